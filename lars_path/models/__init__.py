@@ -1,0 +1,1 @@
+"""The public fitting functions: prepare, solve, wrap."""

@@ -1,0 +1,1 @@
+"""The immutable results and their queries."""

@@ -1,0 +1,1 @@
+"""From arrays and labels to matplotlib. Importing a module here imports matplotlib."""

@@ -1,0 +1,1 @@
+"""What every layer needs: compilation, BLAS, progress and the memory limit."""

@@ -1,0 +1,40 @@
+"""Matrix products on SciPy's BLAS.
+
+NumPy and SciPy each ship their own BLAS, and the idle threads of one slow the other down.
+LAPACK comes from SciPy, so hot loops take their products from here and not from `@`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas
+
+from lars_path.runtime.types import Floats
+
+
+def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
+    """Return ``left @ right`` in C order, for float32 or float64 matrices or one vector."""
+    if left.size == 0 or right.size == 0:
+        return np.zeros(left.shape[:-1] + right.shape[1:], dtype=left.dtype)
+    single = left.dtype == right.dtype == np.float32
+    if left.ndim == 1:
+        left, right = right.T, left
+    if right.ndim == 1:
+        matrix, transposed = _column_major(left)
+        return (blas.sgemv if single else blas.dgemv)(1.0, matrix, right, trans=transposed)
+    # BLAS writes column-major results, so ask for the transpose of the product.
+    (a, trans_a), (b, trans_b) = _column_major(right.T), _column_major(left.T)
+    return (blas.sgemm if single else blas.dgemm)(1.0, a, b, trans_a=trans_a, trans_b=trans_b).T
+
+
+def add_gram(total: Floats, rows: Floats, factor: float = 1.0) -> None:
+    """Add ``factor * rows.T @ rows`` to the upper triangle of the C-ordered `total`."""
+    if rows.size:
+        matrix, transposed = _column_major(rows.T)
+        blas.dsyrk(factor, matrix, 1.0, total.T, transposed, 1, 1)
+
+
+def _column_major(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
+    """The matrix as BLAS can read it without a copy, and whether that is its transpose."""
+    return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)

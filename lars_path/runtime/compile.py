@@ -1,0 +1,39 @@
+"""The decorators that compile kernels.
+
+Numba's cache does not notice an edit to a callee in another file, so kernels that call each
+other share a file.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered and fused so that they vectorise. Infinities and NaNs keep their meaning.
+_REORDER = {"reassoc", "contract"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: cached on disk, and without the GIL."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder can hold the cache.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call, which saves compiling its Python wrapper."""
+    return _inner(function, fastmath=False)
+
+
+def summing_step(function: Function) -> Function:
+    """Compile a `step` whose sums may be taken in any order."""
+    return _inner(function, fastmath=_REORDER)
+
+
+def _inner(function: Function, **options: Any) -> Function:
+    options |= {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))

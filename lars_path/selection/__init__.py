@@ -1,0 +1,1 @@
+"""Cross-validation over any fitting function."""

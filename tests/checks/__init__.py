@@ -1,0 +1,1 @@
+"""Oracles and hard inputs that share no code with the package."""
