@@ -1,0 +1,158 @@
+"""Arrays in: their shape, their conversion to float64, and the search for values that are not."""
+
+import reprlib
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import Floats
+
+FLOAT64 = np.dtype(np.float64)
+REAL_KINDS = "biuf"
+_READ_IN_BLOCKS = (FLOAT64, np.dtype(np.float32), np.dtype(np.int8))
+_BLOCK_SIZE = 2**20  # Entries tested for finiteness at a time.
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+_brief.maxlist = 10
+
+
+def show(value: Any) -> str:
+    """Quote a user's value, or a list of them, briefly enough for an error message."""
+    if isinstance(value, np.generic) and value.dtype.kind not in "mM":
+        value = value.item()
+    return _brief.repr(value)
+
+
+def is_sparse(data: Any) -> bool:
+    """Tell a SciPy sparse matrix or array, without the cost of importing scipy.sparse."""
+    return hasattr(type(data), "tocsc")
+
+
+def is_mapped(data: Any) -> bool:
+    """Tell a memory-mapped array that is read in blocks, as it is, and never converted whole."""
+    return isinstance(data, np.memmap) and data.dtype in _READ_IN_BLOCKS
+
+
+def as_array(data: Any, name: str) -> np.ndarray:
+    """Return `data` as an array of whatever dtype keeps its values as they are."""
+    if isinstance(data, np.ndarray):
+        if type(data) is not np.ndarray:
+            _refuse_masked(data, name)
+        return data if is_mapped(data) else np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is ragged: its rows are not all flat and of one length. "
+            "Give every row one value for each column."
+        ) from error
+    if array.ndim == 0 and array.dtype == object:
+        raise TypeError(
+            f"{name} must be an array, a list or a data frame, not {type(data).__name__}."
+        )
+    if isinstance(data, list | tuple) and any(map(_is_masked_array, data)):
+        _refuse_masked(np.ma.array(data), name)  # np.asarray drops the masks of rows.
+    if array.dtype.kind in "US":
+        return np.asarray(data, dtype=object)  # One word must not turn every number into text.
+    return array
+
+
+def _is_masked_array(data: Any) -> bool:
+    return hasattr(data, "recordmask")
+
+
+def _refuse_masked(data: Any, name: str) -> None:
+    if not _is_masked_array(data):
+        return
+    mask = np.ma.getmaskarray(data)
+    if mask.dtype.names:
+        mask = np.column_stack([mask[field] for field in mask.dtype.names])
+    if mask.any():
+        row, *column = np.unravel_index(mask.argmax(), mask.shape or (1,))
+        where = f"column {column[0]}, row {row}" if column else f"row {row}"
+        raise ValueError(f"{name} has a masked value in {where}. Drop such rows or fill them in.")
+
+
+def require_table_shape(shape: tuple[int, ...], name: str) -> None:
+    """Refuse anything but a table with at least one row and one column."""
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be 2-D, but has shape {shape}. "
+            "Give it one row for each observation and one column for each variable."
+        )
+    if 0 in shape:
+        raise ValueError(
+            f"{name} is empty: its shape is {shape}. Pass at least one row and column."
+        )
+
+
+def require_room_for(n_rows: int, n_columns: int, name: str) -> None:
+    """Refuse a conversion to float64 that would not fit in memory."""
+    require_memory(
+        8.0 * n_rows * n_columns,
+        f"Converting {name} ({n_rows:,} x {n_columns:,}) to float64",
+        "Pass it as a numpy.memmap or a sparse matrix, or add its rows to lp.Moments in batches.",
+    )
+
+
+def to_float64(array: np.ndarray, name: str) -> Floats:
+    """Return a real 2-D array as contiguous native float64, copying it only if it is not."""
+    if array.dtype == FLOAT64 and array.flags.forc and array.flags.aligned:
+        return array
+    require_room_for(array.shape[0], array.shape[1], name)
+    with np.errstate(over="ignore"):  # A long double that overflows is reported later, as inf.
+        return array.astype(FLOAT64, order="K")
+
+
+def find_non_finite(matrix: Any) -> tuple[int, int, float] | None:
+    """Return the row, column and value of the first NaN or infinity by rows, if there is one."""
+    if matrix.dtype.kind != "f":
+        return None
+    if is_sparse(matrix):
+        return _find_stored_non_finite(matrix)
+    if abs(matrix.strides[0]) >= abs(matrix.strides[1]):
+        height = max(1, _BLOCK_SIZE // matrix.shape[1])
+        for top in range(0, matrix.shape[0], height):
+            if found := _find_in_block(matrix[top : top + height], top, 0):
+                return found
+        return None
+    width = max(1, _BLOCK_SIZE // matrix.shape[0])
+    lefts = range(0, matrix.shape[1], width)
+    finds = (_find_in_block(matrix[:, left : left + width], 0, left) for left in lefts)
+    return min(filter(None, finds), default=None)
+
+
+def _find_in_block(block: np.ndarray, top: int, left: int) -> tuple[int, int, float] | None:
+    finite = np.isfinite(block)
+    if np.count_nonzero(finite) == finite.size:
+        return None
+    row, column = divmod(int(finite.argmin()), block.shape[1])
+    return top + row, left + column, float(block[row, column])
+
+
+def _find_stored_non_finite(matrix: Any) -> tuple[int, int, float] | None:
+    if matrix.format in ("csr", "csc") and np.isfinite(matrix.data).all():
+        return None
+    entries = matrix.tocoo()
+    bad = np.flatnonzero(~np.isfinite(entries.data))
+    if not bad.size:
+        return None
+    first = bad[np.lexsort((entries.col[bad], entries.row[bad]))[0]]
+    return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+
+
+def locate(row: int, column: str | None) -> str:
+    """Say where a value is."""
+    where = f"row {row} (counting from 0)"
+    return where if column is None else f"column {show(column)}, {where}"
+
+
+def refuse_value(value: float, name: str, row: int, column: str | None = None) -> NoReturn:
+    """Raise the error for a missing or an infinite value."""
+    if np.isnan(value):
+        what, remedy = "a missing value (NaN or null)", "Drop such rows or fill them in."
+    else:
+        what, remedy = f"an infinite value ({value})", "Drop such rows or give them finite values."
+    raise ValueError(f"{name} has {what} in {locate(row, column)}. {remedy}")

@@ -1,0 +1,243 @@
+"""What a fit remembers of its columns: their names, and how categorical ones were coded."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lars_path.data.arrays import (
+    REAL_KINDS,
+    find_non_finite,
+    is_mapped,
+    is_sparse,
+    refuse_value,
+    require_table_shape,
+    show,
+)
+from lars_path.data.coding import Levels, code_table, level_name
+from lars_path.data.frames import ArrayTable, Table, as_table, is_pandas, require_distinct
+from lars_path.runtime.types import Indices
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The input columns of a fit, and the coded columns that they became.
+
+    A numeric input is one coded column. A categorical input is one indicator for each level.
+
+    Attributes
+    ----------
+    n_inputs : int
+        The number of input columns.
+    labels : tuple or None
+        Their labels; None for an array, whose columns are called x0, x1, ...
+    categories : tuple of (int, tuple)
+        The position and levels of each categorical input, by position.
+    """
+
+    n_inputs: int
+    labels: tuple[Hashable, ...] | None = None
+    categories: tuple[tuple[int, Levels], ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schema, (self.n_inputs, self.labels, self.categories)  # Without the caches.
+
+    @property
+    def n_columns(self) -> int:
+        """The number of coded columns."""
+        if not self.categories:
+            return self.n_inputs
+        return len(self.sources)
+
+    @cached_property
+    def input_names(self) -> tuple[str, ...]:
+        """The name of each input column."""
+        if self.labels is None:
+            return tuple(f"x{j}" for j in range(self.n_inputs))
+        return tuple(map(str, self.labels))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of each coded column, such as "age" or "colour[red]"."""
+        if not self.categories:
+            return self.input_names
+        groups = [[name] for name in self.input_names]
+        for j, levels in self.categories:
+            groups[j] = [f"{self.input_names[j]}[{level_name(level)}]" for level in levels]
+        return tuple(name for group in groups for name in group)
+
+    def name(self, column: int) -> str:
+        """Name one coded column, without naming all the columns of a wide array."""
+        if self.labels is None and not self.categories:
+            return f"x{column}"
+        return self.names[column]
+
+    @cached_property
+    def sources(self) -> Indices:
+        """For each coded column, the position of the input column that it came from."""
+        widths = np.ones(self.n_inputs, dtype=np.intp)
+        for j, levels in self.categories:
+            widths[j] = len(levels)
+        sources = np.repeat(np.arange(self.n_inputs), widths)
+        sources.flags.writeable = False
+        return sources
+
+    @property
+    def reference_columns(self) -> Indices:
+        """The coded column of each categorical's first level, which least squares drops."""
+        return np.searchsorted(self.sources, [j for j, _ in self.categories])
+
+    def positions(self, key: Hashable, argument: str = "The key") -> Indices:
+        """Return the coded columns of an input's name or position, or of a coded name.
+
+        Where a frame's labels are integers, an integer is a label, as it is in pandas.
+        `argument` is what an error calls the source of the key.
+        """
+        if self.categories and isinstance(key, str) and key in self._coded_by_name:
+            return np.array([self._coded_by_name[key]], dtype=np.intp)
+        j = self.input_position(key, argument)
+        return np.arange(*np.searchsorted(self.sources, [j, j + 1]))
+
+    def input_position(self, key: Any, argument: str = "The key") -> int:
+        """Return the position of the input column with this name or position."""
+        if _is_integer(key) and not self.has_integer_labels:
+            if not -self.n_inputs <= key < self.n_inputs:
+                raise ValueError(
+                    f"{argument} refers to column {key}, but X has {self.n_inputs} columns. "
+                    f"Use a name, or a position from 0 to {self.n_inputs - 1}."
+                )
+            return int(key) % self.n_inputs
+        if str(key) not in self._input_by_name:
+            raise ValueError(
+                f"{argument} refers to {show(key)}, which is not a column of X."
+                f"{_suggestion(str(key), self.input_names + self.names)} "
+                f"The columns are {show(list(self.labels or self.input_names))}."
+            )
+        return self._input_by_name[str(key)]
+
+    @cached_property
+    def has_integer_labels(self) -> bool:
+        """Whether integers are labels of the input columns, and so cannot be positions."""
+        return any(map(_is_integer, self.labels or ()))
+
+    @cached_property
+    def _input_by_name(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.input_names)}
+
+    @cached_property
+    def _coded_by_name(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.names)}
+
+    def encode(self, X: Any, name: str = "X") -> Any:
+        """Code new rows as the fitted rows were coded.
+
+        Parameters
+        ----------
+        X : array, frame, mapping or sparse matrix
+            Named columns are matched by name, and others ignored. A single row may be a 1-D
+            array, a list, a Series or a dict; with one input column, a 1-D X is many rows.
+        name : str
+            What errors call the argument.
+
+        Returns
+        -------
+        matrix of shape (rows, n_columns)
+            Finite float64; a sparse matrix or a memory map is returned as it is.
+        """
+        if is_sparse(X):
+            matrix = X.reshape(1, -1) if X.ndim == 1 else X
+            require_real_sparse(matrix, bool(self.categories), name)
+            self._require_width(matrix.shape, name)
+        elif is_mapped(X) and X.ndim == 2 and not self.categories:
+            matrix = X
+            require_table_shape(X.shape, name)
+            self._require_width(X.shape, name)
+        else:
+            table = self._as_rows(X, name)
+            columns = self._match(table, name, by_name=isinstance(X, Mapping))
+            matrix = code_table(table, columns, dict(self.categories), name)
+        refuse_non_finite(matrix, self, name)
+        return matrix
+
+    def _as_rows(self, X: Any, name: str) -> Table:
+        """View X as a table, deciding whether a 1-D X is a row or a column."""
+        if self.n_inputs == 1 and isinstance(X, int | float | str | np.generic):
+            X = [X]
+        table, is_flat = as_table(X, name)
+        if not is_flat:
+            return table
+        labels = tuple(X.index.tolist()) if is_pandas(X) else None
+        if self.n_inputs == 1:
+            label = self.labels[0] if self.labels else None
+            if not (labels and isinstance(label, str) and label in labels):
+                return table
+        if isinstance(table, ArrayTable):
+            return ArrayTable(table.array.T)
+        row = ArrayTable(np.fromiter(table.items(0), object)[None, :])
+        if self.has_integer_labels or labels != tuple(range(row.shape[1])):
+            row.labels = labels
+        return row
+
+    def _match(self, table: Table, name: str, by_name: bool) -> Sequence[int]:
+        """Find each input column in the table."""
+        if table.labels is not None and table.labels != self.labels:
+            offered = list(map(str, table.labels))
+            place = {label: j for j, label in enumerate(offered)}
+            if self.labels is not None or by_name or place.keys() >= set(self.input_names):
+                if missing := [label for label in self.input_names if label not in place]:
+                    _refuse_missing(missing, offered, self.input_names, name)
+                if len(place) < len(offered):
+                    require_distinct([c for c in offered if c in self._input_by_name], name)
+                return [place[label] for label in self.input_names]
+        self._require_width(table.shape, name)
+        return range(self.n_inputs)
+
+    def _require_width(self, shape: tuple[int, ...], name: str) -> None:
+        if shape[1] != self.n_inputs:
+            raise ValueError(
+                f"{name} has {shape[1]} columns, but the fit had {self.n_inputs}. Pass the same "
+                "columns, uncoded and in the same order; a 1-D array is read as one row."
+            )
+
+
+def refuse_non_finite(matrix: Any, schema: Schema, name: str = "X") -> None:
+    """Raise a ValueError that locates the first NaN or infinity of a matrix, if it has one."""
+    if found := find_non_finite(matrix):
+        row, column, value = found
+        refuse_value(value, name, row, schema.name(column))
+
+
+def require_real_sparse(matrix: Any, has_categories: bool, name: str) -> None:
+    """Refuse a sparse matrix that is not simply a table of real numbers."""
+    require_table_shape(matrix.shape, name)
+    if matrix.dtype.kind not in REAL_KINDS:
+        raise ValueError(f"{name} has complex values ({matrix.dtype}). Pass its real part.")
+    if has_categories:
+        raise ValueError(
+            f"{name} is sparse, so it cannot have categorical columns. "
+            "Pass a dense array or a frame, or code the indicators yourself."
+        )
+
+
+def _is_integer(key: Any) -> bool:
+    return isinstance(key, int | np.integer) and not isinstance(key, bool)
+
+
+def _suggestion(wanted: str, offered: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(wanted, offered[:5000], n=1)  # An error must stay quick.
+    return f" Did you mean {show(close[0])}?" if close else ""
+
+
+def _refuse_missing(
+    missing: list[str], offered: list[str], fitted: Sequence[str], name: str
+) -> NoReturn:
+    what = f"column {show(missing[0])}" if len(missing) == 1 else f"columns {show(missing)}"
+    spare = sorted(set(offered) - set(fitted))
+    raise ValueError(
+        f"{name} lacks the {what}, which the fit used. Columns are matched by name: add or rename "
+        f"them, or pass an array to match by position.{f' Unused: {show(spare)}.' if spare else ''}"
+    )
