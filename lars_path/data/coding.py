@@ -115,7 +115,7 @@ def _codes(items: list[Any], levels: Levels, name: str, column: str) -> Indices:
         row = next(row for row, item in enumerate(items) if item in unseen)
         raise ValueError(
             f"{name} has the level {show(items[row])} in {locate(row, column)}, which was not "
-            f"seen in the fit. Use one of {show(list(levels))}, or fit again with rows that have it."
+            f"seen in the fit. Use one of {show(list(levels))}, or refit with rows that have it."
         )
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
 

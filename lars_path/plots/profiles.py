@@ -1,0 +1,160 @@
+"""Coefficient profiles: one line for each variable, along the path."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from lars_path.plots.axes import (
+    GREY,
+    PALETTE,
+    add_size_axis,
+    count_in_whole_numbers,
+    drawable,
+    keep_ticks_within,
+    make_axes,
+)
+from lars_path.plots.labels import LARGEST_FEW, MOST_NAMES, MUTED, EndLabels
+from lars_path.runtime.types import Floats, Indices
+
+_FEW_KNOTS = 40  # Up to this many get a rule each; more become a rug along the bottom.
+_MANY_POINTS = 200_000  # Beyond this, muted lines are drawn to the resolution of the figure.
+_STRIPS = 250
+
+
+def plot_profiles(
+    x: ArrayLike,
+    coefs: ArrayLike,
+    names: Sequence[str],
+    *,
+    xlabel: str,
+    ylabel: str,
+    sizes: ArrayLike | None = None,
+    knots: ArrayLike | None = None,
+    log_x: bool = False,
+    reverse_x: bool = False,
+    title: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw coefficients along a path, with their names at the ends of the lines.
+
+    When there is no room for every name, the lines that end farthest from zero are named and the
+    rest are muted.
+
+    Parameters
+    ----------
+    x : array of shape (k,)
+        Positions in path order. Those that the axis cannot show (inf, or 0 on a log scale) are
+        left out; the others are joined by straight lines.
+    coefs : array of shape (k, m)
+    names : sequence of m str
+    xlabel, ylabel, title : str
+        Shown as plain text, as the names are.
+    sizes : array of shape (k,), optional
+        The number of active variables, for the top axis.
+    knots : array, optional
+        Positions to mark.
+    log_x, reverse_x : bool
+        Whether the x axis is logarithmic, and whether it falls from left to right.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
+    x, coefs = np.asarray(x, dtype=float), np.asarray(coefs, dtype=float)
+    if sizes is not None:
+        add_size_axis(ax, x, sizes)
+    if not (on_axis := drawable(x, log_x)).all():
+        x, coefs = x[on_axis], coefs[on_axis]
+    ax.axhline(0.0, color=GREY, linewidth=0.8, zorder=1.5)
+    if not len(x):
+        return ax
+    count_in_whole_numbers(ax, x)
+    if knots is not None:
+        _mark_knots(ax, np.asarray(knots, dtype=float), log_x)
+    lows, highs = coefs.min(axis=0), coefs.max(axis=0)
+    ax.update_datalim([(x.min(), lows.min(initial=0.0)), (x.max(), highs.max(initial=0.0))])
+    if not len(names):
+        ax.autoscale_view()
+        ax.text(0.5, 0.6, "Every coefficient is zero", ha="center", transform=ax.transAxes)
+        return ax
+
+    ranking = np.lexsort((-np.maximum(highs, -lows), -np.abs(coefs[-1])))
+    named, muted = np.split(ranking, [len(names) if len(names) <= MOST_NAMES else LARGEST_FEW])
+    _draw_muted(ax, x, coefs, muted)
+    legends = [str(names[j]) for j in named]
+    lines = _draw_named(ax, x, coefs[:, named], legends)
+    ends_high = bool(x[-1] > x[0] if x[-1] != x[0] else not ax.xaxis_inverted())
+    labels = EndLabels(ax, lines, legends, side=1 if ends_high != ax.xaxis_inverted() else -1)
+    _open_gutter(ax, x, labels.gutter(), ends_high)
+    labels.arrange()
+    return ax
+
+
+def _mark_knots(ax: Axes, knots: Floats, log_x: bool) -> None:
+    knots = knots[drawable(knots, log_x)]
+    height, alpha = (1.0, 0.3) if len(knots) <= _FEW_KNOTS else (0.02, 0.6)
+    rules = LineCollection([[(knot, 0.0), (knot, height)] for knot in knots], gid="knots")
+    rules.set(color=GREY, linewidth=0.6, alpha=alpha, zorder=1, transform=ax.get_xaxis_transform())
+    ax.add_collection(rules, autolim=False)
+
+
+def _draw_named(ax: Axes, x: Floats, coefs: Floats, names: list[str]) -> list[Line2D]:
+    """Draw lines, the first on top, in colours that differ between neighbours at the end."""
+    places = np.argsort(np.argsort(-coefs[-1], kind="stable"))
+    lines = []
+    for j, name in enumerate(names):
+        (line,) = ax.plot(
+            x,
+            coefs[:, j],
+            color=PALETTE[places[j] % len(PALETTE)],
+            linewidth=1.6 if len(names) <= len(PALETTE) else 1.2,
+            marker="o" if x.min() == x.max() else "",
+            label=name.replace("$", r"\$"),  # For a legend, which would parse mathematics.
+            zorder=2.4 - 0.3 * j / len(names),
+        )
+        lines.append(line)
+    return lines
+
+
+def _draw_muted(ax: Axes, x: Floats, coefs: Floats, columns: Indices) -> None:
+    if not len(columns):
+        return
+    is_crowded = len(x) * len(columns) > _MANY_POINTS
+    rows = _strip_ends(ax.xaxis.get_transform().transform(x)) if is_crowded else np.arange(len(x))
+    x, traces = x[rows], []
+    for values in coefs.T[np.ix_(columns, rows)]:
+        start = max(np.argmax(values != 0) - 1, 0)  # Before it enters, a line lies on the axis.
+        traces.append(np.column_stack([x[start:], values[start:]]))
+    crowd = LineCollection(traces, gid="muted", zorder=2, rasterized=is_crowded, **MUTED)
+    crowd.set_alpha(float(np.clip(6 / np.sqrt(len(columns)), 0.12, MUTED["alpha"])))
+    ax.add_collection(crowd, autolim=False)
+
+
+def _strip_ends(x: Floats) -> Indices:
+    """Pick the first and last point in each narrow strip of the axis: long segments stay exact."""
+    strips = np.digitize(x, np.linspace(x.min(), x.max(), _STRIPS))
+    lasts = np.flatnonzero(np.diff(strips))
+    return np.unique(np.r_[0, lasts, lasts + 1, len(x) - 1])
+
+
+def _open_gutter(ax: Axes, x: Floats, share: float, ends_high: bool) -> None:
+    """Extend the x axis past the lines' ends, so that `share` of it is free for their names."""
+    scale = ax.xaxis.get_transform()
+    low, high = scale.transform(np.array([x.min(), x.max()]))
+    span = high - low or abs(high) or 1.0
+    margin = 0.02 * span if high > low else span
+    gutter = (high - low + margin) * share / (1 - share)
+    below, above = (margin, gutter) if ends_high else (gutter, margin)
+    limits = scale.inverted().transform(np.array([low - below, high + above]))
+    ax.update_datalim(np.column_stack([limits, [0.0, 0.0]]))
+    ax.set_xmargin(0.0)
+    ax.autoscale_view()
+    if high > low:
+        keep_ticks_within(ax, x.min(), x.max())
