@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
+from lars_path.runtime.compile import kernel
 from lars_path.runtime.types import Floats
 
 
@@ -38,3 +39,13 @@ def add_gram(total: Floats, rows: Floats, factor: float = 1.0) -> None:
 def _column_major(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
     """The matrix as BLAS can read it without a copy, and whether that is its transpose."""
     return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)
+
+
+@kernel
+def mirror(matrix: Floats) -> None:
+    """Copy the upper triangle into the lower, in strips that stay in cache."""
+    size = len(matrix)
+    for start in range(0, size, 32):
+        for i in range(start, size):
+            for j in range(start, min(start + 32, i)):
+                matrix[i, j] = matrix[j, i]

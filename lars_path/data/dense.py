@@ -1,0 +1,173 @@
+"""A dense X, standardised a tile at a time so that it is never copied whole."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lars_path.data.design import TILE, Design, slices
+from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.runtime.blas import product
+from lars_path.runtime.compile import kernel, step, summing_step
+from lars_path.runtime.types import Floats, Indices
+
+_SINGLE_ROUNDING = 2.0**-24
+_RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accurate.
+
+
+class DenseDesign(Design):
+    """Z = sqrt(w) (X - origin - offset) * multiplier, for the user's own X in either order."""
+
+    def __init__(self, matrix: NDArray[Any], rows: Rows, scaling: Scaling):
+        self.n_rows, self.n_columns = matrix.shape
+        self._values, self._transposed = _c_ordered(matrix)
+        self._rows, self._scaling = rows, scaling
+        self.squared_norms, self.correlations = scaling.squared_norms, scaling.correlations
+        self.total_squares = rows.total_squares
+        self._single: list[NDArray[np.float32]] = []
+
+    @property
+    def response(self) -> Floats:
+        """The response, y."""
+        return self._rows.response
+
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        """Return Z[rows, index]."""
+        return self._standardise(rows, index, self._scaling.multiplier, np.float64)
+
+    def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
+        """Multiply in float32, by a copy of Z that is half the size of X.
+
+        Both sides get unit norms first, so that nothing overflows. A sum of n products is then
+        within n roundings of the truth, and the conversions add a few more.
+        """
+        norms = np.sqrt(self.squared_norms)
+        parts = list(slices(self.n_columns, max(1024, 4 * TILE // self.n_rows)))
+        if not self._single:
+            to_unit = self._scaling.multiplier / np.where(norms > 0, norms, 1.0)
+            rows, index = slice(0, self.n_rows), np.arange(self.n_columns)
+            self._single = [self._standardise(rows, index[p], to_unit, np.float32) for p in parts]
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        units = (vectors / np.where(lengths > 0, lengths, 1.0)).astype(np.float32)
+        result = np.empty((len(vectors), self.n_columns))
+        for part, columns in zip(parts, self._single, strict=True):
+            np.multiply(product(units, columns), norms[part], out=result[:, part])
+        result *= lengths
+        return result, 2 * (self.n_rows + 4) * _SINGLE_ROUNDING
+
+    def _standardise(self, rows: slice, index: Indices, multiplier: Floats, dtype: type) -> Any:
+        shape = (rows.stop - rows.start, len(index))
+        out: Any = np.empty(shape[::-1] if self._transposed else shape, dtype)
+        origin, offset = self._scaling.origin[index], self._scaling.offset[index]
+        _fill_tile(
+            self._values, self._transposed, rows.start, index.astype(np.uintp),
+            origin, offset, multiplier[index], self._rows.root_weights[rows], out,
+        )  # fmt: skip
+        return out.T if self._transposed else out
+
+
+def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
+    """Take the weighted sums that standardising needs, as a rule in one pass over X.
+
+    Sums are taken about an origin near each column's mean, so large offsets cancel exactly.
+    """
+    values, transposed = _c_ordered(matrix)
+    sums = np.zeros((5, matrix.shape[1]))
+    _sum_about_mean(values, transposed, rows.root_weights, rows.response, rows.total_weight, sums)
+    return ColumnSums(*sums)
+
+
+def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
+    """X or its transpose, read-only and C-ordered, so that one compiled kernel serves."""
+    transposed = not matrix.flags.c_contiguous
+    values = np.asarray(matrix.T if transposed else matrix).view()
+    values.flags.writeable = False
+    return values, transposed
+
+
+@kernel
+def _sum_about_mean(
+    values: NDArray[Any], transposed: bool, roots: Floats, y: Floats, weight: float, sums: Floats
+) -> None:
+    """Fill `sums` with the fields of ColumnSums."""
+    n, p = len(y), sums.shape[1]
+    first = 0
+    while roots[first] == 0:
+        first += 1
+    for j in range(p):
+        sums[0, j] = values[j, first] if transposed else values[first, j]
+
+    # A few rows put the origin near the mean. If they mislead, the whole pass corrects them.
+    stop = min(first + 16, n)
+    _sum_rows(values, transposed, roots, y, first, stop, sums)
+    seen = 0.0
+    for i in range(first, stop):
+        seen += roots[i] ** 2
+    for _ in range(2):
+        for j in range(p):
+            sums[0, j] += sums[1, j] / seen
+        _sum_rows(values, transposed, roots, y, 0, n, sums)
+        seen, cancels = weight, False
+        for j in range(p):
+            cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]
+        if not cancels:
+            return
+
+
+@summing_step
+def _sum_rows(
+    values: NDArray[Any], transposed: bool, roots: Floats, y: Floats, start: int, stop: int,
+    sums: Floats,
+) -> None:  # fmt: skip
+    """With d = sqrt(w) (x - origin), sum d sqrt(w), d^2, d y and |d| over these rows."""
+    p = sums.shape[1]
+    origin, run = sums[0], np.zeros((4, p))
+    for j in range(p):
+        sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0.0
+    for begin in range(start, stop, _RUN):
+        rows = range(np.uintp(begin), np.uintp(min(begin + _RUN, stop)))
+        if transposed:
+            for j in range(p):
+                total = squares = cross = spread = 0.0
+                for i in rows:
+                    d = _deviation(values[j, i], origin[j], 0.0) * roots[i]
+                    total, squares = total + d * roots[i], squares + d * d
+                    cross, spread = cross + d * y[i], spread + abs(d)
+                run[0, j], run[1, j], run[2, j], run[3, j] = total, squares, cross, spread
+        else:
+            for i in rows:
+                root, response = roots[i], y[i]
+                for j in range(p):
+                    d = _deviation(values[i, j], origin[j], 0.0) * root
+                    run[0, j] += d * root
+                    run[1, j] += d * d
+                    run[2, j] += d * response
+                    run[3, j] += abs(d)
+        for k in range(4):
+            for j in range(p):
+                sums[k + 1, j] += run[k, j]
+                run[k, j] = 0.0
+
+
+@kernel
+def _fill_tile(
+    values: NDArray[Any], transposed: bool, start: int, index: NDArray[np.uintp],
+    origin: Floats, offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],
+) -> None:  # fmt: skip
+    """Write the standardised rows from `start` on, in the layout of `values`."""
+    if transposed:
+        for k in range(len(index)):
+            column = values[index[k], start:]
+            for i in range(len(roots)):
+                out[k, i] = _deviation(column[i], origin[k], offset[k]) * multiplier[k] * roots[i]
+    else:
+        for i in range(len(roots)):
+            row, root = values[start + i], roots[i]
+            for k in range(len(index)):
+                out[i, k] = _deviation(row[index[k]], origin[k], offset[k]) * multiplier[k] * root
+
+
+@step
+def _deviation(value: float, origin: float, offset: float) -> float:
+    """Subtract in this order, which the compiler may not change here: the first is exact."""
+    return (value - origin) - offset

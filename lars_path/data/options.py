@@ -1,0 +1,59 @@
+"""Checks of the options that every fitting function shares."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Limits(NamedTuple):
+    """Where to end a path early. None is no limit."""
+
+    stop_ratio: float | None = None
+    max_steps: int | None = None
+    max_features: int | None = None
+
+
+def read_limits(stop_ratio: Any = None, max_steps: Any = None, max_features: Any = None) -> Limits:
+    """Check the three early stops."""
+    return Limits(
+        None if stop_ratio is None else read_number(stop_ratio, "stop_ratio", at_most=1.0),
+        None if max_steps is None else read_count(max_steps, "max_steps"),
+        None if max_features is None else read_count(max_features, "max_features"),
+    )
+
+
+def read_number(value: Any, name: str, *, at_most: float = np.inf) -> float:
+    """Check a finite number from 0 to `at_most`."""
+    wanted = "a finite number, 0 or more" if at_most == np.inf else f"from 0 to {at_most:g}"
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name}={value!r} is not a number. It must be {wanted}.")
+    if not (0 <= float(value) <= at_most and np.isfinite(float(value))):
+        raise ValueError(f"{name}={value!r} is out of range. It must be {wanted}.")
+    return float(value)
+
+
+def read_count(value: Any, name: str, *, at_least: int = 0) -> int:
+    """Check a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name}={value!r} is not a whole number. Pass an int.")
+    if int(value) < at_least:
+        raise ValueError(f"{name}={value!r} is out of range. It must be {at_least} or more.")
+    return int(value)
+
+
+def read_flag(value: Any, name: str) -> bool:
+    """Check a switch, so that the text "False" does not count as true."""
+    if value is True or value is False:
+        return value
+    if isinstance(value, np.bool_ | Integral) and value in (0, 1):
+        return bool(value)
+    raise TypeError(f"{name}={value!r} is not a switch. Pass True or False.")
+
+
+def read_choice(value: Any, name: str, choices: Sequence[str]) -> str:
+    """Check an option that takes one of a few words."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name}={value!r} is unknown. Use one of {list(choices)}.")
+    return value

@@ -1,0 +1,127 @@
+"""Centring and scaling, worked out from sums that any kind of X can supply."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from lars_path.runtime.compile import kernel
+from lars_path.runtime.types import Floats
+
+# Squares and quotients of values within these bounds neither overflow nor underflow.
+SMALLEST, LARGEST = 1e-100, 1e100
+
+
+class Rows(NamedTuple):
+    """The weights, and the response as the solvers see it: sqrt(w) (y - mean)."""
+
+    root_weights: Floats
+    total_weight: float
+    response: Floats
+    mean: float
+    total_squares: float
+
+
+class ColumnSums(NamedTuple):
+    """Sums over each column of d = x - origin. The origin of a constant column is its value."""
+
+    origin: Floats
+    total: Floats  # sum(w d)
+    squares: Floats  # sum(w d^2)
+    cross: Floats  # sum(sqrt(w) d response)
+    spread: Floats  # sum(sqrt(w) |d|), which tells a constant from an underflow
+
+
+class Scaling(NamedTuple):
+    """Z = sqrt(w) (X - origin - offset) * multiplier, and what follows from the sums.
+
+    The mean is kept in two parts, since one float cannot hold it when it dwarfs the spread.
+    """
+
+    origin: Floats
+    offset: Floats
+    multiplier: Floats
+    squared_norms: Floats
+    correlations: Floats
+
+
+def weigh_rows(y: Floats, weights: Floats | None, intercept: bool) -> Rows:
+    """Centre and weight the response."""
+    roots = np.ones(len(y)) if weights is None else np.sqrt(weights)
+    total_weight = float(len(y) if weights is None else weights.sum())
+    response = np.array(y)
+    mean, squares, spread = _centre(response, roots, total_weight, intercept)
+    if spread and not SMALLEST <= sqrt(squares) <= LARGEST:
+        raise ValueError(out_of_range("y"))
+    return Rows(roots, total_weight, response, mean, squares)
+
+
+def scale_columns(
+    sums: ColumnSums, rows: Rows, intercept: bool, standardize: bool, by_deviation: bool
+) -> tuple[Scaling, int]:
+    """Return the scaling, and the first column that is out of range or not finite, or -1.
+
+    With `by_deviation` a column is scaled by its norm about its mean even if it is not centred.
+    """
+    out = np.empty((5, len(sums.origin)))
+    response_total = 0.0 if intercept else float(np.einsum("i,i", rows.root_weights, rows.response))
+    flags = (intercept, standardize, by_deviation)
+    bad = _scale(*sums, rows.total_weight, response_total, *flags, out)
+    return Scaling(*out), bad
+
+
+def out_of_range(what: str) -> str:
+    """The message for data in units too extreme to square."""
+    return (
+        f"{what} varies on a scale outside {SMALLEST:g} to {LARGEST:g}, where its squares "
+        "would overflow or vanish. Express it in other units."
+    )
+
+
+@kernel
+def _centre(
+    y: Floats, roots: Floats, total_weight: float, intercept: bool
+) -> tuple[float, float, float]:
+    """Turn y into the response. Return its mean, sum of squares and sum of magnitudes."""
+    mean = 0.0
+    if intercept:
+        # Subtracting a value first leaves a constant y exactly zero; two rounds refine the mean.
+        shift = 0.0
+        for i in range(len(y)):
+            if roots[i] > 0:
+                shift = y[i]
+                break
+        for _ in range(3):
+            total = 0.0
+            for i in range(len(y)):
+                y[i] -= shift
+                total += roots[i] * roots[i] * y[i]
+            mean, shift = mean + shift, total / total_weight
+    squares = spread = 0.0
+    for i in range(len(y)):
+        y[i] *= roots[i]
+        squares, spread = squares + y[i] * y[i], spread + abs(y[i])
+    return mean, squares, spread
+
+
+@kernel
+def _scale(
+    origin: Floats, total: Floats, squares: Floats, cross: Floats, spread: Floats,
+    weight: float, response_total: float, intercept: bool, standardize: bool, by_deviation: bool,
+    out: Floats,
+) -> int:  # fmt: skip
+    """Fill `out` with the fields of Scaling."""
+    for j in range(len(origin)):
+        offset = total[j] / weight
+        centred = max(squares[j] - total[j] * offset, 0.0)
+        plain = centred if intercept else centred + weight * (origin[j] + offset) ** 2
+        is_zero = spread[j] == 0 and (intercept or origin[j] == 0)
+        if not (is_zero or (SMALLEST**2 <= plain <= LARGEST**2 and spread[j] < np.inf)):
+            return j
+        measure = centred if by_deviation else plain
+        multiplier = 0.0 if measure == 0 else (1 / np.sqrt(measure) if standardize else 1.0)
+        out[0, j], out[1, j] = (origin[j], offset) if intercept else (0.0, 0.0)
+        out[2, j] = multiplier
+        out[3, j] = plain * multiplier**2
+        out[4, j] = (cross[j] + origin[j] * response_total) * multiplier
+    return -1

@@ -1,0 +1,142 @@
+"""The lasso and least-angle regression."""
+
+from typing import Any, Literal
+
+from lars_path.data.conventions import ConventionName
+from lars_path.data.options import read_choice, read_limits
+from lars_path.data.problem import prepare
+from lars_path.paths.lars import LarsPath
+from lars_path.solvers.homotopy import METHODS, Rules, trace_path
+
+_TITLES = {
+    "lasso": "Lasso",
+    "lar": "Least-angle",
+    "stagewise": "Forward stagewise",
+    "stepwise": "Forward stepwise",
+}
+
+
+def lasso(
+    X: Any,
+    y: Any = None,
+    *,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> LarsPath:
+    """Find every knot of the lasso path.
+
+    For each lambda it minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + lambda * sum(v * |b|)``,
+    where Z is X centred, with columns of unit norm. Coefficients come back in the units of X.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n, p)
+        The predictors. Categorical columns of a frame are coded as indicators.
+    y : array or series of shape (n,)
+        The response.
+    intercept : bool, default True
+        Whether to fit an unpenalised intercept.
+    standardize : bool, optional
+        Whether to scale the columns before penalising. By default, as the convention does: True,
+        except for "sklearn".
+    weights : array of shape (n,), optional
+        The weights w. An integer weight equals that many copies of the row, and 0 drops it.
+    penalty_factor : array of shape (p,) or mapping, optional
+        The factors v, by position or by name. 0 leaves a column unpenalised and inf excludes it.
+    positive : bool, default False
+        Keep every coefficient at 0 or above. The path then ends at non-negative least squares.
+    categorical : sequence of names or positions, optional
+        Text or numeric columns to treat as categories.
+    convention : {"lars", "glmnet", "sklearn"}, default "lars"
+        The package whose standardisation and scale of lambda to use.
+    stop_ratio : float, optional
+        End the path at this share of the largest lambda.
+    max_steps : int, optional
+        End the path after this many steps.
+    max_features : int, optional
+        End the path before more than this many coefficients are non-zero.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long fits in a terminal or notebook.
+
+    Returns
+    -------
+    LarsPath
+
+    Examples
+    --------
+    >>> path = lasso([[1, 0], [0, 1], [0, 0]], [3, 1, 0], intercept=False)
+    >>> path.lambdas
+    array([3., 1., 0.])
+    >>> path.coef(2, mode="lambda")
+    array([1., 0.])
+    """
+    return lars(
+        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        penalty_factor=penalty_factor, positive=positive, categorical=categorical,
+        convention=convention, stop_ratio=stop_ratio, max_steps=max_steps,
+        max_features=max_features, progress=progress,
+    )  # fmt: skip
+
+
+def lars(
+    X: Any,
+    y: Any = None,
+    method: Literal["lasso", "lar", "stagewise", "stepwise"] = "lasso",
+    *,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> LarsPath:
+    """Find every knot of one of the four paths of Efron, Hastie, Johnstone and Tibshirani (2004).
+
+    Parameters
+    ----------
+    X, y
+        As for `lasso`.
+    method : {"lasso", "lar", "stagewise", "stepwise"}, default "lasso"
+        "lar" never drops a variable. "lasso" drops one whose coefficient reaches zero.
+        "stagewise" halts one whose coefficient would turn back. "stepwise" adds the variable
+        most correlated with the residual and jumps to least squares.
+    intercept, standardize, weights, penalty_factor, categorical, convention
+        As for `lasso`.
+    positive : bool, default False
+        As for `lasso`, and only with that method.
+    stop_ratio, max_steps, max_features, progress
+        As for `lasso`.
+
+    Returns
+    -------
+    LarsPath
+    """
+    read_choice(method, "method", METHODS)
+    limits = read_limits(stop_ratio, max_steps, max_features)
+    if positive and method != "lasso":
+        raise ValueError(
+            f"positive=True needs method='lasso': {method!r} cannot drop a variable at zero."
+        )
+    problem = prepare(
+        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        penalty_factor=penalty_factor, positive=positive, categorical=categorical,
+        convention=convention,
+    )  # fmt: skip
+    spec = problem.setup.spec
+    rules = Rules(method, spec.positive, 0.0, limits)
+    knots = trace_path(problem.design, spec.penalty, rules, progress)
+    return LarsPath(_TITLES[method], problem, rules, knots)

@@ -1,0 +1,27 @@
+"""Results that cannot be changed by accident."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+Array = TypeVar("Array", bound=np.ndarray)
+
+
+class Frozen:
+    """An object whose public attributes are all read-only properties."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name[0] != "_":
+            raise AttributeError(f"A {type(self).__name__} is immutable: cannot set {name!r}.")
+        self.__dict__[name] = value
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the cached public values, which may be large and would return writeable."""
+        return {name: value for name, value in self.__dict__.items() if name[0] == "_"}
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written to."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

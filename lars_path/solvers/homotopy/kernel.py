@@ -1,0 +1,355 @@
+"""The compiled walk from knot to knot.
+
+With G = Z'Z + diag(ridge) and correlations c = Z'y - G b, the path minimises
+
+    0.5 |y - Z b|^2 + 0.5 sum(ridge b^2) + lambda sum(v |b|),
+
+so c_j = lambda v_j sign(b_j) for an active variable and |c_j| <= lambda v_j for the others.
+
+Each segment is a straight line from the present point towards its *target*, the least-squares
+fit on the active set, which it would reach at lambda = 0 (Efron et al. 2004, section 2). Along it
+an active coefficient must keep its sign and an inactive correlation must keep within its bound.
+Each such constraint has a *slack* g now and an *overshoot* h at the target. The one with the least
+*odds* g / h binds first, when the share h / (g + h) of lambda is left.
+
+Every step scales the old errors by that share, so they fade as lambda falls.
+
+A constraint with no slack binds at once. Pivoting always on the first of those in column order
+(Murty 1974) resolves any tie in finitely many steps of length zero. A column in the span of the
+active set has no overshoot, so it waits until some other variable leaves.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lars_path.runtime.compile import kernel, step, summing_step
+from lars_path.runtime.types import Floats
+
+LASSO, LAR, STAGEWISE, STEPWISE = range(4)
+
+# Why `walk` returned.
+OUT_OF_ROOM, FINISHED, TOO_MANY_FEATURES, NEEDS_FLUSH, NEEDS_PIVOT, DRIFTED, UNSAFE = range(7)
+
+# The rows of `state`, which has a column for each variable.
+COEF = 0
+CORRELATION = 1
+TARGET = 2  # The target's coefficient if the variable is active, and its correlation if not.
+SIGN = 3  # That of the correlation if active, else 0.
+DIAGONAL = 4  # The tableau's diagonal.
+PIVOTED = 5  # 1 if the variable has pivoted since the last flush.
+OVERSHOOT = 6  # 0 unless it exceeds rounding.
+ODDS = 7
+PENALTY = 8  # v
+NORM = 9  # sqrt(G_jj)
+POSITION = 10  # In the user's X.
+START = 11  # Z'y
+PROBE = 12  # Two random vectors w,
+PROBE_IMAGE = 14  # and G w for each.
+N_ROWS = 16
+
+CURSOR = np.dtype(
+    [
+        ("method", np.intp),
+        ("positive", np.intp),
+        ("max_features", np.intp),
+        ("stop_ratio", float),
+        ("response_norm", float),
+        ("roundoff", float),  # The relative error of an inner product.
+        ("allowance", float),  # A violation per unit of column norm too small to act on.
+        ("stop_lambda", float),
+        ("lam", float),
+        ("size", float),  # sum |b_j| |z_j|, or 0 without a tableau
+        ("has_tableau", np.intp),
+        ("is_symmetric", np.intp),  # Else only the tableau's upper triangle is kept.
+        ("n_entered", np.intp),
+        ("n_left", np.intp),
+        ("n_tied", np.intp),  # Pivots since the last knot.
+        ("n_knots", np.intp),
+        ("event", np.intp),
+    ]
+)
+
+BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
+# The Gram matrix is trusted while no variance inflation factor exceeds this.
+MAX_INFLATION = 1e6
+_TIED = -(2.0**52)  # Plus a position, odds that put ties first and in column order.
+
+
+@kernel
+def walk(
+    tableau: Floats, pending: Floats, state: Floats, cursors: Any, ledger: Floats, knots: Floats,
+    signs: Any,
+) -> int:  # fmt: skip
+    """Record knots until the path ends, the buffers fill or Python's help is needed.
+
+    Knot k has coefficients knots[k], the signs[k] of the segment that led to it, and lambda and
+    the fall in the residual sum of squares in ledger[k].
+    """
+    cursor = cursors[0]
+    while cursor.n_knots < len(knots):
+        j = cursor.event = _next_event(state, cursor)
+        if state[ODDS, j] < 0:
+            if cursor.n_entered + cursor.n_left == len(pending):
+                return NEEDS_FLUSH if cursor.has_tableau else NEEDS_PIVOT
+            cursor.n_tied += 1
+            if is_cycling(cursor.n_tied, state) or not pivot(tableau, pending, state, cursors, j):
+                return UNSAFE
+            continue
+        if _has_too_many_features(state, cursor):
+            return TOO_MANY_FEATURES
+        gain = _advance(state, cursor, j)
+        if cursor.has_tableau and _has_drifted(state, cursor):
+            return DRIFTED
+        k = cursor.n_knots
+        ledger[k, 0], ledger[k, 1] = cursor.lam, gain
+        for i in range(state.shape[1]):
+            knots[k, i], signs[k, i] = state[COEF, i], state[SIGN, i]
+        cursor.n_knots, cursor.n_tied = k + 1, 0
+        if cursor.lam <= cursor.stop_lambda:
+            return FINISHED
+    return OUT_OF_ROOM
+
+
+# Finding the next event
+
+
+@step
+def _next_event(state: Floats, cursor: Any) -> int:
+    """The variable whose constraint binds first. Its odds are inf if none does."""
+    _weigh_constraints(state, cursor)
+    odds = state[ODDS]
+    first, least = 0, np.inf
+    for j in range(len(odds)):
+        if odds[j] < least:
+            first, least = j, odds[j]
+    return first
+
+
+@step
+def _weigh_constraints(state: Floats, cursor: Any) -> None:
+    """Fill in every overshoot and odds, in units of correlation."""
+    lam, positive, stagewise = cursor.lam, cursor.positive != 0, cursor.method == STAGEWISE
+    may_leave = stagewise or cursor.method == LASSO
+    tie = _noise(cursor, cursor.size)
+    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else 0.0)
+    allowance = cursor.allowance + 4 * noise
+    for j in range(state.shape[1]):
+        sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
+        coef, penalty, diagonal = state[COEF, j], state[PENALTY, j], state[DIAGONAL, j]
+        correlation, position, square = state[CORRELATION, j], state[POSITION, j], norm * norm
+        if sign == 0:
+            slack = lam * penalty - (correlation if target > 0 else -correlation)
+            overshoot = target if positive else abs(target)
+            # Rounding is larger for a column that is nearly in the span of the active set.
+            doubt = noise if diagonal * MAX_INFLATION > square else allowance
+        else:
+            # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
+            limit = coef if stagewise else 0.0
+            slack = sign * (coef - limit) * square
+            is_bound = may_leave & ((penalty > 0) | positive)
+            overshoot = sign * (limit - target) * square if is_bound else 0.0
+            doubt = _coefficient_doubt(-diagonal * square, noise, allowance)
+        matters = overshoot > doubt * norm
+        odds = slack / overshoot if slack > tie * norm else _TIED + position
+        state[OVERSHOOT, j] = overshoot if matters else 0.0
+        state[ODDS, j] = odds if matters else np.inf
+
+
+@step
+def _noise(cursor: Any, size: float) -> float:
+    """The rounding error in z'(y - Z b) for a unit z, when sum |b_j| |z_j| = size."""
+    return cursor.roundoff * (cursor.response_norm + size)
+
+
+@step
+def _coefficient_doubt(inflation: float, noise: float, allowance: float) -> float:
+    """The size |b_j| |z_j| up to which a coefficient is taken for rounding."""
+    doubt = noise * inflation if inflation > 1 else noise
+    return doubt if doubt < allowance else allowance
+
+
+@summing_step
+def _target_size(state: Floats) -> float:
+    size = 0.0
+    for j in range(state.shape[1]):
+        size += abs(state[TARGET, j] * state[SIGN, j]) * state[NORM, j]
+    return size
+
+
+@step
+def _has_too_many_features(state: Floats, cursor: Any) -> bool:
+    if cursor.max_features >= state.shape[1] or cursor.lam == BEFORE_START:
+        return False
+    count, noise = 0, _noise(cursor, cursor.size)
+    for j in range(state.shape[1]):
+        will_move = abs(state[TARGET, j] * state[SIGN, j]) * state[NORM, j] > noise
+        count += will_move or state[COEF, j] != 0
+    return count > cursor.max_features
+
+
+# Moving to it
+
+
+@step
+def _advance(state: Floats, cursor: Any, j: int) -> float:
+    """Move to where variable j's constraint binds. Return the fall in the sum of squares."""
+    lam, odds = cursor.lam, state[ODDS, j]
+    jumps = lam == BEFORE_START or cursor.method == STEPWISE
+    left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
+    binds = left * lam > cursor.stop_lambda
+    if jumps:
+        cursor.lam = _largest_bound(state)
+    elif binds:
+        cursor.lam = min(left * lam, lam * (1 - 2.0**-52))  # However short, a step lowers lambda.
+    else:
+        cursor.lam = cursor.stop_lambda
+        left, gone = cursor.lam / lam, (lam - cursor.lam) / lam
+    if lam == BEFORE_START:
+        cursor.stop_lambda = max(cursor.stop_lambda, cursor.stop_ratio * cursor.lam)
+
+    _move(state, cursor, left, gone)
+    if binds and state[SIGN, j] != 0:
+        state[COEF, j] = 0.0
+    elif binds:
+        state[CORRELATION, j] = np.copysign(cursor.lam * state[PENALTY, j], state[TARGET, j])
+    return _settle(state, cursor, left, gone)
+
+
+@step
+def _largest_bound(state: Floats) -> float:
+    """The lambda at which the first of the target's correlations touches its bound."""
+    lam = 0.0
+    for j in range(state.shape[1]):
+        if state[SIGN, j] == 0 and state[OVERSHOOT, j] > 0:
+            lam = max(lam, state[OVERSHOOT, j] / state[PENALTY, j])
+    return lam
+
+
+@step
+def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
+    """Go the share `gone` of the way to the target. Leave each variable's gain in ODDS."""
+    stagewise, is_lasso, positive = (
+        cursor.method == STAGEWISE,
+        cursor.method == LASSO,
+        cursor.positive != 0,
+    )
+    noise = _noise(cursor, cursor.size)
+    allowance = cursor.allowance + 4 * noise
+    for j in range(state.shape[1]):
+        sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
+        coef, correlation, penalty = state[COEF, j], state[CORRELATION, j], state[PENALTY, j]
+        moved = left * coef + gone * target
+        # A coefficient within rounding of its limit is put on it, so that ties are exact.
+        limit = coef if stagewise else 0.0
+        keeps_sign = is_lasso & ((penalty > 0) | positive)
+        distance = sign * moved if keeps_sign else abs(moved - limit)
+        doubt = _coefficient_doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
+        moved = moved if distance * norm > doubt else limit
+        state[COEF, j] = coef if sign == 0 else moved
+        state[CORRELATION, j] = left * correlation + (gone * target if sign == 0 else 0.0)
+        state[ODDS, j] = 0.0 if sign == 0 else (target - coef) * correlation
+
+
+@summing_step
+def _settle(state: Floats, cursor: Any, left: float, gone: float) -> float:
+    """Measure the new point. The sum of squares fell by (b' - b)'(c + c')."""
+    size = gain = 0.0
+    for j in range(state.shape[1]):
+        size += abs(state[COEF, j]) * state[NORM, j]
+        gain += state[ODDS, j]
+    cursor.size = size if cursor.has_tableau else 0.0
+    return gain * gone * (1 + left)
+
+
+@summing_step
+def _has_drifted(state: Floats, cursor: Any) -> bool:
+    """Test c = Z'y - G b against the data along two random directions (Freivalds 1977)."""
+    first = second = 0.0
+    for j in range(state.shape[1]):
+        change, coef = state[CORRELATION, j] - state[START, j], state[COEF, j]
+        first += state[PROBE, j] * change + state[PROBE_IMAGE, j] * coef
+        second += state[PROBE + 1, j] * change + state[PROBE_IMAGE + 1, j] * coef
+    tolerance = cursor.allowance + np.sqrt(state.shape[1]) * _noise(cursor, cursor.size)
+    return not abs(first) + abs(second) <= 2 * tolerance
+
+
+# Changing the active set
+
+
+@kernel
+def is_cycling(n_tied: int, state: Floats) -> bool:
+    """Whether a tie has taken so many pivots that rounding must be steering them."""
+    return n_tied > 1000 + 200 * state.shape[1]
+
+
+@kernel
+def pivot(tableau: Floats, pending: Floats, state: Floats, cursors: Any, j: int) -> bool:
+    """Let variable j enter or leave. Return False if the Gram matrix cannot be trusted with it.
+
+    The tableau (see tableau.py) changes by a rank-one term, which only joins the `pending` ones:
+    those of entries from the front, those of exits from the back.
+    """
+    cursor = cursors[0]
+    enters, diagonal = state[SIGN, j] == 0, state[DIAGONAL, j]
+    if enters and diagonal * MAX_INFLATION <= state[NORM, j] ** 2:
+        return False
+    slot = cursor.n_entered if enters else len(pending) - 1 - cursor.n_left
+    column = pending[slot]
+    _read_column(tableau, state, cursor, j, column)
+    _apply_pending(pending, 0, cursor.n_entered, -1.0, j, column)
+    _apply_pending(pending, len(pending) - cursor.n_left, len(pending), 1.0, j, column)
+
+    side = 1.0 if enters else -1.0
+    move = (state[TARGET, j] - (0.0 if enters else state[COEF, j])) / diagonal
+    state[SIGN, j] = np.copysign(1.0, move) if enters else 0.0
+    # Variable j starts afresh, so that the one update below is right for it too.
+    state[TARGET, j] = state[COEF, j] if enters else 0.0
+    state[DIAGONAL, j], state[PIVOTED, j], column[j] = 0.0, 1.0, -side
+    cursor.n_entered, cursor.n_left = cursor.n_entered + enters, cursor.n_left + (not enters)
+    return _eliminate(state, column, move, side, 1 / np.sqrt(abs(diagonal)))
+
+
+@step
+def _read_column(tableau: Floats, state: Floats, cursor: Any, j: int, column: Floats) -> None:
+    """Column j as of the last flush. A variable that has pivoted since has only pending terms."""
+    split = np.uintp(0 if cursor.is_symmetric else j)
+    for i in range(split):
+        column[i] = tableau[i, j]
+    for i in range(split, np.uintp(len(column))):
+        column[i] = tableau[j, i]
+    whole = state[PIVOTED, j]
+    for i in range(len(column)):
+        column[i] = column[i] if state[PIVOTED, i] + whole == 0 else 0.0
+
+
+@summing_step
+def _apply_pending(
+    pending: Floats, start: int, stop: int, side: float, j: int, column: Floats
+) -> None:
+    """Add side * t[j] * t to `column` for these terms t, four at a time, and clear each t[j]."""
+    fours = stop - (stop - start) % 4
+    for k in range(start, fours, 4):
+        a, b, c, d = pending[k], pending[k + 1], pending[k + 2], pending[k + 3]
+        at_a, at_b, at_c, at_d = side * a[j], side * b[j], side * c[j], side * d[j]
+        for i in range(len(column)):
+            column[i] += at_a * a[i] + at_b * b[i] + at_c * c[i] + at_d * d[i]
+    for k in range(fours, stop):
+        a = pending[k]
+        at_a = side * a[j]
+        for i in range(len(column)):
+            column[i] += at_a * a[i]
+    for k in range(start, stop):
+        pending[k, j] = 0.0
+
+
+@step
+def _eliminate(state: Floats, column: Floats, move: float, side: float, scale: float) -> bool:
+    """Update the target and the diagonal, and scale `column` into a pending term."""
+    n_inflated = 0
+    for i in range(len(column)):
+        state[TARGET, i] -= move * column[i]
+        column[i] *= scale
+        state[DIAGONAL, i] -= side * column[i] * column[i]
+        n_inflated += -state[DIAGONAL, i] * state[NORM, i] * state[NORM, i] > MAX_INFLATION
+    return n_inflated == 0

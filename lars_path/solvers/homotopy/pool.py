@@ -1,0 +1,112 @@
+"""Wide data: walk on a pool of likely variables, then prove the stretch for all the others.
+
+A round walks some hundred knots, screens every column against them in one pass over X, keeps the
+knots before the first at which an outside variable reaches its bound, and refills the pool.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.design import PlainDesign
+from lars_path.runtime.blas import product
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.solvers.homotopy import tableau
+from lars_path.solvers.homotopy.screening import Screen
+from lars_path.solvers.homotopy.walker import Point, Stretch, Variables, Walker
+
+
+class PoolWalker:
+    """A `Walker` for all of `variables` that never holds more than a pool of them.
+
+    `spare` is the number of inactive variables in the pool to begin with.
+    """
+
+    def __init__(self, variables: Variables, cursors: Any, delay: int, spare: int):
+        self._all, self._cursors, self._delay, self._spare = variables, cursors, delay, spare
+        self._screen = Screen(variables, cursors)
+        self._stop_lambda = float(cursors[0]["stop_lambda"])
+        self.used_qr = False
+        self._last: Point | None = None
+        self._positions = np.empty(0, np.intp)
+        self._columns = np.empty((0, variables.design.n_rows))  # One in each row.
+        self._walker: Walker | None = None
+        self._scores = self._screen.ratios(variables.design.correlations)
+        self._failed = np.empty(0, np.intp)
+
+    def walk(self, room: int) -> Stretch:
+        """Find and prove up to `room` more knots."""
+        walker = self._walker = self._refill()
+        stretch = walker.walk(room)
+        self.used_qr |= walker.used_qr
+        if not len(stretch.coefs):
+            return stretch
+        verdict = self._screen.judge(stretch, self._columns, walker.state, self._last)
+        self._scores, self._failed = verdict.scores, verdict.failed
+        if verdict.n_proved < len(stretch.coefs):
+            stretch = stretch.head(verdict.n_proved)
+        if verdict.n_proved < room // 4:
+            self._spare += self._spare // 2
+        if verdict.n_proved:
+            self._last = stretch.point(-1)
+        else:
+            # A pool that only grows must come to hold the next event.
+            self._failed = np.union1d(self._failed, self._positions)
+        return stretch
+
+    def _refill(self) -> Walker:
+        design, _, penalty, ridge = self._all
+        wanted = self._choose()
+        kept = np.flatnonzero(wanted[self._positions])
+        wanted[self._positions] = False
+        new = np.flatnonzero(wanted)
+        size = len(kept) + len(new)
+        require_memory(
+            8.0 * size * (3 * size + 2 * design.n_rows),
+            f"Following {size:,} variables at once",
+            "Stop the path earlier with max_features=, max_steps= or stop_ratio=.",
+        )
+        columns = np.empty((size, design.n_rows))
+        np.take(self._columns, kept, axis=0, out=columns[: len(kept)], mode="clip")
+        columns[len(kept) :] = design.columns(new).T
+        positions = np.concatenate([self._positions[kept], new])
+        distinct = ~self._screen.mark_copies(columns, positions, len(kept))
+        if not distinct.all():
+            columns, positions = columns[distinct], positions[distinct]
+
+        matrix = self._carry_tableau(kept, columns, ridge[positions])
+        if self._last:
+            lam, coef, sign = self._last
+            padding = (0, len(positions) - len(kept))
+            self._last = Point(lam, np.pad(coef[kept], padding), np.pad(sign[kept], padding))
+        else:
+            self._cursors[0]["stop_lambda"] = self._stop_lambda
+        self._positions, self._columns = positions, columns
+        pool = PlainDesign(columns.T, design.response)
+        variables = Variables(pool, positions, penalty[positions], ridge[positions])
+        return Walker(variables, self._cursors, self._delay, self._last, matrix)
+
+    def _choose(self) -> Mask:
+        """The variables in use, those that must be there, and the likeliest of the rest."""
+        wanted = self._all.penalty == 0
+        wanted[self._failed] = True
+        if self._last:
+            wanted[self._positions[(self._last.sign != 0) | (self._last.coef != 0)]] = True
+        scores = np.where(wanted | self._screen.is_idle, -np.inf, self._scores)
+        count = min(self._spare, len(scores))
+        likeliest = np.argpartition(scores, -count)[-count:]
+        wanted[likeliest[scores[likeliest] > -np.inf]] = True
+        wanted[0] |= not wanted.any()
+        return wanted
+
+    def _carry_tableau(self, kept: Indices, columns: Floats, ridge: Floats) -> Floats | None:
+        if not (self._last and self._walker):
+            return None
+        matrix = self._walker.tableau_at(self._last)
+        if matrix is None:
+            return None
+        n_kept = len(kept)
+        cross = product(columns[n_kept:], columns.T)
+        inner = cross[:, n_kept:] + np.diag(ridge[n_kept:])
+        return tableau.exchange(matrix, self._last.sign != 0, kept, cross[:, :n_kept], inner)

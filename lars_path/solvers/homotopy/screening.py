@@ -1,0 +1,149 @@
+"""Prove that no variable outside the pool reaches its bound on a stretch of path.
+
+Both sides of |z_j'r| < lambda v_j are linear between knots, so it is enough to test the knots.
+There it says |z_j'theta| < v_j, with theta = r / lambda, and theta turns slowly. So only every few
+knots, the *anchors*, are multiplied by all of Z, and roughly. Any other theta is within some
+distance d of the chord between two anchors, and by Cauchy-Schwarz
+
+    |z_j'theta| <= max over anchors |z_j'anchor| + d |z_j|.
+
+The few columns that this does not clear are tested at every knot, in full precision.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.data.design import slices
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.homotopy import kernel
+from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
+
+_ANCHOR_SPACING = 8
+
+
+class Verdict(NamedTuple):
+    """What the screen found."""
+
+    n_proved: int  # The knots before the first failure.
+    failed: Indices  # The variables that reach their bounds soonest after that.
+    scores: Floats  # For every variable, how near its bound it is likely to come next.
+
+
+class Screen:
+    """The tests of outside variables, and the memory of those that need none."""
+
+    def __init__(self, variables: Variables, cursors: Any):
+        self._design, _, self._penalty, self._ridge = variables
+        self._cursor = cursors[0]
+        self._norms = np.sqrt(self._design.squared_norms)
+        self._positive = bool(self._cursor["positive"])
+        self._per_penalty = 1 / np.where(self._penalty > 0, self._penalty, np.inf)
+        self.is_idle = self._norms == 0  # Zero columns, and copies of earlier ones.
+        self._probe = np.random.default_rng(0).standard_normal(self._design.n_rows)
+
+    def ratios(self, correlations: Floats) -> Floats:
+        """The lambda at which each correlation would be on its bound."""
+        return (correlations if self._positive else np.abs(correlations)) * self._per_penalty
+
+    def judge(
+        self, stretch: Stretch, columns: Floats, state: Floats, last: Point | None
+    ) -> Verdict:
+        """Test a stretch that was walked on `columns` from `last` and has left `state`."""
+        lambdas, count = stretch.ledger[:, 0], len(stretch.coefs)
+        target = np.where(state[kernel.SIGN] != 0, state[kernel.TARGET], state[kernel.COEF])
+        residuals = self._residuals(np.vstack([stretch.coefs, target]), columns)
+        residuals, at_target = residuals[:-1], residuals[-1]
+        sizes = product(np.abs(stretch.coefs), state[kernel.NORM])
+        noise = self._cursor["roundoff"] * (self._cursor["response_norm"] + sizes)
+        allowance = self._cursor["allowance"] + 4 * noise
+
+        # At lambda = 0 the bound is the allowance.
+        reach = self._norms * self._per_penalty
+        least_reach = reach[reach > 0].min() if reach.any() else 1.0
+        levels = np.maximum(lambdas, np.maximum(allowance * least_reach, 1e-290))
+        thetas = residuals / levels[:, None]
+        anchors = np.unique(np.append(np.arange(0, count, _ANCHOR_SPACING), count - 1))
+        # Where the last segment would lead if lambda fell as far again.
+        share = np.clip(levels[-1] / (last.lam if last else levels[0]), 0.5, 1.0)
+        ahead = (share * residuals[-1] + (1 - share) * at_target) / (share * levels[-1])
+
+        rough, error = self._design.screen(np.vstack([thetas[anchors], ahead]))
+        rough = self.ratios(rough)
+        margin = _distance_to_chords(thetas, anchors) + error * np.linalg.norm(thetas, axis=1).max()
+        margin += (noise / levels).max()
+        suspect = (rough[:-1].max(axis=0) + margin * reach >= 1) & ~self.is_idle
+        suspect[stretch.positions] = False
+
+        suspects = np.flatnonzero(suspect)
+        failing = self._first_failures(suspects, residuals, lambdas, noise, allowance)
+        n_proved = int(failing.min(initial=count))
+        soonest = np.argsort(failing, kind="stable")[: min((failing < count).sum(), 4 * count + 64)]
+        upcoming = np.searchsorted(anchors, min(n_proved, count - 1))
+        return Verdict(n_proved, suspects[soonest], rough[upcoming:].max(axis=0))
+
+    def mark_copies(self, columns: Floats, positions: Indices, n_settled: int) -> Mask:
+        """Find columns, after the first `n_settled`, whose constraint repeats an earlier one's.
+
+        Such a variable can never enter, so it need not crowd the pool or be screened again.
+        """
+        copies = np.zeros(len(columns), bool)
+        if self._ridge.any():  # The elastic net shares a coefficient among copies.
+            return copies
+        weights = self._per_penalty[positions]
+        prints = product(columns, self._probe) * weights
+        scales = weights if self._positive else np.copysign(weights, prints)
+        prints = prints if self._positive else np.abs(prints)
+        tolerance = 16 * EPS * self._norms[positions] * weights
+        order = np.argsort(prints)
+        apart = np.diff(prints[order]) > tolerance[order[1:]] * np.sqrt(columns.shape[1])
+        for run in [] if apart.all() else np.split(order, np.flatnonzero(apart) + 1):
+            if len(run) > 1:
+                run = np.sort(run)
+                scaled = columns[run] * scales[run, None]
+                same = np.linalg.norm(scaled[1:] - scaled[0], axis=1) < tolerance[run[1:]]
+                copies[run[1:][same & (run[1:] >= n_settled)]] = True
+        self.is_idle[positions[copies]] = True
+        return copies
+
+    def _residuals(self, coefs: Floats, columns: Floats) -> Floats:
+        used = np.flatnonzero(coefs.any(axis=0))
+        return self._design.response - product(coefs[:, used], columns[used])
+
+    def _first_failures(
+        self,
+        suspects: Indices,
+        residuals: Floats,
+        lambdas: Floats,
+        noise: Floats,
+        allowance: Floats,
+    ) -> Indices:
+        """For each suspect, the first knot where it is on or past its bound, or else their number.
+
+        Touching counts, so that every tie is resolved inside the pool, whatever the pool is.
+        """
+        first = np.empty(len(suspects), np.intp)
+        for part in slices(len(suspects), 8192):
+            index = suspects[part]
+            correlations = self._design.correlate(residuals, index)
+            correlations = correlations if self._positive else np.abs(correlations)
+            bounds = np.outer(lambdas, self._penalty[index])
+            ties, slack = (
+                np.outer(noise, self._norms[index]),
+                np.outer(allowance, self._norms[index]),
+            )
+            fails = correlations > bounds + np.where(bounds > 1e3 * slack, -ties, slack)
+            first[part] = np.where(fails.any(axis=0), fails.argmax(axis=0), len(lambdas))
+        return first
+
+
+def _distance_to_chords(points: Floats, anchors: Indices) -> float:
+    """The farthest that any point is from the chord between the anchors on either side."""
+    after = np.searchsorted(anchors, np.arange(len(points)))
+    starts = points[anchors[np.maximum(after - 1, 0)]]
+    chords, offsets = points[anchors[after]] - starts, points - starts
+    lengths = np.einsum("ij,ij->i", chords, chords)
+    along = np.einsum("ij,ij->i", offsets, chords) / np.where(lengths > 0, lengths, 1.0)
+    offsets -= np.clip(along, 0, 1)[:, None] * chords
+    return float(np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max()))

@@ -1,0 +1,82 @@
+"""The fast linear algebra: the Gram matrix, swept on the active set (Goodnight 1979).
+
+With A the active variables, I the others and H the inverse of G_AA, the symmetric tableau is
+
+    M_AA = -H,    M_AI = H G_AI,    M_II = G_II - G_IA H G_AI.
+
+An event changes M by a rank-one term made from one of its columns. Applying each at once would
+stream all of M through memory for every knot. So the terms wait: the kernel corrects only the
+column that it needs, and `flush` applies a whole block of them by one matrix product.
+
+The diagonal lives in the kernel's state, and only the upper triangle is kept up to date.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from lars_path.runtime.blas import add_gram, mirror, product
+from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.solvers.homotopy.kernel import MAX_INFLATION, PIVOTED
+
+
+def sweep(gram: Floats, ridge: Floats, active: Mask) -> Floats | None:
+    """Make the tableau from the data, or return None if G_AA is too ill-conditioned for one."""
+    matrix = gram.copy()
+    matrix.flat[:: len(gram) + 1] += ridge
+    A = np.flatnonzero(active)
+    if not A.size:
+        return matrix
+    factor, failed = lapack.dpotrf(matrix[np.ix_(A, A)].T, lower=True, overwrite_a=True)
+    if failed:
+        return None
+    inverse = lapack.dpotri(factor, lower=True)[0].T
+    mirror(inverse)
+    if not (inverse.diagonal() * matrix.diagonal()[A]).max() < MAX_INFLATION / 4:
+        return None
+    half = blas.dtrsm(1.0, factor, matrix[A].T, side=1, lower=True, trans_a=1)  # G_:A L^-T
+    add_gram(matrix, half.T, -1.0)
+    regressions = blas.dtrsm(1.0, factor, half, side=1, lower=True)  # G_:A H
+    regressions[A] = -inverse
+    matrix[:, A], matrix[A] = regressions, regressions.T
+    return matrix
+
+
+def flush(matrix: Floats, pending: Floats, state: Floats, cursor: Any) -> None:
+    """Apply the pending terms to `matrix`."""
+    pivoted = np.flatnonzero(state[PIVOTED])
+    matrix[pivoted] = 0.0
+    matrix[:, pivoted] = 0.0
+    add_gram(matrix, pending[: cursor["n_entered"]], -1.0)
+    add_gram(matrix, pending[len(pending) - cursor["n_left"] :], 1.0)
+    state[PIVOTED] = 0.0
+    cursor["n_entered"] = cursor["n_left"] = cursor["is_symmetric"] = 0
+
+
+def regress(matrix: Floats, active: Mask, cross: Floats) -> Floats:
+    """For vectors u whose rows of u'Z are `cross`, the rows that they would have in the tableau.
+
+    These hold u's coefficients on the active variables and its residual's correlations with the
+    others: -M_:A g_A, plus g itself where inactive.
+    """
+    on_active = np.where(active, cross, 0.0)
+    return blas.dsymm(-1.0, matrix.T, on_active.T, 1.0, (cross - on_active).T, 0, 1, 1).T
+
+
+def exchange(matrix: Floats, active: Mask, kept: Indices, cross: Floats, inner: Floats) -> Floats:
+    """Return the tableau of the `kept` variables, which include the active, and some new ones.
+
+    `cross` is G[new, kept], and `inner` is G[new, new].
+    """
+    n_kept, n_new = len(kept), len(inner)
+    old, active = matrix.take(kept, axis=0).take(kept, axis=1), active[kept]
+    result = np.empty((n_kept + n_new, n_kept + n_new))
+    result[:n_kept, :n_kept] = old
+    result[n_kept:, :n_kept] = 0.0
+    if n_kept and n_new:
+        border = regress(old, active, cross)
+        result[:n_kept, n_kept:] = border.T
+        inner = inner - product(np.where(active, cross, 0.0), border.T)
+    result[n_kept:, n_kept:] = inner
+    return result

@@ -1,0 +1,257 @@
+"""Drive the kernel over one set of variables, on the linear algebra that their conditioning needs.
+
+The tableau serves until the kernel reports that it has drifted from the data or that a pivot is
+unsafe. The walk then resumes from its last knot: after drift on a tableau made afresh, and
+otherwise on a QR factorisation of the columns, until a tableau can be trusted again.
+"""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lars_path.data.design import Design
+from lars_path.runtime.blas import product
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.homotopy import kernel, tableau
+from lars_path.solvers.homotopy.kernel import (
+    COEF,
+    CORRELATION,
+    DIAGONAL,
+    NORM,
+    PROBE,
+    PROBE_IMAGE,
+    SIGN,
+    START,
+    TARGET,
+)
+from lars_path.solvers.orthogonal import OrthogonalBasis
+
+_NO_MATRIX = np.empty((0, 0))
+
+
+class Point(NamedTuple):
+    """A knot, with the signs of the segment that led to it: enough to resume from."""
+
+    lam: float
+    coef: Floats
+    sign: NDArray[np.int8]
+
+
+class Stretch(NamedTuple):
+    """Consecutive knots, on the variables at `positions`."""
+
+    positions: Indices
+    ledger: Floats  # Each knot's lambda and its fall in the sum of squares.
+    coefs: Floats
+    signs: NDArray[np.int8]
+    status: int
+
+    def point(self, k: int) -> Point:
+        """Knot k."""
+        return Point(self.ledger[k, 0], self.coefs[k], self.signs[k])
+
+    def head(self, count: int) -> "Stretch":
+        """The first knots, after which the path goes on."""
+        parts = self.ledger[:count], self.coefs[:count], self.signs[:count]
+        return Stretch(self.positions, *parts, kernel.OUT_OF_ROOM)
+
+
+class Variables(NamedTuple):
+    """The variables that a walk may use."""
+
+    design: Design
+    positions: Indices
+    penalty: Floats
+    ridge: Floats
+
+
+class Walker:
+    """The kernel's state on `variables`, from the start of the path or from `point`.
+
+    `matrix` is the tableau at that point, if the caller has it. `delay` is the number of pivots
+    between flushes.
+    """
+
+    def __init__(
+        self,
+        variables: Variables,
+        cursors: Any,
+        delay: int,
+        point: Point | None = None,
+        matrix: Floats | None = None,
+    ):
+        self.variables, self.cursors = variables, cursors
+        self.used_qr = False
+        self._last = point
+        self._basis: OrthogonalBasis | None = None
+        self._patience = 8  # Knots to take by QR before trying a tableau again.
+        self._until_retry = 0
+        self._is_fresh = matrix is None
+        self._pending = np.empty((delay, variables.design.n_columns))
+        if point is None:
+            self._matrix, self._owns_matrix = variables.design.gram(), False
+        self.state = start_state(variables)
+        if point is None:
+            cursors[0]["lam"], cursors[0]["size"] = kernel.BEFORE_START, 0.0
+            self._set_algebra(has_tableau=True, is_symmetric=True)
+        elif not self._resume_on_tableau(matrix):
+            self._resume_on_qr()
+
+    def walk(self, room: int) -> Stretch:
+        """Find up to `room` more knots."""
+        size, cursor = self.state.shape[1], self.cursors[0]
+        ledger, coefs = np.empty((room, 2)), np.empty((room, size))
+        signs = np.empty((room, size), np.int8)
+        cursor["n_knots"] = count = 0
+        while True:
+            algebra = (_NO_MATRIX, _NO_MATRIX) if self._basis else (self._matrix, self._pending)
+            status = kernel.walk(*algebra, self.state, self.cursors, ledger, coefs, signs)
+            found = int(cursor["n_knots"]) - count
+            if found:
+                count += found
+                self._last = Point(ledger[count - 1, 0], coefs[count - 1], signs[count - 1])
+                self._is_fresh, self._until_retry = False, self._until_retry - found
+            if status <= kernel.TOO_MANY_FEATURES:
+                parts = ledger[:count], coefs[:count], signs[:count]
+                return Stretch(self.variables.positions, *parts, status)
+            self._help(status)
+
+    def tableau_at(self, point: Point) -> Floats | None:
+        """Give up the tableau, pivoted back to an earlier knot, or None if there is none."""
+        if self._basis:
+            return None
+        active, wanted = self.state[SIGN] != 0, point.sign != 0
+        cursor = self.cursors[0]
+        for j in [*np.flatnonzero(active & ~wanted), *np.flatnonzero(wanted & ~active)]:
+            if cursor["n_entered"] + cursor["n_left"] == len(self._pending):
+                self._flush()
+            if not kernel.pivot(self._matrix, self._pending, self.state, self.cursors, j):
+                return None
+        self._flush()
+        np.fill_diagonal(self._matrix, self.state[DIAGONAL])
+        return self._matrix
+
+    def _help(self, status: int) -> None:
+        if status == kernel.NEEDS_FLUSH:
+            self._flush()
+        elif status == kernel.NEEDS_PIVOT:
+            if self._until_retry <= 0:
+                self._patience *= 2
+                self._until_retry = self._patience
+                if self._resume_on_tableau():
+                    return
+            self._pivot_on_qr(int(self.cursors[0]["event"]))
+        elif status == kernel.UNSAFE or self._is_fresh or not self._resume_on_tableau():
+            self._resume_on_qr()
+
+    def _flush(self) -> None:
+        if not self._owns_matrix:
+            self._matrix, self._owns_matrix = self._matrix.copy(), True
+        tableau.flush(self._matrix, self._pending, self.state, self.cursors[0])
+
+    def _set_algebra(self, *, has_tableau: bool, is_symmetric: bool = False) -> None:
+        cursor = self.cursors[0]
+        cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, is_symmetric
+        cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = 0
+
+    def _return_to_last_knot(self, *, has_tableau: bool) -> Floats:
+        """Reset the state from the data, and return the correlations."""
+        state, cursor = self.state, self.cursors[0]
+        lam, state[COEF], state[SIGN] = self._last or (kernel.BEFORE_START, 0.0, 0.0)
+        explained = self.variables.design.gram_product(state[COEF : COEF + 1])[0]
+        correlations = state[START] - explained - self.variables.ridge * state[COEF]
+        state[CORRELATION] = correlations if self._last else 0.0
+        state[kernel.PIVOTED] = 0.0
+        cursor["lam"] = lam
+        cursor["size"] = (np.abs(state[COEF]) * state[NORM]).sum() if has_tableau else 0.0
+        self._set_algebra(has_tableau=has_tableau)
+        return correlations
+
+    def _resume_on_tableau(self, matrix: Floats | None = None) -> bool:
+        design, _, _, ridge = self.variables
+        active = self._last.sign != 0 if self._last else np.zeros(len(ridge), bool)
+        if matrix is None:
+            matrix, self._is_fresh = tableau.sweep(design.gram(), ridge, active), True
+            if matrix is None:
+                return False
+        self._matrix, self._owns_matrix, self._basis = matrix, True, None
+        correlations = self._return_to_last_knot(has_tableau=True)
+        self.state[DIAGONAL] = matrix.diagonal()
+        self.state[TARGET] = tableau.regress(matrix, active, correlations[None])[0]
+        self.state[TARGET, active] += self.state[COEF, active]
+        return True
+
+    def _resume_on_qr(self) -> None:
+        self._return_to_last_knot(has_tableau=False)
+        columns, self._response = _augmented(self.variables)
+        self._basis = OrthogonalBasis(columns, np.flatnonzero(self.state[SIGN]))
+        self._until_retry, self.used_qr = self._patience, True
+        self._aim(self._basis)
+
+    def _pivot_on_qr(self, j: int) -> None:
+        assert self._basis
+        state, cursor = self.state, self.cursors[0]
+        cursor["n_tied"] += 1
+        if state[SIGN, j]:
+            self._basis.remove(j)
+            state[SIGN, j] = 0.0
+        else:
+            state[SIGN, j] = np.sign(state[TARGET, j]) * self._basis.add(j)
+        if kernel.is_cycling(cursor["n_tied"], state):
+            raise ArithmeticError(
+                f"A tie at lambda = {cursor['lam']:.3g} is finer than float64 can resolve. "
+                "Stop the path above it with stop_ratio=, or remove nearly dependent columns."
+            )
+        self._aim(self._basis)
+
+    def _aim(self, basis: OrthogonalBasis) -> None:
+        """Compute the target from the factorisation."""
+        state, cursor = self.state, self.cursors[0]
+        held = np.flatnonzero((state[SIGN] == 0) & (state[COEF] != 0))  # By stagewise.
+        response = self._response - product(basis.columns[:, held], state[COEF, held])
+        coefs, residual = basis.fit(response)
+        state[TARGET] = product(residual, basis.columns)
+
+        # The kernel reads the diagonal only to judge an overshoot that might be rounding.
+        noise = cursor["roundoff"] * cursor["response_norm"]
+        overshoot, norms = np.abs(state[TARGET]), state[NORM]
+        doubtful = (overshoot > noise * norms) & (
+            overshoot <= (cursor["allowance"] + 4 * noise) * norms
+        )
+        state[DIAGONAL] = 0.0
+        if doubtful.any():
+            state[DIAGONAL, doubtful] = (basis.split(basis.columns[:, doubtful])[1] ** 2).sum(0)
+        state[TARGET, basis.members] = coefs
+
+
+def start_state(variables: Variables) -> Floats:
+    """The kernel's state before the first knot."""
+    design, positions, penalty, ridge = variables
+    state = np.zeros((kernel.N_ROWS, design.n_columns))
+    np.add(design.squared_norms, ridge, out=state[DIAGONAL])
+    norms = np.sqrt(state[DIAGONAL], out=state[NORM])
+    state[kernel.PENALTY], state[kernel.POSITION] = penalty, positions
+    state[TARGET] = state[START] = design.correlations
+    probes = np.divide(_probes(len(norms)), norms, out=state[PROBE : PROBE + 2], where=norms > 0)
+    state[PROBE_IMAGE : PROBE_IMAGE + 2] = design.gram_product(probes) + ridge * probes
+    return state
+
+
+@lru_cache(maxsize=8)
+def _probes(size: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((2, size))
+
+
+def _augmented(variables: Variables) -> tuple[Floats, Floats]:
+    """Columns and a response whose inner products are G and Z'y."""
+    compact, ridge = variables.design.compact(), variables.ridge
+    if not ridge.any():
+        return compact.matrix, compact.response
+    require_memory(
+        4 * 8.0 * len(ridge) ** 2, "An elastic net with so small an l2", "Use a larger l2."
+    )
+    columns = np.vstack([compact.matrix, np.diag(np.sqrt(ridge))])
+    return columns, np.pad(compact.response, (0, len(ridge)))

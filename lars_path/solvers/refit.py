@@ -1,0 +1,62 @@
+"""Least squares on each of a sequence of sets of columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lars_path.data.design import Design
+from lars_path.runtime.types import Floats, Mask
+from lars_path.solvers.homotopy import Rules, trace_path
+from lars_path.solvers.orthogonal import OrthogonalBasis
+
+_DEPENDENT = 1e-12  # A column this near the span of the others adds nothing but rounding.
+
+
+class Refits(NamedTuple):
+    """A row of coefficients and a residual sum of squares for each set."""
+
+    coefs: Floats
+    rss: Floats
+
+
+def refit(design: Design, supports: Mask, positive: bool) -> Refits:
+    """Fit each row of `supports`, updating one factorisation from each set to the next.
+
+    A column that depends on those already in the fit gets the coefficient 0.
+    """
+    compact = design.compact()
+    basis = OrthogonalBasis(compact.matrix, np.empty(0, np.intp))
+    coefs, rss = np.zeros(supports.shape), np.empty(len(supports))
+    previous = None
+    for k in np.argsort(supports.sum(axis=1), kind="stable"):
+        if previous is not None and (supports[k] == supports[previous]).all():
+            coefs[k], rss[k] = coefs[previous], rss[previous]
+            continue
+        _become(basis, supports[k])
+        coefs[k, basis.members], residual = basis.fit(compact.response)
+        if positive and ((coefs[k] < 0).any() or len(basis.members) < supports[k].sum()):
+            coefs[k] = _non_negative(compact, supports[k])
+            residual = compact.residuals(coefs[k : k + 1], np.arange(compact.n_columns))[0]
+        rss[k], previous = np.square(residual).sum(), k
+    return Refits(coefs, rss)
+
+
+def _become(basis: OrthogonalBasis, support: Mask) -> None:
+    missing = support.copy()
+    missing[basis.members] = False
+    for j in [j for j in reversed(basis.members) if not support[j]]:
+        basis.remove(j)
+    for j in np.flatnonzero(missing):
+        basis.add(int(j), _DEPENDENT)
+
+
+def _non_negative(design: Design, support: Mask) -> Floats:
+    """Non-negative least squares is the end of the positive lasso's path."""
+    columns = np.flatnonzero(support)
+    knots = trace_path(design.restrict(columns, accurate=True), np.ones(len(columns)), _POSITIVE)
+    coef = np.zeros(len(support))
+    coef[columns[knots.used]] = knots.coefs[-1]
+    return coef
+
+
+_POSITIVE = Rules(positive=True)
