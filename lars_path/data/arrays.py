@@ -48,10 +48,8 @@ def as_array(data: Any, name: str) -> np.ndarray:
             f"{name} is ragged: its rows are not all flat and of one length. "
             "Give every row one value for each column."
         ) from error
-    if array.ndim == 0 and array.dtype == object:
-        raise TypeError(
-            f"{name} must be an array, a list or a data frame, not {type(data).__name__}."
-        )
+    if array.ndim == 0:
+        raise TypeError(f"{name} must be an array, a list or a data frame, not {show(data)}.")
     if isinstance(data, list | tuple) and any(map(_is_masked_array, data)):
         _refuse_masked(np.ma.array(data), name)  # np.asarray drops the masks of rows.
     if array.dtype.kind in "US":
@@ -95,6 +93,14 @@ def require_room_for(n_rows: int, n_columns: int, name: str) -> None:
         f"Converting {name} ({n_rows:,} x {n_columns:,}) to float64",
         "Pass it as a numpy.memmap or a sparse matrix, or add its rows to lp.Moments in batches.",
     )
+
+
+def is_ready(data: Any, ndim: int) -> bool:
+    """Tell, as quickly as can be, a non-empty contiguous float64 array of `ndim` dimensions."""
+    if type(data) is not np.ndarray or data.dtype is not FLOAT64 or data.ndim != ndim:
+        return False
+    flags = data.flags
+    return flags.forc and flags.aligned and data.size > 0
 
 
 def to_float64(array: np.ndarray, name: str) -> Floats:

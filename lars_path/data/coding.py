@@ -1,6 +1,7 @@
 """Turn a table into numbers: real columns as they are, categorical ones as indicators."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Complex, Real
 from typing import Any, NoReturn
@@ -8,11 +9,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lars_path.data.arrays import locate, refuse_value, require_room_for, show, to_float64
-from lars_path.data.frames import ArrayTable, Table
+from lars_path.data.frames import Table
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 
 Levels = tuple[Hashable, ...]
+
+_BLOCK_SIZE = 2**22  # Entries copied at a time, so that coding never holds two copies of X.
+_SEARCHED = 100_000  # Rows searched for a telling example; an error must stay quick.
 
 
 def column_name(table: Table, column: int) -> str:
@@ -47,7 +51,7 @@ def code_table(
     """
     irregular = set(table.irregular())
     if not levels and (not irregular or irregular.isdisjoint(columns)):
-        if not isinstance(table, ArrayTable):
+        if not (table.is_whole(columns) and table.is_one_array()):
             require_room_for(table.shape[0], len(columns), name)
         return to_float64(table.numbers(columns), name)
 
@@ -65,8 +69,10 @@ def code_table(
             matrix[:, starts[i]] = real_numbers(table.items(column), name, label, remedy)
         else:
             regular.append(i)
-    if regular:
-        matrix[:, starts[regular]] = table.numbers([columns[i] for i in regular])
+    width = max(1, _BLOCK_SIZE // len(matrix))
+    for left in range(0, len(regular), width):
+        block = regular[left : left + width]
+        matrix[:, starts[block]] = table.numbers([columns[i] for i in block])
     return matrix
 
 
@@ -140,13 +146,8 @@ def real_numbers(items: list[Any], name: str, column: str | None, remedy: str = 
 
 def _refuse_objects(items: list[Any], name: str, column: str | None, remedy: str) -> NoReturn:
     """Name the most telling value: "1,5" or "n/a" says more than the "3" above it."""
-    row = 0
-    worst = -1
-    for i, item in enumerate(items):
-        if (oddness := _oddness(item)) > worst:
-            row, worst = i, oddness
-            if worst == 3:
-                break
+    row = next(row for row, item in enumerate(items) if not is_real(type(item)))
+    row = max(range(row, min(row + _SEARCHED, len(items))), key=lambda row: _oddness(items[row]))
     value, where = items[row], locate(row, column)
     if _is_missing(value):
         refuse_value(np.nan, name, row, column)
@@ -157,9 +158,7 @@ def _refuse_objects(items: list[Any], name: str, column: str | None, remedy: str
         )
     if isinstance(value, str | bytes):
         what, advice = "text", "If it stands for numbers, convert it to a numeric type."
-    elif isinstance(value, np.datetime64 | np.timedelta64) or type(value).__name__.lower().endswith(
-        ("date", "time", "timedelta", "timestamp", "period")
-    ):
+    elif isinstance(value, date | time | timedelta | np.datetime64 | np.timedelta64):
         what, advice = "dates or times", "Convert them to numbers, such as days since a start."
     else:
         what, advice = f"values of type {type(value).__name__}", "Convert them to numbers."

@@ -39,6 +39,10 @@ class Table(ABC):
         """Return a categorical dtype's levels (none if it has no order), or None for any other."""
         return None
 
+    def is_one_array(self) -> bool:
+        """Tell whether `numbers` gives all the columns without allocating them."""
+        return False
+
     def is_whole(self, columns: Sequence[int]) -> bool:
         """Tell whether `columns` are all the columns in order, so that nothing need be copied."""
         everything = range(self.shape[1])
@@ -51,14 +55,23 @@ class ArrayTable(Table):
     def __init__(self, array: np.ndarray) -> None:
         self.array, self.shape, self.labels = array, array.shape, None
 
-    def irregular(self) -> Sequence[int]:  # noqa: D102
+    def irregular(self) -> Sequence[int]:
+        """Return every column or none, since they share a dtype."""
         return () if self.array.dtype.kind in REAL_KINDS else range(self.shape[1])
 
-    def numbers(self, columns: Sequence[int]) -> np.ndarray:  # noqa: D102
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """Return the columns, without a copy if they are the whole array."""
         return self.array if self.is_whole(columns) else self.array[:, columns]
 
-    def items(self, column: int) -> list[Any]:  # noqa: D102
-        return _objects(self.array[:, column])
+    def items(self, column: int) -> list[Any]:
+        """Return one column as Python objects."""
+        values = self.array[:, column]
+        # tolist() would turn nanosecond dates into integers.
+        return list(values) if values.dtype.kind in "mM" else values.tolist()
+
+    def is_one_array(self) -> bool:
+        """Tell that the columns are already side by side."""
+        return True
 
 
 class _ColumnTable(Table):
@@ -142,7 +155,16 @@ class _PandasTable(Table):
         dtype = self.dtypes[column]
         if dtype.name == "category":
             return dtype.categories.tolist()
-        return () if dtype.name.startswith("dictionary<") else None
+        if not dtype.name.startswith("dictionary<"):
+            return None
+        chunks = self.frame.iloc[:, column].array.__arrow_array__()
+        return chunks.combine_chunks().dictionary.to_pylist() if chunks.type.ordered else ()
+
+    def is_one_array(self) -> bool:
+        if any(dtype != np.float64 for dtype in set(self.dtypes)):
+            return False
+        first_row = self.frame.iloc[:1]
+        return np.may_share_memory(first_row.to_numpy(), first_row.to_numpy())
 
 
 def as_table(data: Any, name: str) -> tuple[Table, bool]:
@@ -155,6 +177,10 @@ def as_table(data: Any, name: str) -> tuple[Table, bool]:
 def _view(data: Any, name: str) -> tuple[Table, bool]:
     if isinstance(data, Mapping):
         return _ColumnTable(data, name), False
+    if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
+        rows = [dict(row.items()) for row in data]
+        labels = dict.fromkeys(label for row in rows for label in row)
+        return _view({label: [row.get(label) for row in rows] for label in labels}, name)
     if is_pandas(data):
         table = _PandasTable(data.to_frame() if data.ndim == 1 else data)
         if data.ndim == 1 and data.name is None:
@@ -194,9 +220,8 @@ def _one_column(values: Any, name: str) -> Table:
     return table
 
 
-def _objects(values: np.ndarray) -> list[Any]:
-    # tolist() would turn nanosecond dates into integers.
-    return list(values) if values.dtype.kind in "mM" else values.tolist()
+def _is_record(row: Any) -> bool:
+    return isinstance(row, Mapping) or (is_pandas(row) and row.ndim == 1)
 
 
 def is_pandas(data: Any) -> bool:

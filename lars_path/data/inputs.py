@@ -5,11 +5,20 @@ must be neither written to nor kept.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from functools import cache
+from typing import Any, NoReturn
 
 import numpy as np
 
-from lars_path.data.arrays import FLOAT64, is_mapped, is_sparse, locate, refuse_value, show
+from lars_path.data.arrays import (
+    FLOAT64,
+    is_mapped,
+    is_ready,
+    is_sparse,
+    locate,
+    refuse_value,
+    show,
+)
 from lars_path.data.coding import code_table, find_levels, is_real, real_numbers
 from lars_path.data.frames import (
     ArrayTable,
@@ -30,6 +39,10 @@ __all__ = [
     "refuse_non_finite",
     "require_same_index",
 ]
+
+# Making a Schema is a noticeable part of a small fit. Wide ones are not kept: they cache names.
+_NARROW = 256
+_shared_schema = cache(Schema)
 
 
 def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[Any, Schema]:
@@ -53,10 +66,9 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
     schema : Schema
         The columns' names and coding.
     """
-    if type(X) is np.ndarray and X.dtype is FLOAT64 and X.ndim == 2 and categorical is None:
-        flags = X.flags
-        if flags.forc and flags.aligned and X.size:
-            return X, Schema(X.shape[1])
+    if categorical is None and is_ready(X, 2):
+        width = X.shape[1]
+        return X, _shared_schema(width) if width <= _NARROW else Schema(width)
     if is_sparse(X):
         require_real_sparse(X, bool(_as_keys(categorical)), name)
         return X, Schema(X.shape[1])
@@ -108,8 +120,7 @@ def read_vector(values: Any, name: str, n_rows: int | None) -> Floats:
 
     `values` is a sequence, a Series, a column or a frame of one column.
     """
-    is_ready = type(values) is np.ndarray and values.dtype is FLOAT64 and values.ndim == 1
-    if not (is_ready and values.flags.forc and values.flags.aligned and values.size):
+    if not is_ready(values, 1):
         values = _read_numbers(values, name)
     if n_rows is not None and len(values) != n_rows:
         raise ValueError(
@@ -180,8 +191,9 @@ def _is_labelled_series(value: Any, schema: Schema) -> bool:
     """Tell a Series whose index means something from one that merely counts 0, 1, 2, ..."""
     if not is_pandas(value) or value.ndim != 1:
         return False
-    merely_counts = value.index.tolist() == list(range(len(value)))
-    return schema.has_integer_labels or not (merely_counts and len(value) >= schema.n_inputs)
+    if value.index.tolist() != list(range(len(value))):
+        return True
+    return schema.has_integer_labels and len(value) == schema.n_inputs
 
 
 def _factors_by_position(factors: Floats, schema: Schema) -> Floats:
@@ -211,7 +223,7 @@ def _factors_by_key(pairs: list[tuple[Any, Any]], schema: Schema) -> Floats:
     return factors
 
 
-def _refuse_factor(factor: Any, column: Any) -> None:
+def _refuse_factor(factor: Any, column: Any) -> NoReturn:
     raise ValueError(
         f"penalty_factor is {show(factor)} for column {show(column)}. Use a positive number, "
         "0 to leave the column unpenalised, or inf to exclude it."

@@ -11,6 +11,7 @@ from lars_path.data.arrays import (
     REAL_KINDS,
     find_non_finite,
     is_mapped,
+    is_ready,
     is_sparse,
     refuse_value,
     require_table_shape,
@@ -150,13 +151,14 @@ class Schema:
             matrix = X.reshape(1, -1) if X.ndim == 1 else X
             require_real_sparse(matrix, bool(self.categories), name)
             self._require_width(matrix.shape, name)
-        elif is_mapped(X) and X.ndim == 2 and not self.categories:
+        elif not self.categories and (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
             matrix = X
             require_table_shape(X.shape, name)
             self._require_width(X.shape, name)
         else:
             table = self._as_rows(X, name)
             columns = self._match(table, name, by_name=isinstance(X, Mapping))
+            table.labels = table.labels or self.labels  # So that errors use the fitted names.
             matrix = code_table(table, columns, dict(self.categories), name)
         refuse_non_finite(matrix, self, name)
         return matrix

@@ -16,7 +16,7 @@ from lars_path.runtime.types import Floats, Mask
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$" and "_" are only characters.
 PALETTE = (
     *("#1f6fb4", "#d9590f", "#1a8a5a", "#c2314b", "#7a52b3", "#a87900"),
-    *("#0f8fa3", "#c2509a", "#5f7f1b", "#8a5a44", "#3d4a9e", "#5c6670"),
+    *("#0f8fa3", "#c2509a", "#5f7f1b", "#8a5a44", "#3d4a9e"),
 )
 GREY = "#8a9199"
 
@@ -77,7 +77,8 @@ def add_size_axis(
     is_news = np.r_[True, sizes[1:] != sizes[:-1]]
     is_news[-1] = True
     texts = [f"{size:.0f}" if size.is_integer() else f"{size:.1f}" for size in sizes[is_news]]
-    top = ax.secondary_xaxis("top")
+    # The identity is spelled out because the default one cannot be pickled.
+    top = ax.secondary_xaxis("top", functions=(np.positive, np.positive))
     top.xaxis.set_major_locator(_RoomyLocator(ax, x[is_news], max(map(len, texts))))
     top.xaxis.set_major_formatter(_LookUpFormatter(dict(zip(x[is_news], texts, strict=True))))
     top.xaxis.set_minor_locator(NullLocator())
@@ -94,7 +95,7 @@ class _RoomyLocator(Locator):
 
     def __init__(self, ax: Axes, positions: Floats, n_digits: int) -> None:
         self.ax, self.positions = ax, positions
-        self.spacing = _SIZE_POINTS * (0.65 * n_digits + 1.0)  # A digit is 0.64 em wide.
+        self.spacing = _SIZE_POINTS * (0.8 * n_digits + 0.8)  # A digit is 0.64 em wide.
 
     def __call__(self) -> Sequence[float]:
         low, high = sorted(self.ax.get_xlim())
@@ -120,7 +121,6 @@ class _LookUpFormatter(Formatter):
 
 def keep_ticks_within(ax: Axes, low: float, high: float) -> None:
     """Leave the x axis blank outside [low, high], where a tick would be an impossible value."""
-    ax.spines["bottom"].set_bounds(low, high)
     for ticker in (ax.xaxis.major, ax.xaxis.minor):
         if isinstance(ticker.locator, _BoundedLocator):  # The axis is shared with another plot.
             ticker.locator.low = min(low, ticker.locator.low)

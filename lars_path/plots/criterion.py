@@ -53,7 +53,7 @@ def plot_criterion(
     ax.plot(x, values, color=PALETTE[0], linewidth=1.6, marker=marker, markersize=4)
     ax.grid(axis="y", alpha=0.25, linewidth=0.6)
     count_in_whole_numbers(ax, x)
-    if best is not None and len(x):
+    if best is not None and not np.isnan(best) and len(x):
         _mark_choice(ax, x, values, float(best), log_x)
     return ax
 
@@ -61,9 +61,9 @@ def plot_criterion(
 def _mark_choice(ax: Axes, x: Floats, values: Floats, best: float, log_x: bool) -> None:
     label = f"Chosen: {best:.4g}" if not best.is_integer() else f"Chosen: {best:.0f}"
     if not drawable(np.array(best), log_x):
-        best, label = float(np.clip(best, x.min(), x.max())), f"{label} (beyond the axis)"
+        best, label = float(np.clip(best, x.min(), x.max())), f"{label} (off the axis)"
     elif (x == best).any():
         ring = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 1.6}
         ax.plot(best, values[np.argmax(x == best)], color=PALETTE[1], zorder=3)[0].set(**ring)
     ax.axvline(best, color=PALETTE[1], linestyle="--", linewidth=1.1, label=label, zorder=1.5)
-    ax.legend(loc="best", frameon=False, fontsize="small")
+    ax.legend(loc="best", frameon=False, fontsize="small").set_in_layout(False)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 from scipy.optimize import isotonic_regression
 
 from lars_path.plots.axes import GREY, PLAIN, pixels_per_point, x_pixels
@@ -60,13 +61,13 @@ class EndLabels(Artist):
     lines : sequence of Line2D
         The lines to name, most important first, all over the same x.
     names : sequence of str
-    side : {1, -1}
-        Whether the lines end on the right or on the left.
     """
 
-    def __init__(self, ax: Axes, lines: Sequence[Line2D], names: Sequence[str], side: int) -> None:
+    def __init__(self, ax: Axes, lines: Sequence[Line2D], names: Sequence[str]) -> None:
         super().__init__()
-        self.ax, self.lines, self.side = ax, lines, side
+        self.ax, self.lines, self.x = ax, lines, np.asarray(lines[0].get_xdata())
+        first, last = self.x[[0, -1]]
+        self.ends_high = bool(last > first if last != first else not ax.xaxis_inverted())
         self.names = [shorten(" ".join(name.split()), _LONGEST_NAME) for name in names]
         self.texts = [
             self._add_text(name, line) for name, line in zip(self.names, lines, strict=True)
@@ -78,27 +79,56 @@ class EndLabels(Artist):
         self.set_zorder(-np.inf)
         self.set_in_layout(False)
         ax.add_artist(self)
+        self.limits = self.automatic_limits = self._limits_with_gutter(None)
+        ax.update_datalim(np.column_stack([self.limits, [0.0, 0.0]]), updatey=False)
+        ax.set_xmargin(0.0)
+        ax.autoscale_view()
+
+    @property
+    def side(self) -> int:
+        """1 if the lines end on the right, and -1 if on the left."""
+        return 1 if self.ends_high != self.ax.xaxis_inverted() else -1
 
     def _add_text(self, name: str, line: Line2D) -> Text:
         text = self.ax.text(0, 0, name, transform=self.ax.transAxes, in_layout=False, **PLAIN)
         text.set(color=line.get_color(), fontsize=_FONT_SIZES[0], verticalalignment="center")
-        text.set_horizontalalignment("left" if self.side > 0 else "right")
+        text.set_bbox({"color": self.ax.get_facecolor(), "alpha": 0.8, "linewidth": 0, "pad": 0})
         return text
 
-    def gutter(self) -> float:
-        """Return the share of the Axes' width that the names ask for."""
-        likely = self.texts[: self._count(self.ax.bbox.height, self._pitch(_FONT_SIZES[-1]))]
-        widest = max((text.get_window_extent().width for text in likely), default=0.0)
-        wanted = 1.05 * widest + (_LEADER + 3 * _PAD) * pixels_per_point(self.ax)
-        return min(wanted / self.ax.bbox.width, _WIDEST_SHARE)
+    def _limits_with_gutter(self, renderer: Any) -> Floats:
+        """Return x limits that leave, past the lines' ends, the room that the names ask for."""
+        kept = [i for i, text in enumerate(self.texts) if text.axes]
+        likely = kept[: self._count(len(kept), self._pitch(_FONT_SIZES[-1]))]
+        widths = [self._measure(i, _FONT_SIZES[0], renderer).width for i in likely]
+        wanted = max(widths, default=0.0) + (_LEADER + 4 * _PAD) * pixels_per_point(self.ax)
+        share = min(wanted / self.ax.bbox.width, _WIDEST_SHARE)
+
+        scale = self.ax.xaxis.get_transform()
+        low, high = scale.transform(np.array([self.x.min(), self.x.max()]))
+        margin = 0.02 * (high - low) or abs(high) or 1.0
+        gutter = (high - low + margin) * share / (1 - share)
+        below, above = (margin, gutter) if self.ends_high else (gutter, margin)
+        return scale.inverted().transform(np.array([low - below, high + above]))
+
+    def _resize_gutter(self, renderer: Any) -> None:
+        """Keep the gutter as wide as the names, unless the user or other Axes set the limits."""
+        is_shared = len(self.ax.get_shared_x_axes().get_siblings(self.ax)) > 1
+        ours = [self.limits, self.automatic_limits]
+        is_ours = np.isclose(self.ax.get_xbound(), ours, rtol=1e-12, atol=0).all(axis=1).any()
+        if is_ours and not is_shared:
+            self.limits = self._limits_with_gutter(renderer)
+            self.ax.set_xbound(*self.limits)
 
     def draw(self, renderer: Any) -> None:
         """Arrange the names for the size at which the figure is about to be drawn."""
-        ax = self.ax
-        view = (ax.bbox.bounds, ax.viewLim.bounds, ax.get_xscale(), ax.get_yscale(), type(renderer))
-        if view != self.arranged_for:
+        if self._view(renderer) != self.arranged_for:
+            self._resize_gutter(renderer)
             self.arrange(renderer)
-            self.arranged_for = view
+            self.arranged_for = self._view(renderer)
+
+    def _view(self, renderer: Any) -> tuple[Any, ...]:
+        ax = self.ax
+        return ax.bbox.bounds, ax.viewLim.bounds, ax.get_xscale(), ax.get_yscale(), type(renderer)
 
     def arrange(self, renderer: Any = None) -> None:
         """Choose, size and place the names."""
@@ -109,8 +139,9 @@ class EndLabels(Artist):
         room = abs(edge - start) - leader - 2 * _PAD * point
 
         in_view = [i for i, (x, y) in enumerate(ends) if box.contains(x, y) and self.texts[i].axes]
-        pitch = self._fit_font(in_view, room, renderer)
-        chosen = in_view[: self._count(box.height, pitch, len(in_view))]
+        likely = in_view[: self._count(len(in_view), self._pitch(_FONT_SIZES[-1]))]
+        pitch = self._fit_font(likely, room, renderer)
+        chosen = likely[: self._count(len(likely), pitch)]
         chosen = [i for i in chosen if self._fit_name(i, room, renderer)]
         self._mute_all_but(chosen)
         if not chosen:
@@ -123,6 +154,7 @@ class EndLabels(Artist):
         leaders = []
         for i, height in zip(chosen, heights, strict=True):
             self.texts[i].set_position(tuple(to_axes((tip + self.side * _PAD * point, height))))
+            self.texts[i].set_horizontalalignment("left" if self.side > 0 else "right")
             elbow = tip - 0.2 * self.side * leader
             leaders.append(to_axes([ends[i], (start, ends[i, 1]), (elbow, height), (tip, height)]))
         self.leaders.set_segments(leaders)
@@ -130,8 +162,7 @@ class EndLabels(Artist):
 
     def _line_ends(self, edge: float) -> tuple[float, Floats]:
         """Return, in pixels, where the gutter starts and where each line ends."""
-        x = np.asarray(self.lines[0].get_xdata())
-        reach = self.side * x_pixels(self.ax, x)
+        reach = self.side * x_pixels(self.ax, self.x)
         ends = np.array([line.get_xydata()[-1] for line in self.lines])  # type: ignore[index]
         if reach.max() < self.side * edge - 0.02 * self.ax.bbox.width:
             return self.side * reach.max(), self.ax.transData.transform(ends)
@@ -145,24 +176,24 @@ class EndLabels(Artist):
     def _pitch(self, size: float) -> float:
         return _LINE_SPACING * size * pixels_per_point(self.ax)
 
-    def _count(self, height: float, pitch: float, wanted: int | None = None) -> int:
+    def _count(self, wanted: int, pitch: float) -> int:
         """Name all the lines if they fit, or else few enough to stay near their ends."""
-        wanted, places = len(self.lines) if wanted is None else wanted, int(height / pitch)
+        places = int(self.ax.bbox.height / pitch)
         return wanted if wanted <= places else min(LARGEST_FEW, int(np.ceil(0.7 * places)))
 
-    def _fit_font(self, candidates: list[int], room: float, renderer: Any) -> float:
-        """Set the largest font that shows no less than the smallest; return its line pitch."""
+    def _fit_font(self, likely: list[int], room: float, renderer: Any) -> float:
+        """Set the largest font in which the names fit, or else the smallest; return its pitch."""
         height = self.ax.bbox.height
-        count = self._count(height, self._pitch(_FONT_SIZES[-1]), len(candidates))
         for size in _FONT_SIZES:
-            boxes = []
-            for i in candidates[:count]:
-                self.texts[i].set(text=self.names[i], fontsize=size, visible=True)
-                boxes.append(self.texts[i].get_window_extent(renderer))
+            boxes = [self._measure(i, size, renderer) for i in likely]
             pitch = max([self._pitch(size), *(1.02 * box.height for box in boxes)])
-            if count * pitch <= height and all(box.width <= room for box in boxes):
+            if len(likely) * pitch <= height and all(box.width <= room for box in boxes):
                 break
         return pitch
+
+    def _measure(self, i: int, size: float, renderer: Any) -> Bbox:
+        self.texts[i].set(text=self.names[i], fontsize=size, visible=True)
+        return self.texts[i].get_window_extent(renderer)
 
     def _fit_name(self, i: int, room: float, renderer: Any) -> bool:
         """Shorten a name until it fits; say whether enough of it is left to be worth showing."""

@@ -72,9 +72,9 @@ def plot_profiles(
         add_size_axis(ax, x, sizes)
     if not (on_axis := drawable(x, log_x)).all():
         x, coefs = x[on_axis], coefs[on_axis]
-    ax.axhline(0.0, color=GREY, linewidth=0.8, zorder=1.5)
     if not len(x):
         return ax
+    ax.hlines(0.0, x.min(), x.max(), color=GREY, linewidth=0.8, zorder=1.5)
     count_in_whole_numbers(ax, x)
     if knots is not None:
         _mark_knots(ax, np.asarray(knots, dtype=float), log_x)
@@ -82,7 +82,8 @@ def plot_profiles(
     ax.update_datalim([(x.min(), lows.min(initial=0.0)), (x.max(), highs.max(initial=0.0))])
     if not len(names):
         ax.autoscale_view()
-        ax.text(0.5, 0.6, "Every coefficient is zero", ha="center", transform=ax.transAxes)
+        note = "Every coefficient\nis zero"
+        ax.text(0.5, 0.6, note, ha="center", in_layout=False, transform=ax.transAxes)
         return ax
 
     ranking = np.lexsort((-np.maximum(highs, -lows), -np.abs(coefs[-1])))
@@ -90,10 +91,9 @@ def plot_profiles(
     _draw_muted(ax, x, coefs, muted)
     legends = [str(names[j]) for j in named]
     lines = _draw_named(ax, x, coefs[:, named], legends)
-    ends_high = bool(x[-1] > x[0] if x[-1] != x[0] else not ax.xaxis_inverted())
-    labels = EndLabels(ax, lines, legends, side=1 if ends_high != ax.xaxis_inverted() else -1)
-    _open_gutter(ax, x, labels.gutter(), ends_high)
-    labels.arrange()
+    EndLabels(ax, lines, legends).arrange()
+    if x.min() < x.max():
+        keep_ticks_within(ax, x.min(), x.max())
     return ax
 
 
@@ -142,19 +142,3 @@ def _strip_ends(x: Floats) -> Indices:
     strips = np.digitize(x, np.linspace(x.min(), x.max(), _STRIPS))
     lasts = np.flatnonzero(np.diff(strips))
     return np.unique(np.r_[0, lasts, lasts + 1, len(x) - 1])
-
-
-def _open_gutter(ax: Axes, x: Floats, share: float, ends_high: bool) -> None:
-    """Extend the x axis past the lines' ends, so that `share` of it is free for their names."""
-    scale = ax.xaxis.get_transform()
-    low, high = scale.transform(np.array([x.min(), x.max()]))
-    span = high - low or abs(high) or 1.0
-    margin = 0.02 * span if high > low else span
-    gutter = (high - low + margin) * share / (1 - share)
-    below, above = (margin, gutter) if ends_high else (gutter, margin)
-    limits = scale.inverted().transform(np.array([low - below, high + above]))
-    ax.update_datalim(np.column_stack([limits, [0.0, 0.0]]))
-    ax.set_xmargin(0.0)
-    ax.autoscale_view()
-    if high > low:
-        keep_ticks_within(ax, x.min(), x.max())
