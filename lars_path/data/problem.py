@@ -1,11 +1,11 @@
 """`prepare`: the one road from a user's arguments to a problem that a solver can take."""
 
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lars_path.data.conventions import Convention, Units, find_convention
-from lars_path.data.dense import DenseDesign, sum_columns
 from lars_path.data.design import Design
 from lars_path.data.inputs import (
     read_features,
@@ -15,9 +15,21 @@ from lars_path.data.inputs import (
     refuse_non_finite,
     require_same_index,
 )
+from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
+from lars_path.data.scatter import gram_design, stand_in_sums
 from lars_path.data.schema import Schema
-from lars_path.data.standardise import out_of_range, scale_columns, weigh_rows
+from lars_path.data.standardise import (
+    LARGEST,
+    SMALLEST,
+    ColumnSums,
+    Rows,
+    Scaling,
+    out_of_range,
+    scale_columns,
+    weigh_rows,
+)
+from lars_path.data.storage import Coded, survey
 from lars_path.runtime.types import Floats, Mask
 
 
@@ -56,13 +68,6 @@ class Problem(NamedTuple):
     setup: Setup
 
 
-class Coded(NamedTuple):
-    """Rows of an X that has been read already. It passes for X, as a fold's training rows do."""
-
-    matrix: Any
-    schema: Schema
-
-
 def prepare(
     X: Any,
     y: Any,
@@ -78,24 +83,32 @@ def prepare(
 ) -> Problem:
     """Check the data and the common options, and standardise."""
     habits = find_convention(convention, for_ridge=for_ridge)
+
+    def specify(schema: Schema, row_weights: Floats | None) -> Specification:
+        return Specification(
+            schema,
+            None if row_weights is None else row_weights.copy(),
+            *_penalty(read_penalty_factor(penalty_factor, schema), schema, habits),
+            read_flag(intercept, "intercept"),
+            habits.standardize if standardize is None else read_flag(standardize, "standardize"),
+            read_flag(positive, "positive"),
+            habits,
+        )
+
+    if isinstance(X, Moments):
+        _require_alone(X, y=y, weights=weights, categorical=categorical)
+        return _standardise_moments(X, specify(X._schema, None))
     matrix, schema = X if isinstance(X, Coded) else read_features(X, categorical)
     require_same_index(X, y=y, weights=weights)
     response = read_vector(y, "y", matrix.shape[0])
-    row_weights = read_weights(weights, matrix.shape[0])
-    spec = Specification(
-        schema,
-        None if row_weights is None else row_weights.copy(),
-        *_penalty(read_penalty_factor(penalty_factor, schema), schema, habits),
-        read_flag(intercept, "intercept"),
-        habits.standardize if standardize is None else read_flag(standardize, "standardize"),
-        read_flag(positive, "positive"),
-        habits,
-    )
-    return standardise(matrix, response, spec)
+    return standardise(matrix, response, specify(schema, read_weights(weights, matrix.shape[0])))
 
 
 def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
     """Standardise data as an earlier fit did, for checking that fit."""
+    if isinstance(X, Moments):
+        _require_alone(X, y=y)
+        return _standardise_moments(X, spec)
     matrix = spec.schema.encode(X)
     require_same_index(X, y=y)
     if spec.weights is not None and len(spec.weights) != matrix.shape[0]:
@@ -109,21 +122,53 @@ def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
 def standardise(matrix: Any, y: Floats, spec: Specification) -> Problem:
     """Make the problem for data that has been read already."""
     rows = weigh_rows(y, spec.weights, spec.intercept)
+    sums, design_for = survey(matrix, rows)
+    scaling = _scale(sums, rows, spec, matrix)
+    return Problem(design_for(scaling), _set_up(spec, rows, scaling))
+
+
+def _standardise_moments(moments: Moments, spec: Specification) -> Problem:
+    scatter = moments._arranged(spec.schema)
+    sums, rows = stand_in_sums(scatter, spec.intercept)
+    if rows.total_squares and not SMALLEST <= sqrt(rows.total_squares) <= LARGEST:
+        raise ValueError(out_of_range("y"))
+    scaling = _scale(sums, rows, spec)
+    design = gram_design(scatter, spec.intercept, rows, scaling)
+    if spec.convention.name == "glmnet":
+        moments._require_yty("convention='glmnet'")
+    known = rows if moments._knows_yty else rows._replace(total_squares=np.nan)
+    return Problem(design, _set_up(spec, known, scaling))
+
+
+def _require_alone(moments: Moments, **others: Any) -> None:
+    """Refuse arguments that moments have absorbed already, and moments of nothing."""
+    for name, value in others.items():
+        if value is not None:
+            raise TypeError(
+                f"{name} cannot be given beside Moments, which stand for all the data. "
+                f"Pass {name} to lp.Moments or its update(), and any other options by keyword."
+            )
+    moments._weighty()
+
+
+def _scale(sums: ColumnSums, rows: Rows, spec: Specification, matrix: Any = None) -> Scaling:
     by_deviation = spec.convention.scales_by_deviation
-    sums = sum_columns(matrix, rows)
     scaling, bad = scale_columns(sums, rows, spec.intercept, spec.standardize, by_deviation)
     if bad >= 0:
-        refuse_non_finite(matrix, spec.schema)
-        raise ValueError(out_of_range(f"Column {spec.schema.names[bad]!r} of X"))
+        if matrix is not None:
+            refuse_non_finite(matrix, spec.schema)
+        raise ValueError(out_of_range(f"Column {spec.schema.name(bad)!r} of X"))
     if spec.excluded is not None:
         for values in (scaling.multiplier, scaling.squared_norms, scaling.correlations):
             values[spec.excluded] = 0.0
+    return scaling
 
+
+def _set_up(spec: Specification, rows: Rows, scaling: Scaling) -> Setup:
     totals = rows.total_weight, rows.total_squares
     units = spec.convention.units(spec.standardize, *totals)
     centre = scaling.origin + scaling.offset
-    setup = Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units)
-    return Problem(DenseDesign(matrix, rows, scaling), setup)
+    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units)
 
 
 def _penalty(

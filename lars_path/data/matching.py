@@ -1,0 +1,88 @@
+"""Match the columns of chunks that were read apart: by name, and level by level."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.arrays import show
+from lars_path.data.coding import Levels
+from lars_path.data.schema import Schema
+from lars_path.runtime.types import Indices
+
+# For each categorical input, the order of its levels, including any that no row has yet.
+Orders = Mapping[int, Levels]
+
+
+def match_inputs(part: Schema, whole: Schema) -> list[int]:
+    """Return the position in `whole` of each input of `part`: by name, if both have names."""
+    if part.labels is None or whole.labels is None or part.labels == whole.labels:
+        if part.n_inputs != whole.n_inputs:
+            raise ValueError(
+                f"X has {part.n_inputs} columns, but the other rows have {whole.n_inputs}. "
+                "Give every chunk the same columns."
+            )
+        return list(range(whole.n_inputs))
+    place = {name: j for j, name in enumerate(whole.input_names)}
+    if unshared := place.keys() ^ set(part.input_names):
+        raise ValueError(
+            f"The columns {show(sorted(unshared))} are in some rows but not in others. "
+            "Columns are matched by name: give every chunk the same ones."
+        )
+    return [place[name] for name in part.input_names]
+
+
+def unite(
+    first: Schema, first_orders: Orders, second: Schema, second_orders: Orders
+) -> tuple[Schema, Orders]:
+    """Return the schema that both sets of rows would have had if read together, and its orders."""
+    inputs, levels, orders = match_inputs(second, first), dict(first.categories), dict(first_orders)
+    _require_same_kinds(second, first, inputs)
+    for j, more in second.categories:
+        k = inputs[j]
+        orders[k], present = _unite_orders(orders[k], second_orders[j]), {*levels[k], *more}
+        levels[k] = tuple(level for level in orders[k] if level in present)
+    return Schema(first.n_inputs, first.labels or second.labels, tuple(levels.items())), orders
+
+
+def places_in(part: Schema, whole: Schema) -> Indices:
+    """Return the position in `whole` of each coded column of `part`."""
+    inputs = match_inputs(part, whole)
+    _require_same_kinds(part, whole, inputs)
+    places = np.searchsorted(whole.sources, inputs)[part.sources]
+    for j, levels in part.categories:
+        rank = {level: i for i, level in enumerate(dict(whole.categories)[inputs[j]])}
+        if unseen := [level for level in levels if level not in rank]:
+            raise ValueError(
+                f"Column {show(part.input_names[j])} has the level {show(unseen[0])}, which was "
+                "not seen in the fit. Refit with rows that have it."
+            )
+        places[part.sources == j] += [rank[level] for level in levels]
+    return places
+
+
+def _require_same_kinds(part: Schema, whole: Schema, inputs: list[int]) -> None:
+    if mixed := {inputs[j] for j, _ in part.categories} ^ {j for j, _ in whole.categories}:
+        name = show(whole.input_names[min(mixed)])
+        raise ValueError(
+            f"Column {name} is categorical in some rows and numeric in others. Give it one dtype, "
+            f"or pass categorical=[{name}] to every lp.Moments."
+        )
+
+
+def _unite_orders(first: Levels, second: Levels) -> Levels:
+    """Keep an order that covers both. Otherwise sort, unless the levels have an order of theirs."""
+    union: list[Any] = list(dict.fromkeys([*first, *second]))
+    for order in (first, second):
+        if len(order) == len(union):
+            return order
+    if all(list(order) == _in_order(list(order)) for order in (first, second)):
+        return tuple(_in_order(union))
+    return tuple(union)
+
+
+def _in_order(levels: list[Any]) -> list[Any]:
+    with suppress(TypeError):  # Text mixed with numbers.
+        return sorted(levels)
+    return sorted(levels, key=repr)

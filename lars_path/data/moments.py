@@ -1,0 +1,241 @@
+"""`Moments`: tall data reduced, chunk by chunk, to what a linear model needs of it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from lars_path.data.arrays import is_sparse
+from lars_path.data.frames import as_table
+from lars_path.data.given_gram import read_gram
+from lars_path.data.inputs import (
+    read_features,
+    read_vector,
+    read_weights,
+    refuse_non_finite,
+    require_same_index,
+)
+from lars_path.data.matching import Orders, match_inputs, places_in, unite
+from lars_path.data.scatter import Scatter, combine, measure, no_scatter, spread_out
+from lars_path.data.schema import Schema
+from lars_path.data.storage import Coded
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import Floats
+
+
+class Moments:
+    """The means and cross-products of X and y, which fitting functions take in their place.
+
+    They fill p x p numbers however many rows there are. Add rows with `update`, and merge
+    moments with ``+`` or `sum`. Large offsets in the columns cost no accuracy.
+
+    Parameters
+    ----------
+    X, y, weights : optional
+        A first chunk of rows, as for `update`.
+    categorical : sequence of names or positions, optional
+        Text or numeric columns to treat as categories. Any chunk may bring new levels.
+
+    Examples
+    --------
+    >>> moments = Moments([[1.0], [2.0]], [1.0, 3.0]).update([[6.0]], [5.0])
+    >>> moments
+    <Moments of 3 rows and 1 column>
+    >>> moments.x_mean
+    array([3.])
+    """
+
+    def __init__(
+        self, X: Any = None, y: Any = None, *, weights: Any = None, categorical: Any = None
+    ):
+        self._categorical = list(categorical) if isinstance(categorical, Iterator) else categorical
+        self._schema, self._scatter = Schema(0), no_scatter(0, 0)
+        self._orders: Orders = {}
+        self._n_chunks = 0
+        self._knows_yty = True
+        if not (X is None and y is None and weights is None):
+            self._absorb_rows(X, y, weights)
+            self._n_chunks = 1
+
+    @classmethod
+    def from_gram(
+        cls,
+        gram: Any,
+        xty: Any,
+        n: float,
+        *,
+        yty: float | None = None,
+        x_centre: Any = None,
+        y_centre: float | None = None,
+        names: Any = None,
+    ) -> Self:
+        """Make moments from inner products.
+
+        The products are used as they are. For a model with an intercept, centre X and y before
+        taking them; for one without, fit with ``intercept=False``.
+
+        Parameters
+        ----------
+        gram : array or frame of shape (p, p)
+            X'X.
+        xty : array of shape (p,)
+            X'y.
+        n : float
+            The number of rows, or their total weight.
+        yty : float, optional
+            y'y. Coefficients do not need it. Sums of squares, and all that rests on them, do.
+        x_centre : array of shape (p,), optional
+        y_centre : float, optional
+            The means that were subtracted from X and y, which give the intercept its value.
+        names : sequence of str, optional
+            The columns' names. By default, those of a frame.
+
+        Returns
+        -------
+        Moments
+        """
+        moments = cls()
+        moments._scatter, moments._schema = read_gram(gram, xty, n, yty, x_centre, y_centre, names)
+        moments._n_chunks, moments._knows_yty = 1, yty is not None
+        return moments
+
+    def update(self, X: Any, y: Any, weights: Any = None) -> Self:
+        """Add a chunk of rows, in place. A chunk that is refused changes nothing.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (rows, p)
+            Named columns are matched to those of earlier chunks by name.
+        y : array or series of shape (rows,)
+        weights : array of shape (rows,), optional
+            By default each row has the weight 1.
+
+        Returns
+        -------
+        Moments
+            These same moments.
+        """
+        with blame_chunk(self._n_chunks):
+            self._absorb_rows(X, y, weights)
+        self._n_chunks += 1
+        return self
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, including any of weight zero."""
+        return self._scatter.n_rows
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the rows' weights."""
+        return self._scatter.weight
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the variables, with one for each level of a categorical column."""
+        return self._schema.names
+
+    @property
+    def x_mean(self) -> Floats:
+        """The weighted mean of each variable."""
+        return self._weighty().mean[:-1].copy()
+
+    @property
+    def y_mean(self) -> float:
+        """The weighted mean of y."""
+        return float(self._weighty().mean[-1])
+
+    def __add__(self, other: "Moments") -> Self:
+        if not isinstance(other, Moments):
+            return NotImplemented
+        total = copy(self)
+        if other.n_rows:
+            total._absorb(other._scatter, other._schema, other._orders)
+        total._n_chunks += other._n_chunks
+        total._knows_yty &= other._knows_yty
+        return total
+
+    def __radd__(self, zero: int) -> Self:
+        """Let `sum` start from 0."""
+        return copy(self) if isinstance(zero, int) and zero == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        n, p, weight = self.n_rows, self._schema.n_columns, self.total_weight
+        weighted = "" if weight == n else f", total weight {weight:,.10g}"
+        return f"<Moments of {n:,} row{'s' * (n != 1)} and {p:,} column{'s' * (p != 1)}{weighted}>"
+
+    def _absorb_rows(self, X: Any, y: Any, weights: Any) -> None:
+        if _is_empty(X) and _is_empty(y):
+            return
+        matrix, schema, orders = self._read(X)
+        require_same_index(X, y=y, weights=weights)
+        n = matrix.shape[0]
+        response = read_vector(y, "y", n)
+        if weights is None or read_vector(weights, "weights", n).any():
+            scatter = measure(matrix, schema, response, read_weights(weights, n))
+        else:
+            refuse_non_finite(matrix, schema)
+            scatter = no_scatter(n, schema.n_columns)
+        self._absorb(scatter, schema, orders)
+
+    def _read(self, X: Any) -> tuple[Any, Schema, Orders]:
+        """Code a chunk. A column that was categorical before is so again."""
+        if isinstance(X, Coded):
+            return X.matrix, X.schema, dict(X.schema.categories)
+        categorical = None if self.n_rows else self._categorical
+        if self._schema.categories and not is_sparse(X):
+            table, _ = as_table(X, "X")
+            inputs = match_inputs(Schema(table.shape[1], table.labels), self._schema)
+            categorical = [j in self._orders for j in inputs]
+        matrix, schema = read_features(X, categorical)
+        if not schema.categories:
+            return matrix, schema, {}
+        table, _ = as_table(X, "X")
+        orders = {j: tuple(table.declared_levels(j) or seen) for j, seen in schema.categories}
+        return matrix, schema, orders
+
+    def _absorb(self, scatter: Scatter, schema: Schema, orders: Orders) -> None:
+        if self.n_rows:
+            whole, orders = unite(self._schema, self._orders, schema, orders)
+            scatter = spread_out(scatter, places_in(schema, whole), whole.n_columns)
+            scatter, schema = combine(self._arranged(whole), scatter), whole
+        self._scatter, self._schema, self._orders = scatter, schema, orders
+
+    def _arranged(self, schema: Schema) -> Scatter:
+        """The scatter, with the columns of another schema that has all of these."""
+        return spread_out(self._scatter, places_in(self._schema, schema), schema.n_columns)
+
+    def _weighty(self) -> Scatter:
+        if not self.total_weight:
+            cause = "Every weight in these moments is zero" if self.n_rows else "Moments is empty"
+            raise ValueError(f"{cause}. Add rows of positive weight with update(X, y).")
+        return self._scatter
+
+    def _require_yty(self, purpose: str) -> None:
+        if not self._knows_yty:
+            raise ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
+
+    def _rss(self, schema: Schema, coefs: Floats, intercepts: Floats) -> Floats:
+        """The weighted squared error, on these rows, of each row of `coefs` (in units of X)."""
+        self._require_yty("Scoring a model")
+        scatter = self._arranged(schema)
+        contrasts = np.column_stack([coefs, np.full(len(coefs), -1.0)])
+        about_mean = np.einsum("kj,kj->k", product(contrasts, scatter.products), contrasts)
+        bias = product(contrasts, scatter.mean) + intercepts
+        return np.maximum(about_mean, 0.0) + scatter.weight * bias**2
+
+
+@contextmanager
+def blame_chunk(chunk: object) -> Iterator[None]:
+    """Say which chunk a complaint about the data is about."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"In chunk {chunk} (counting from 0): {error}") from None
+
+
+def _is_empty(data: Any) -> bool:
+    return data == [] if isinstance(data, list) else getattr(data, "shape", ())[:1] == (0,)

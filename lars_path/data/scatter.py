@@ -1,0 +1,140 @@
+"""The weighted means and centred cross-products of [X y], and how two sets of rows combine.
+
+With d the difference of two sets' means, and V and W their weights (Chan, Golub and LeVeque 1983),
+
+    products = products_1 + products_2 + d d' V W / (V + W).
+
+Every term is positive semi-definite, so nothing cancels, however large the means are.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.data.design import GramDesign
+from lars_path.data.schema import Schema, refuse_non_finite
+from lars_path.data.standardise import (
+    LARGEST,
+    ColumnSums,
+    Rows,
+    Scaling,
+    out_of_range,
+    weigh_rows,
+)
+from lars_path.data.storage import survey
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import Floats, Indices, Mask
+
+
+class Scatter(NamedTuple):
+    """All that a linear model needs of some rows. The last column is y. Arrays are never changed.
+
+    A mean is kept in two parts, since one float cannot hold it when it dwarfs the spread.
+    """
+
+    n_rows: int
+    weight: float
+    mean: Floats
+    remainder: Floats
+    products: Floats
+    varies: Mask  # Tells a constant column from one whose squares underflow.
+
+
+def no_scatter(n_rows: int, n_columns: int) -> Scatter:
+    """The scatter of rows that have no weight."""
+    width = _require_room(n_columns)
+    zeros = np.zeros(width)
+    return Scatter(n_rows, 0.0, zeros, zeros, np.zeros((width, width)), np.zeros(width, bool))
+
+
+def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> Scatter:
+    """Take the scatter of one chunk: a pass for its means, and a pass for products about them."""
+    width = _require_room(schema.n_columns)
+    rows = weigh_rows(y, weights, intercept=True)
+    sums, design_for = survey(matrix, rows)
+    is_in_range = sums.squares <= LARGEST**2
+    if not is_in_range.all():
+        refuse_non_finite(matrix, schema)
+        raise ValueError(out_of_range(f"Column {schema.name(int(is_in_range.argmin()))!r} of X"))
+
+    offset = sums.total / rows.total_weight
+    squares = np.maximum(sums.squares - sums.total * offset, 0.0)
+    centring = Scaling(sums.origin, offset, np.ones(width - 1), squares, sums.cross)
+    products = np.empty((width, width))
+    products[:-1, :-1] = design_for(centring).gram()
+    products[-1] = products[:, -1] = np.append(sums.cross, rows.total_squares)
+
+    y_offset = np.average(y - rows.mean, weights=weights)
+    means = _two_sum(np.append(sums.origin, rows.mean), np.append(offset, y_offset))
+    varies = np.append(sums.spread, rows.total_squares) > 0
+    return Scatter(len(y), rows.total_weight, *means, products, varies)
+
+
+def combine(first: Scatter, second: Scatter) -> Scatter:
+    """The scatter of both sets of rows."""
+    heavy, light = (first, second) if first.weight >= second.weight else (second, first)
+    n_rows, weight = first.n_rows + second.n_rows, first.weight + second.weight
+    if not light.weight:
+        return heavy._replace(n_rows=n_rows)
+    apart = (light.mean - heavy.mean) + (light.remainder - heavy.remainder)
+    share = light.weight / weight
+    between = apart * np.sqrt(heavy.weight * share)
+    products = np.outer(between, between)
+    products += heavy.products
+    products += light.products
+    means = _two_sum(heavy.mean, heavy.remainder + share * apart)
+    return Scatter(n_rows, weight, *means, products, heavy.varies | light.varies | (apart != 0))
+
+
+def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
+    """Move the columns of X to these places among `n_columns`. The others are all zero."""
+    if np.array_equal(places, np.arange(n_columns)):
+        return scatter
+    places = np.append(places, n_columns)
+    products = np.zeros((_require_room(n_columns),) * 2)
+    products[np.ix_(places, places)] = scatter.products
+    mean, remainder, varies = vectors = np.zeros((3, n_columns + 1))
+    vectors[:, places] = scatter.mean, scatter.remainder, scatter.varies
+    return Scatter(scatter.n_rows, scatter.weight, mean, remainder, products, varies > 0)
+
+
+def stand_in_sums(scatter: Scatter, intercept: bool) -> tuple[ColumnSums, Rows]:
+    """What standardising asks of the data. Two rows stand in for y: its mean, and the rest."""
+    root, y_mean, y_squares = np.sqrt(scatter.weight), scatter.mean[-1], scatter.products[-1, -1]
+    response = np.array([0.0 if intercept else root * y_mean, np.sqrt(y_squares)])
+    rows = Rows(
+        np.array([root, 0.0]), scatter.weight, response,
+        float(y_mean) if intercept else 0.0, float(y_squares + response[0] ** 2),
+    )  # fmt: skip
+    sums = ColumnSums(
+        scatter.mean[:-1].copy(), np.zeros(len(scatter.mean) - 1),
+        scatter.products.diagonal()[:-1].copy(), scatter.products[-1, :-1].copy(),
+        scatter.varies[:-1].astype(float),
+    )  # fmt: skip
+    return sums, rows
+
+
+def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling) -> GramDesign:
+    """The standardised problem."""
+    gram = np.outer(scaling.multiplier, scaling.multiplier)
+    gram *= scatter.products[:-1, :-1]
+    if not intercept:
+        means = np.sqrt(scatter.weight) * scatter.mean[:-1] * scaling.multiplier
+        gram += np.outer(means, means)
+    return GramDesign(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
+
+
+def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The rounded sum, and exactly what rounding lost (Knuth)."""
+    total = a + b
+    b_kept = total - a
+    return total, (a - (total - b_kept)) + (b - b_kept)
+
+
+def _require_room(n_columns: int) -> int:
+    require_memory(
+        4 * 8.0 * n_columns**2,
+        f"Taking the moments of {n_columns:,} columns",
+        "Moments are for tall data. Pass wide data itself: as an array, sparse or a memory map.",
+    )
+    return n_columns + 1
