@@ -1,0 +1,190 @@
+"""Which row of D changes its state next.
+
+Each row has one quantity to watch. A FREE row has (D b)_i = 0 and watches its dual u_i, which
+must stay within +-lambda. A row on the boundary, in state +-1, has u_i = +-lambda and watches
+(D b)_i, which must keep that sign. A PARKED row has u_i = 0 and needs (D b)_i = 0.
+
+The quantity runs straight from its value NOW, at lambda = SINCE, to its TARGET at lambda = 0.
+If it has the slack g now and overshoots by h at the target, it meets its bound at the share
+h / (g + h) of lambda. An overshoot counts only if it exceeds NOISE, the rounding in the target.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lars_path.runtime.compile import kernel, step
+from lars_path.runtime.types import Floats, Indices
+
+States: TypeAlias = NDArray[np.int8]
+Board: TypeAlias = tuple[Floats, States, Floats, Floats, Indices, Indices]
+
+FREE, PARKED = 0, 2
+NOW, SINCE, TARGET, NOISE = range(4)  # The columns of `lines`.
+STATE, SIGN, REPORTED, LISTED, STALE = range(5)  # The rows of `flags`. SIGN is that of (D b)_i.
+BLOCK = 32  # Rows in a leaf of the tournament.
+TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
+
+# Rows that are due at once rank above every lambda. Among equals the least index wins, which
+# is Murty's rule and cannot cycle.
+_UNPARK, _TIED, _IDLE = np.inf, 1.7e308, 1.6e308
+
+
+def new_board(states: States, targets: Floats, lam: float) -> Board:
+    """The arrays that the kernels below keep, for rows that rest at `targets` above `lam`."""
+    leaves = 1 << (len(states) // BLOCK).bit_length()
+    lines = np.zeros((len(states), 4))
+    lines[:, NOW], lines[:, SINCE] = targets, lam
+    flags = np.zeros((5, len(states)), dtype=np.int8)
+    flags[STATE] = states
+    due = np.zeros(leaves * BLOCK)
+    winners = np.full(2 * leaves, len(due) - 1)  # A spare row, which is never due.
+    return lines, flags, np.zeros(2), due, winners, np.zeros(len(states) + 1, dtype=np.intp)
+
+
+@step
+def _present(lines: Floats, row: int, state: int, lam: float) -> float:
+    """The watched quantity at `lam`, put on its bound if only rounding keeps it off."""
+    now, since = lines[row, NOW], lines[row, SINCE]
+    target, noise = lines[row, TARGET], lines[row, NOISE]
+    if since == lam:
+        return now
+    share = lam / since
+    change = (now - target) * share
+    value = target + change
+    blur = noise + TIE * abs(change)
+    if state != FREE:
+        return 0.0 if state * value <= blur and state * target <= noise else value
+    if lam - abs(value) > blur + TIE * lam:
+        return value
+    side = 1.0 if value > 0 else -1.0
+    return side * lam if side * target >= -noise else value
+
+
+@step
+def _due(state: int, now: float, target: float, noise: float, lam: float, tidy: bool) -> float:
+    """The lambda of a row's next event, or its rank if that is now, or 0 if it has none."""
+    overshoot = abs(target)
+    if state == FREE:
+        slack = lam - (now if target > 0 else -now)
+    elif overshoot <= noise:
+        # A row that stays at zero joins the free rows if it can, so that their rank gives df.
+        return _IDLE if tidy and now == 0 and noise < np.inf else 0.0
+    elif state == PARKED:
+        return _UNPARK
+    elif state * target > 0:
+        return 0.0
+    else:
+        slack = state * now
+    due = lam * overshoot / (slack + overshoot) if slack > 0 else _TIED
+    return due if overshoot > noise else 0.0
+
+
+@step
+def _tally(norm: Floats, lines: Floats, row: int, sign: int) -> None:
+    """Add a row's line to that of the penalty, ``norm1(D b) = norm[0] + norm[1] * lambda``."""
+    norm[0] += sign * lines[row, TARGET]
+    norm[1] += sign * (lines[row, NOW] - lines[row, TARGET]) / lines[row, SINCE]
+
+
+@step
+def _replay(due: Floats, winners: Indices, block: int) -> None:
+    """Find a block's earliest row again, and carry it up the tournament."""
+    best = block * BLOCK
+    earliest = due[best]
+    for row in range(best + 1, best + BLOCK):
+        if due[row] > earliest:
+            best, earliest = row, due[row]
+    node = len(winners) // 2 + block
+    winners[node] = best
+    while node > 1:
+        node //= 2
+        left, right = winners[2 * node], winners[2 * node + 1]
+        winners[node] = left if due[left] >= due[right] else right
+
+
+@kernel
+def aim(
+    board: Board,
+    rows: Indices,
+    targets: Floats,
+    noises: Floats,
+    lam: float,
+    doubt: float,
+) -> tuple[int, float]:
+    """Point `rows` at new targets from `lam`. Return the next row to pivot and its lambda.
+
+    `doubt` multiplies the noise. Rows whose sign changes are added to `changed`, whose last
+    entry counts them.
+    """
+    lines, flags, norm, due, winners, changed = board
+    for k in range(len(rows)):
+        row, target, noise = rows[k], targets[k], noises[k] * doubt
+        state, before, sign = flags[STATE, row], flags[SIGN, row], 0
+        now = _present(lines, row, state, lam) if noise < np.inf else 0.0
+        if before and state != FREE:  # Or else `flip` has taken it out.
+            _tally(norm, lines, row, -before)
+        lines[row, NOW], lines[row, SINCE] = now, lam
+        lines[row, TARGET], lines[row, NOISE] = target, noise
+        due[row] = _due(state, now, target, noise, lam, doubt == 1)
+        if abs(state) == 1 and (now != 0 or state * target > noise):
+            sign = state
+            _tally(norm, lines, row, sign)
+        if sign != before or (sign and now == 0):
+            flags[SIGN, row] = sign
+            if not flags[LISTED, row]:
+                flags[LISTED, row] = True
+                changed[changed[-1]] = row
+                changed[-1] += 1
+        flags[STALE, row // BLOCK] = True
+    return _next_event(board, rows, lam)
+
+
+@step
+def _next_event(board: Board, rows: Indices, lam: float) -> tuple[int, float]:
+    lines, flags, _, due, winners, _ = board
+    for row in rows:
+        if flags[STALE, row // BLOCK]:
+            flags[STALE, row // BLOCK] = False
+            _replay(due, winners, row // BLOCK)
+    row = winners[1]
+    if due[row] == 0:
+        return row, 0.0
+    state = flags[STATE, row]
+    bound = np.sign(lines[row, TARGET]) * lam if state == FREE else 0.0
+    tied = due[row] >= lam * (1 - TIE) or _present(lines, row, state, lam) == bound
+    return row, lam if tied else due[row]
+
+
+@kernel
+def flip(lines: Floats, flags: States, norm: Floats, row: int, lam: float) -> int:
+    """Move a free row to the boundary, or any other row to the free ones. Return its state."""
+    state = flags[STATE, row]
+    _tally(norm, lines, row, -flags[SIGN, row])
+    if state == FREE:
+        flags[STATE, row], now = (1 if lines[row, TARGET] > 0 else -1), 0.0
+    else:
+        flags[STATE, row], now = FREE, (0.0 if state == PARKED else state * lam)
+    lines[row, NOW], lines[row, SINCE], lines[row, TARGET] = now, lam, 0.0
+    return flags[STATE, row]
+
+
+@kernel
+def settle(lines: Floats, flags: States, changed: Indices) -> tuple[int, bool]:
+    """Close a knot: keep in `changed` the rows that are zero at it but not on both sides of it.
+
+    Returns their number, and whether neither side has as many zeros as the knot itself.
+    """
+    count, nonzero_above, nonzero_below = 0, False, False
+    for k in range(changed[-1]):
+        row = changed[k]
+        above, below = flags[REPORTED, row], flags[SIGN, row]
+        flags[LISTED, row], flags[REPORTED, row] = False, below
+        if above != below or (below and lines[row, NOW] == 0):
+            nonzero_above |= above != 0
+            nonzero_below |= below != 0
+            changed[count] = row
+            count += 1
+    changed[-1] = 0
+    return count, nonzero_above and nonzero_below

@@ -1,0 +1,142 @@
+"""The fused lasso's linear algebra on a graph: a pivot costs only the groups that it changes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.structured.dual_path import Aims
+from lars_path.solvers.structured.events import FREE, PARKED
+from lars_path.solvers.structured.forest import Network, new_room, regroup, span
+from lars_path.solvers.structured.knots import History, Knots
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Edges among nodes 0..size - 1, and from the ground, node `size`, whose level is 0."""
+
+    size: int
+    ends: Indices  # Each edge's tail and head.
+    strengths: Floats
+
+    def with_sparsity(self, sparsity: float) -> "Graph":
+        """Add ``sparsity * norm1(b)`` to the penalty, as an edge from the ground to each node."""
+        if not sparsity:
+            return self
+        spokes = np.column_stack([np.full(self.size, self.size), np.arange(self.size)])
+        strengths = np.append(self.strengths, np.full(self.size, sparsity))
+        return Graph(self.size, np.vstack([self.ends, spokes]), strengths)
+
+    def matrix(self) -> sparse.csr_array:
+        """D, with one row for each edge."""
+        rows = np.repeat(np.arange(len(self.ends)), 2)
+        entries = np.outer(self.strengths, [-1.0, 1.0]).ravel()
+        shape = len(self.ends), self.size + 1
+        return sparse.csr_array((entries, (rows, self.ends.ravel())), shape=shape)[:, :-1]
+
+    def groups(self, edges: Indices) -> Indices:
+        """Label the nodes, and last the ground, by the component that `edges` put them in."""
+        shape = self.size + 1, self.size + 1
+        joined = sparse.coo_array((np.ones(len(edges)), self.ends[edges].T), shape=shape)
+        return connected_components(joined, directed=False)[1].astype(np.intp)
+
+    def spread(self, dual: Floats) -> Floats:
+        """``D' dual``."""
+        amounts = np.outer(self.strengths * dual, [-1.0, 1.0]).ravel()
+        return np.bincount(self.ends.ravel(), amounts, self.size + 1)[:-1]
+
+    def network(self, y: Floats, weights: Floats) -> Network:
+        """The arrays that the kernels walk."""
+        nodes = self.ends.ravel()
+        order = np.argsort(nodes, kind="stable")
+        starts = np.searchsorted(nodes[order], np.arange(self.size + 2))
+        links = np.column_stack([nodes[order ^ 1], order // 2])
+        return starts, links, self.ends, self.strengths, y, weights
+
+
+def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> Floats:
+    """The level of each group that balances its weighted residuals against ``pull = D'u``."""
+    mass = np.bincount(groups, weights)
+    mass[mass == 0] = np.inf  # The ground, or a label that only it has.
+    levels = np.bincount(groups, weights * y) / mass
+    # The second pass also takes up the rounding of the first.
+    rest = np.bincount(groups, weights * (y - levels[groups])) - np.bincount(groups, pull)
+    return levels + rest / mass
+
+
+@dataclass(frozen=True)
+class GraphSolutions:
+    """Solves at a knot in time linear in the graph."""
+
+    graph: Graph
+    y: Floats
+    weights: Floats
+    pivots: History
+    made: Indices  # How many pivots had been made at each knot.
+
+    def coef(self, knots: Knots, knot: int) -> Floats:
+        """The fit at a knot."""
+        signs = knots.signs_at(knot)
+        labels = self.graph.groups(np.flatnonzero(signs == 0))
+        groups, pull = labels[:-1], self.graph.spread(knots.lambdas[knot] * signs)
+        fit = group_levels(groups, self.y, self.weights, pull)[groups]
+        fit[groups == labels[-1]] = 0.0
+        return fit
+
+    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
+        """Route the gradient through the forest that the path had at this knot."""
+        graph, states = self.graph, self.pivots.after(self.made[knot])
+        dual = knots.lambdas[knot] * np.where(states == PARKED, 0.0, states)
+        network = graph.network(gradient - graph.spread(dual), np.ones(graph.size))
+        room = new_room(graph.size, len(states))
+        count = regroup(network, states, room, np.arange(graph.size))
+        rows, flows = room[2][:count], room[3][:count]
+        return dual + np.bincount(rows, flows * (states[rows] == FREE), len(states))
+
+
+class GraphAlgebra:
+    """The `Algebra` of a graph whose every component has weight or touches the ground."""
+
+    def __init__(self, graph: Graph, y: Floats, weights: Floats):
+        self.size, self._graph = graph.size, graph
+        self.states = np.full(len(graph.ends), PARKED, dtype=np.int8)
+        self._network = graph.network(y, weights)
+        self._room = new_room(graph.size, len(graph.ends))
+        span(self._network, self.states, self._room[0])
+        self._start = self.states.copy()
+        self._pivots: list[int] = []
+        self._values: list[int] = []
+        self._made: list[int] = []
+
+    def aims(self) -> Aims:
+        """The targets of all edges."""
+        return self._regroup(np.arange(self.size))
+
+    def pivot(self, row: int, state: int, lam: float) -> Aims:
+        """Cut a tree in two, or join two."""
+        self.states[row] = state
+        self._pivots.append(row)
+        self._values.append(state)
+        return self._regroup(self._graph.ends[row])
+
+    def keep(self, lam: float) -> None:
+        """Note how far the log of pivots has come."""
+        self._made.append(len(self._pivots))
+
+    def nullity(self, zero: Indices) -> int:
+        """The number of groups, apart from the ground's, that some edges make."""
+        return int(self._graph.groups(zero).max())
+
+    @property
+    def solutions(self) -> GraphSolutions:
+        """What answers queries on the path so far."""
+        rows, values = np.array(self._pivots, dtype=np.intp), np.array(self._values, dtype=np.int8)
+        pivots, made = History(self._start, rows, values), np.array(self._made)
+        return GraphSolutions(self._graph, self._network[4], self._network[5], pivots, made)
+
+    def _regroup(self, seeds: Indices) -> Aims:
+        count = regroup(self._network, self.states, self._room, seeds)
+        _, _, rows, targets, noises, _ = self._room
+        return rows[:count], targets[:count], noises[:count]

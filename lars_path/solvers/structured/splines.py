@@ -1,0 +1,242 @@
+"""Least squares on discrete splines, in O(n) and without the difference operator.
+
+The trend filter's D is ``diff . H_k^-1 . diff ... H_1^-1 . diff``, where H_j holds the
+spacings ``(x[i + j] - x[i]) / j``. Its condition number grows as n^(k + 1). But the b whose
+D b is zero outside some breaks are the discrete splines with those breaks (Tibshirani 2020),
+and their B-splines are local and well conditioned whatever n is.
+
+Point i lies in ``piece[i]``, the number of breaks before it. There the B-splines of degree d
+numbered ``piece[i] + r``, for r = 0..d, have the values ``basis[d, i, r]``; the rest are zero.
+``areas[d, a]`` is the integral of B-spline a of degree d.
+
+`spacings` is the tuple (H_k, ..., H_1), in which H_(k - d) integrates degree d. Its length is
+known when a kernel is compiled, so the short loops over r unroll.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from lars_path.runtime.compile import kernel, step
+from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.solvers.structured.events import States
+
+Spacings: TypeAlias = tuple[Floats, ...]
+Space: TypeAlias = tuple[Indices, Floats, Floats, Floats, Floats]
+
+PIVOT = 0  # The column of `band` for the diagonal; the unit triangle's entries follow it.
+COEF, SPARE, MASS, BOUND = range(4)  # The rows of `work`.
+
+
+def new_space(n: int, order: int) -> Space:
+    """Room for the pieces, the basis, its areas, the banded factor and four vectors."""
+    width = order + 1
+    piece, basis = np.zeros(n, dtype=np.intp), np.ones((width, n, width))
+    return piece, basis, np.zeros((order, n)), np.zeros((n, width)), np.zeros((4, n))
+
+
+@step
+def _clear(values: Floats, count: int) -> None:
+    for a in range(count):
+        values[a] = 0.0
+
+
+@step
+def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
+    """Make the B-splines with breaks where `signs` is not zero, and return the breaks' number.
+
+    With F_a the running integral of B-spline a as a share of its area, B-spline a of the next
+    degree is ``F_(a - 1) - F_a``.
+    """
+    piece, basis, areas, _, work = space
+    breaks = 0
+    for i in range(len(piece)):
+        piece[i] = breaks
+        breaks += i < len(signs) and signs[i] != 0
+    for degree in range(len(spacings)):
+        spacing, area, running = spacings[degree], areas[degree], work[SPARE]
+        _clear(area, breaks + degree + 1)
+        _clear(running, breaks + degree + 1)
+        for i in range(len(spacing)):
+            for r in range(degree + 1):
+                area[piece[i] + r] += spacing[i] * basis[degree, i, r]
+        for i in range(len(spacing) + 1):
+            previous = 1.0
+            for r in range(degree + 1):
+                share = running[piece[i] + r] / area[piece[i] + r]
+                basis[degree + 1, i, r], previous = previous - share, share
+                if i < len(spacing):
+                    running[piece[i] + r] += spacing[i] * basis[degree, i, r]
+            basis[degree + 1, i, degree + 1] = previous
+    return breaks
+
+
+@step
+def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: Space) -> None:
+    """Reduce the weighted basis to a band, and y with it, by Gentleman's (1973) rotations."""
+    piece, basis, _, band, work = space
+    order, row = len(spacings), np.empty(4)
+    for a in range(count):
+        work[COEF, a] = work[MASS, a] = 0.0
+        for r in range(order + 1):
+            band[a, r] = 0.0
+    for i in range(len(y)):
+        weight, value, first = weights[i], y[i], piece[i]
+        for r in range(order + 1):
+            row[r] = basis[order, i, r]
+            work[MASS, first + r] += weight * row[r]
+        for r in range(order + 1):
+            a, entry = first + r, row[r]
+            pivot = band[a, PIVOT] + weight * entry * entry
+            if pivot > 0:
+                inverse = 1 / pivot
+                kept, taken = band[a, PIVOT] * inverse, weight * entry * inverse
+                band[a, PIVOT], weight = pivot, weight * kept
+                for s in range(1, order + 1 - r):
+                    old = band[a, s]
+                    band[a, s] = kept * old + taken * row[r + s]
+                    row[r + s] -= entry * old
+                old = work[COEF, a]
+                work[COEF, a] = kept * old + taken * value
+                value -= entry * old
+
+
+@step
+def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None:
+    """Finish the solve by back substitution, and put the spline's values in `fit`."""
+    piece, basis, _, band, work = space
+    order, coef = len(spacings), work[COEF]
+    for a in range(count - 2, -1, -1):
+        for s in range(1, order + 1):
+            if a + s < count:
+                coef[a] -= band[a, s] * coef[a + s]
+    for i in range(len(fit)):
+        total = 0.0
+        for r in range(order + 1):
+            total += coef[piece[i] + r] * basis[order, i, r]
+        fit[i] = total
+
+
+@step
+def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Space) -> None:
+    """Add the penalty ``lam * signs' D b`` to the factored problem."""
+    _, _, areas, band, work = space
+    order, pull, size = len(spacings), work[SPARE], 0
+    for sign in signs:
+        if sign:
+            pull[size] = sign
+            size += 1
+    for degree in range(order + 1):  # The transpose of the differences in `_jumps`.
+        previous = pull[size] = 0.0
+        size += 1
+        for a in range(size):
+            pull[a], previous = previous - pull[a], pull[a]
+            if degree < order:
+                pull[a] /= areas[degree, a]
+    for a in range(count):
+        for s in range(1, min(order, a) + 1):
+            pull[a] -= band[a - s, s] * pull[a - s]
+        work[COEF, a] -= lam * pull[a] / band[a, PIVOT]
+
+
+@step
+def _jumps(spacings: Spacings, count: int, space: Space, resolution: float) -> None:
+    """Difference the coefficients down to degree 0, with bounds on the rounding.
+
+    BOUND ends as that of each piece's level, and MASS as that of the dual within each piece.
+    """
+    _, _, areas, band, work = space
+    coef, mass, bound = work[COEF], work[MASS], work[BOUND]
+    for a in range(count):
+        error = resolution + 4 * EPS * abs(coef[a])
+        bound[a] = error * np.sqrt(mass[a] / band[a, PIVOT])
+        mass[a] *= error
+    for degree in range(len(spacings) - 1, -1, -1):
+        count -= 1
+        for a in range(count):
+            inverse = 1 / areas[degree, a]
+            coef[a] = (coef[a + 1] - coef[a]) * inverse
+            bound[a] = (bound[a + 1] + bound[a]) * inverse
+            mass[a] = (mass[a + 1] + mass[a]) * areas[degree, a] / 2
+
+
+@step
+def _integrate(spacings: Spacings, breaks: int, space: Space, values: Floats) -> None:
+    """Turn weighted residuals into the differences of u, where ``D'u`` equals them.
+
+    Plain running sums would multiply rounding by n each time. But each sum should be
+    orthogonal to the B-splines of one degree lower, so what it has along them is drift, and
+    taking that away leaves an error that depends only on the length of the nearby pieces.
+    """
+    piece, basis, areas, _, work = space
+    drift = work[SPARE]
+    for degree in range(len(spacings) - 1, -1, -1):
+        spacing, total = spacings[degree], 0.0
+        _clear(drift, breaks + degree + 1)
+        for i in range(len(spacing)):
+            total -= values[i]
+            values[i] = total
+            for r in range(degree + 1):
+                drift[piece[i] + r] += total * spacing[i] * basis[degree, i, r]
+        for a in range(breaks + degree + 1):
+            drift[a] /= areas[degree, a]
+        for i in range(len(spacing)):
+            value = values[i]
+            for r in range(degree + 1):
+                value -= drift[piece[i] + r] * basis[degree, i, r]
+            values[i] = value * spacing[i]
+
+
+@kernel
+def fit_spline(
+    spacings: Spacings,
+    y: Floats,
+    weights: Floats,
+    signs: States,
+    lam: float,
+    space: Space,
+    fit: Floats,
+) -> int:
+    """Minimise the objective among the b whose D b has `signs`. Return the number of breaks."""
+    breaks = _build_basis(spacings, signs, space)
+    count = breaks + len(spacings) + 1
+    _factor(spacings, y, weights, count, space)
+    if lam > 0:
+        _shrink(spacings, signs, lam, count, space)
+    _evaluate(spacings, count, space, fit)
+    return breaks
+
+
+@kernel
+def aim_spline(
+    spacings: Spacings,
+    y: Floats,
+    weights: Floats,
+    signs: States,
+    resolution: float,
+    space: Space,
+    targets: Floats,
+    noises: Floats,
+) -> float:
+    """Find D b at the breaks and u elsewhere, at lambda = 0, for a y known to `resolution`.
+
+    Returns the largest noise in u.
+    """
+    piece, work = space[0], space[4]
+    breaks = fit_spline(spacings, y, weights, signs, 0.0, space, targets)
+    for i in range(len(y)):
+        targets[i] = weights[i] * (y[i] - targets[i])
+    _integrate(spacings, breaks, space, targets)
+    _jumps(spacings, breaks + len(spacings) + 1, space, resolution)
+    dual = worst = 0.0
+    for row in range(len(signs)):
+        a = piece[row]
+        if signs[row]:
+            dual = 0.0
+            targets[row] = work[COEF, a + 1] - work[COEF, a]
+            noises[row] = work[BOUND, a + 1] + work[BOUND, a]
+        else:
+            dual -= targets[row]
+            targets[row], noises[row] = dual, work[MASS, a]
+            worst = max(worst, noises[row])
+    return worst

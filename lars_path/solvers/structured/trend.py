@@ -1,0 +1,138 @@
+"""The trend filter's linear algebra (Kim, Koh, Boyd and Gorinevsky 2009; Tibshirani 2014)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.solvers.structured.dual_path import Aims
+from lars_path.solvers.structured.events import FREE, TIE, States
+from lars_path.solvers.structured.knots import Knots
+from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
+
+_NEGLIGIBLE = 1e-9  # Noise in u below this share of lambda needs no second look.
+_UNITS = (0.7, 1.1, 1.3)
+_MARGIN = 32
+
+
+def spacings_of(x: Floats, order: int) -> Spacings:
+    """The spacings that turn differences into derivatives, from the highest to the first."""
+    return tuple((x[j:] - x[:-j]) / j for j in range(order, 0, -1))
+
+
+def difference_matrix(x: Floats, order: int) -> sparse.csr_array:
+    """D, the changes in the derivative of this order. Unit spacing gives plain differences."""
+    matrix = sparse.eye_array(len(x), format="csr")
+    for spacing in reversed(spacings_of(x, order)):
+        matrix = sparse.diags_array(1 / spacing) @ (matrix[1:] - matrix[:-1])
+    return sparse.csr_array(matrix[1:] - matrix[:-1])
+
+
+def interpolate(x: Floats, values: Floats, order: int, new: Floats) -> Floats:
+    """Extend `values`, given at `x` along their last axis, to `new` as discrete splines.
+
+    A new position takes the polynomial through the next x and the `order` before that
+    (Tibshirani 2020). With order 0 a value holds until the next x.
+    """
+    last = np.searchsorted(x, new) if order else np.searchsorted(x, new, side="right") - 1
+    nodes = np.clip(last, order, len(x) - 1) - np.arange(order + 1)[:, None]
+    total = np.zeros((*values.shape[:-1], len(new)))
+    for j, node in enumerate(nodes):
+        others = x[np.delete(nodes, j, axis=0)]
+        total += values[..., node] * np.prod((new - others) / (x[node] - others), axis=0)
+    return total
+
+
+@dataclass(frozen=True)
+class TrendSolutions:
+    """Solves at a knot in O(n). The fit is `baseline`, a polynomial, plus that of `rest`."""
+
+    spacings: Spacings
+    baseline: Floats
+    rest: Floats
+    weights: Floats
+
+    def coef(self, knots: Knots, knot: int) -> Floats:
+        """The fit at a knot."""
+        signs, lam = knots.signs_at(knot), knots.lambdas[knot]
+        return self.baseline + _fit(self.spacings, self.rest, self.weights, signs, lam)
+
+    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
+        """The only u there can be, by running sums that owe nothing to the path."""
+        dual = -np.cumsum(gradient)[:-1]
+        for spacing in reversed(self.spacings):
+            dual = -np.cumsum(spacing * dual)[:-1]
+        return dual
+
+
+class TrendAlgebra:
+    """The `Algebra` of a trend filter of order 1 or more. Its rows are always independent."""
+
+    def __init__(self, x: Floats, y: Floats, weights: Floats, order: int):
+        self.size, n_rows = len(y), len(y) - order - 1
+        self.states = np.zeros(n_rows, dtype=np.int8)
+        spacings = spacings_of(x, order)
+        # The polynomial is never penalised. Without it, rounding is relative to what is left.
+        baseline = _fit(spacings, y, weights, self.states, 0.0)
+        rest = np.where(weights > 0, y - baseline, 0.0)
+        size, rounding = np.abs(rest).max(), 8 * EPS * np.abs(y[weights > 0]).max()
+        if size <= 2 * rounding:  # y is a polynomial.
+            rest[:] = 0.0
+        self.solutions = TrendSolutions(spacings, baseline, rest, weights)
+        self._resolution = float(8 * EPS * size + min(rounding, TIE * size))
+        self._space = new_space(len(y), order)
+        self._targets, self._noises, self._spare = np.zeros((3, len(y)))
+        self._aims = np.arange(n_rows), self._targets[:n_rows], self._noises[:n_rows]
+        self._errors = np.random.default_rng(0).standard_normal((len(_UNITS), len(y)))
+
+    def aims(self) -> Aims:
+        """The targets of all rows."""
+        return self._aim(0.0)
+
+    def pivot(self, row: int, state: int, lam: float) -> Aims:
+        """Add or remove a break. Every target changes."""
+        self.states[row] = state
+        return self._aim(lam)
+
+    def keep(self, lam: float) -> None:
+        """Keep nothing: the signs determine the fit."""
+
+    def nullity(self, zero: Indices) -> int:
+        """The nullity of some rows of D."""
+        return self.size - len(zero)
+
+    def _aim(self, lam: float) -> Aims:
+        problem = self.solutions
+        worst = self._solve(problem.spacings, problem.rest, self._targets, self._noises)
+        if worst > _NEGLIGIBLE * lam:
+            np.minimum(self._aims[2], self._measure_noise(), out=self._aims[2])
+        return self._aims
+
+    def _solve(self, spacings: Spacings, y: Floats, targets: Floats, noises: Floats) -> float:
+        weights, resolution = self.solutions.weights, self._resolution
+        return aim_spline(
+            spacings, y, weights, self.states, resolution, self._space, targets, noises
+        )
+
+    def _measure_noise(self) -> Floats:
+        """See how far the targets move when the last digits of y and the units change.
+
+        The kernel's bound on rounding is cheap, but far too high beside a wide gap in x, where
+        it would hide real events.
+        """
+        problem, targets = self.solutions, self._aims[1]
+        moved, other = np.zeros(len(targets)), np.empty(self.size)
+        powers = np.where(self.states == FREE, 1, -1) * len(problem.spacings) + 1.0
+        for unit, errors in zip(_UNITS, self._errors, strict=True):
+            spacings = tuple(unit * spacing for spacing in problem.spacings)
+            y = unit * (problem.rest + self._resolution * errors)
+            self._solve(spacings, y, other, self._spare)
+            moved = np.maximum(moved, np.abs(other[: len(targets)] / unit**powers - targets))
+        return _MARGIN * (moved + EPS * np.abs(targets))
+
+
+def _fit(spacings: Spacings, y: Floats, weights: Floats, signs: States, lam: float) -> Floats:
+    fit = np.empty(len(y))
+    fit_spline(spacings, y, weights, signs, lam, new_space(len(y), len(spacings)), fit)
+    return fit
