@@ -1,22 +1,38 @@
 """Least squares on a changing set of columns, by orthogonal transformations alone.
 
-Everything here starts from a factor: any matrix F with F'F = [Z y]'[Z y], the data themselves
-included. Rotating its rows changes no fit, and never squares the condition number.
+Rotating the rows of the data changes no fit, and never squares the condition number.
 
-`noise[j]` is the length of the rounding error that column j may carry. A column is aliased when
-what is left of it, after regression on the active columns with coefficients c, is no longer than
-the rounding in that difference: hypot(noise[j], |c * noise[active]|).
+A column j is aliased when what is left of it, after regression on the active columns with
+coefficients c, is no longer than the rounding in that difference:
+hypot(noise[j], |c * noise[active]|).
 """
 
 from collections.abc import Iterable
 from copy import deepcopy
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, qr_delete
+from scipy.linalg import lapack, qr, qr_delete, solve_triangular
 
 from lars_path.runtime.types import Floats, Indices
 
 _CANCELLED = 1e-3  # A downdated variance that falls by this much is computed afresh.
+
+
+class Factor(NamedTuple):
+    """A regression problem, and how finely its data are known."""
+
+    matrix: Floats  # Any F with F'F = [Z y]'[Z y], the data themselves included.
+    noise: Floats  # The length of the rounding error that each column of Z may carry.
+    room: int  # The rank at which Z fits every response: the rows, less one for an intercept.
+
+
+class Solution(NamedTuple):
+    """The least-squares fit on some columns."""
+
+    columns: Indices
+    coefficients: Floats
+    rss: float
 
 
 def squared_lengths(columns: Floats) -> Floats:
@@ -32,10 +48,10 @@ class Regression:
     the active columns leave unexplained of all the others.
     """
 
-    def __init__(self, factor: Floats, noise: Floats):
-        self.work = np.array(factor, order="F")
-        self.noise = noise
-        self.order = np.arange(len(noise))
+    def __init__(self, factor: Factor):
+        self.work = np.array(factor.matrix, order="F")
+        self.noise, self.room = factor.noise, factor.room
+        self.order = np.arange(len(self.noise))
         self.size = 0
         self.variances = np.empty(0)  # The diagonal of the inverse of T'T.
         self._peaks = np.empty(0)
@@ -67,11 +83,15 @@ class Regression:
     @property
     def rss(self) -> float:
         """The residual sum of squares."""
-        return float(np.square(self.residual).sum())
+        return float(np.square(self.residual).sum()) if self.size < self.room else 0.0
 
     def coefficients(self) -> Floats:
         """The coefficients of the active columns."""
         return self.solve(self.work[: self.size, -1])
+
+    def solution(self) -> Solution:
+        """The present fit."""
+        return Solution(self.active, self.coefficients(), self.rss)
 
     def solve(self, right: Floats, transposed: bool = False) -> Floats:
         """Solve T x = right, or T'x = right."""
@@ -87,6 +107,8 @@ class Regression:
 
     def add(self, column: int) -> bool:
         """Make a column active, unless it is aliased. Return whether it was added."""
+        if self.size >= self.room:
+            return False
         k, place = self.size, self._place(column)
         on_active = self.solve(self.work[:k, place])
         length = np.linalg.norm(self.work[k:, place])
@@ -103,8 +125,7 @@ class Regression:
     def add_all(self, columns: Iterable[int]) -> None:
         """Add the columns in turn, so that of a dependent set the last is left out."""
         for column in columns:
-            if self.size < len(self.work):
-                self.add(column)
+            self.add(column)
 
     def add_longest_first(self) -> None:
         """Add columns until all the rest are aliased, and clear the rounding left of those.
@@ -112,7 +133,7 @@ class Regression:
         This is QR with column pivoting. The active rows of `work` then hold every column, and
         the rounding in a long column cannot pass for the substance of a short one.
         """
-        while self.remainders.size:
+        while self.remainders.size and self.size < self.room:
             remainders, inactive = self.remainders, self.inactive
             lengths = np.sqrt(squared_lengths(remainders))
             lengths[lengths <= self.noise[inactive]] = 0
@@ -164,9 +185,18 @@ class Regression:
         work[k, k], work[k + 1 :, k] = diagonal, 0.0
 
 
-def inflation_factors(factor: Floats, noise: Floats) -> Floats:
+def solve_subset(factor: Factor, columns: Indices) -> Solution:
+    """Fit columns of which none is aliased, by one QR factorisation."""
+    size = len(columns)
+    triangle = qr(factor.matrix[:, np.append(columns, -1)], mode="r", check_finite=False)[0]
+    coefficients = solve_triangular(triangle[:size, :size], triangle[:size, size])
+    rss = np.square(triangle[size:, size]).sum() if size < factor.room else 0.0
+    return Solution(columns, coefficients, float(rss))
+
+
+def inflation_factors(factor: Factor) -> Floats:
     """1 / (1 - R2) of each column on all the others; inf where they determine it."""
-    fit = Regression(factor, noise)
+    fit, noise = Regression(factor), factor.noise
     fit.add_all(range(len(noise)))
     aliases = fit.solve(fit.work[: fit.size, fit.size : -1])
     # Without active column i, an aliased column would keep a part of this length.
@@ -174,5 +204,5 @@ def inflation_factors(factor: Floats, noise: Floats) -> Floats:
     involved = np.any(needed > fit.rounding(aliases, noise[fit.inactive]), axis=1)
     factors = np.full(len(noise), np.inf)
     finite = fit.active[~involved]
-    factors[finite] = squared_lengths(factor[:, finite]) * fit.variances[~involved]
+    factors[finite] = squared_lengths(factor.matrix[:, finite]) * fit.variances[~involved]
     return factors

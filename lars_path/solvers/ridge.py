@@ -96,7 +96,7 @@ class Spectrum:
 
 
 def minimise(score: Callable[[Floats], Floats], spectrum: Spectrum) -> float:
-    """The lambda in [0, inf] of least score; of equals, the largest.
+    """The lambda in [0, inf] of least score; of equals, the largest. NaN is no score.
 
     A score is a smooth function of terms d^2 / (d^2 + lambda), each of which takes two decades
     to move. So a grid that is finer than that sees every dip, and Brent's method descends each
@@ -110,6 +110,7 @@ def minimise(score: Callable[[Floats], Floats], spectrum: Spectrum) -> float:
     exponents = np.concatenate([core[0] + tail[::-1], core, core[-1] - tail])
     lambdas = np.concatenate([[np.inf], 10**exponents, [0.0]])
     scores = score(lambdas)
+    scores[np.isnan(scores)] = np.inf
     least = scores.min()
     rounding = 64 * EPS * abs(least) if np.isfinite(least) else 0.0
     if scores[0] <= least + rounding:

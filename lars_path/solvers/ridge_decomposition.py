@@ -4,17 +4,16 @@ The eigenvalues of Z'Z or ZZ' are several times cheaper than a singular value de
 but their error grows with the square of the condition number. Those routes measure it, and
 return None unless the answer is good to about 1e-11. `from_factor` always answers.
 
-`penalty` holds one factor for each column: 0 is unpenalised and inf is excluded.
+`penalty` holds one finite factor for each column, and 0 leaves it unpenalised.
 """
-
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import LinAlgError, eigh, lapack, svd
 
+from lars_path.data.design import Design
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.least_squares import Regression, squared_lengths
+from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
 from lars_path.solvers.ridge import Spectrum
 
 _ERROR = 1e-11
@@ -22,18 +21,18 @@ _CONDITION = 1e4  # Of the matrix decomposed. Times a few units of rounding, it 
 _GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose the short ones.
 
 
-def from_gram(gram: Floats, cross: Floats, total: float, penalty: Floats) -> Spectrum | None:
-    """For tall data, from Z'Z, Z'y and y'y."""
-    kept = np.flatnonzero(np.isfinite(penalty) & (gram.diagonal() > 0))
+def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
+    """For tall data, from Z'Z."""
+    kept, total = np.flatnonzero(design.squared_norms), design.total_squares
     if not (kept.size and penalty[kept].all()):
         return None
     scales = penalty[kept] ** -0.5
-    squares, vectors = _eigen(gram[np.ix_(kept, kept)] * scales * scales[:, None])
+    squares, vectors = _eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
     if squares[-1] * _CONDITION <= squares[0]:
         return None
     values, directions = np.sqrt(squares), np.zeros((len(kept), len(penalty)))
     directions[:, kept] = vectors.T * scales
-    projections = product(directions, cross) / values
+    projections = product(directions, design.correlations) / values
     # The RSS is a difference, which a near-perfect fit cancels.
     least_rss = total - np.sum(projections**2)
     if EPS * (total + squares[0] * np.sum(projections**2 / squares)) > _ERROR * least_rss:
@@ -46,7 +45,7 @@ def from_kernel(Z: Floats, y: Floats, penalty: Floats, rank: int) -> Spectrum | 
 
     The result keeps Z.
     """
-    if rank == 0 or not penalty.all():
+    if rank <= 0 or not penalty.all():
         return None
     uniform = np.all(penalty == 1)
     kernel = np.zeros((len(y), len(y)))
@@ -59,11 +58,11 @@ def from_kernel(Z: Floats, y: Floats, penalty: Floats, rank: int) -> Spectrum | 
     return Spectrum(values, product(y, left), 0.0, directions, np.zeros(len(penalty)), left=left)
 
 
-def from_factor(factor: Floats, noise: Floats, penalty: Floats, rank: int) -> Spectrum:
-    """From a factor and its noise, as in least_squares.py. `rank` is the most that Z can have."""
+def from_factor(factor: Factor, penalty: Floats) -> Spectrum:
+    """For any data, from a factor of them."""
     free = penalty == 0
     scales = np.where(free, 1.0, penalty) ** -0.5
-    fit = Regression(factor, noise * scales)
+    fit = Regression(factor._replace(noise=factor.noise * scales))
     fit.work[:, :-1] *= scales
     fit.add_all(np.flatnonzero(free))
     unpenalised, others = fit.active, fit.inactive
@@ -73,18 +72,17 @@ def from_factor(factor: Floats, noise: Floats, penalty: Floats, rank: int) -> Sp
     used = (lengths > rounding) & ~free[others]
     columns = others[used]
 
-    block = Regression(fit.work[fit.size :, fit.size :][:, np.append(used, True)], rounding[used])
-    values, right, projections, least_rss = _singular_directions(block, rank - fit.size)
+    rest = fit.work[fit.size :, fit.size :][:, np.append(used, True)]
+    block = Factor(rest, rounding[used], factor.room - fit.size)
+    values, right, projections, least_rss = _singular_directions(block)
     directions = np.zeros((len(values), len(penalty)))
     directions[:, columns] = right * scales[columns]
     # Moving along a direction changes the unpenalised coefficients by minus its regression on them.
     directions[:, unpenalised] = -product(right, on_free[:, :-1][:, used].T)
     null_coef = np.zeros(len(penalty))
     null_coef[unpenalised] = on_free[:, -1]
-    spectrum = Spectrum(values, projections, least_rss, directions, null_coef)
-    if len(values) + fit.size >= rank:
-        least_rss = 0.0
-    return replace(spectrum, unpenalised=tuple(unpenalised.tolist()), least_rss=least_rss)
+    least_rss = least_rss if len(values) < block.room else 0.0
+    return Spectrum(values, projections, least_rss, directions, null_coef, tuple(unpenalised))
 
 
 def _eigen(symmetric: Floats) -> tuple[Floats, Floats]:
@@ -93,11 +91,11 @@ def _eigen(symmetric: Floats) -> tuple[Floats, Floats]:
     return values[::-1], vectors[:, ::-1]
 
 
-def _singular_directions(block: Regression, rank: int) -> tuple[Floats, Floats, Floats, float]:
+def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     """d, V', U'y and the least RSS, for the singular values that are more than rounding."""
-    A, y = block.remainders, block.residual
+    A, y, rank = block.matrix[:, :-1], block.matrix[:, -1], block.room
     if A.size == 0 or rank <= 0:
-        return np.empty(0), np.empty((0, A.shape[1])), np.empty(0), block.rss
+        return np.empty(0), np.empty((0, A.shape[1])), np.empty(0), float(np.sum(y**2))
     # LAPACK is faster on a tall matrix.
     if A.shape[0] >= A.shape[1]:
         left, values, right = svd(A, full_matrices=False, check_finite=False)
@@ -106,7 +104,7 @@ def _singular_directions(block: Regression, rank: int) -> tuple[Floats, Floats, 
     left, values, right = left[:, :rank], values[:rank], right[:rank]
     lengths = np.sqrt(squared_lengths(A))
     if lengths.max() > _GRADED * lengths.min() and values[0] > _CONDITION * values[-1]:
-        return _graded_directions(block, rank)
+        return _graded_directions(Regression(block))
     kept = values > np.sqrt(np.einsum("kj,kj,j->k", right, right, block.noise**2))
     left = left[:, kept]
     projections = product(y, left)
@@ -114,14 +112,14 @@ def _singular_directions(block: Regression, rank: int) -> tuple[Floats, Floats, 
     return values[kept], right[kept], projections, least_rss
 
 
-def _graded_directions(block: Regression, rank: int) -> tuple[Floats, Floats, Floats, float]:
+def _graded_directions(block: Regression) -> tuple[Floats, Floats, Floats, float]:
     """The same for columns of very different lengths, each to its own precision.
 
     Pivoted QR settles the rank, and the Jacobi SVD of Drmac and Veselic (2008) finds even the
     least singular values of what is left to full relative accuracy.
     """
     block.add_longest_first()
-    rank = min(rank, block.size)
+    rank = block.size
     rows, y = block.work[:rank, :-1], block.work[:, -1]
     values, right, left, scale, _, failed = lapack.dgejsv(rows.T, joba=2, jobr=0, jobp=0)
     if failed:

@@ -8,6 +8,7 @@ cancel nothing as lambda falls:
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
@@ -20,6 +21,15 @@ from lars_path.solvers.ridge import Spectrum
 _LITTLE_SLACK = 1e-2  # Below this, 1 - leverage has lost digits and is found another way.
 _ORTHOGONAL = 100.0  # A condition number up to which Z V / d is orthonormal as it stands.
 _BLOCK = 2**22  # Residuals held at a time.
+
+
+class Observations(NamedTuple):
+    """The rows that have weight, each multiplied by the square root of it."""
+
+    Z: Floats
+    y: Floats
+    ones: Floats | None  # The intercept's column, if there is one.
+    numbers: Indices  # Where the rows stand in X.
 
 
 @dataclass(frozen=True)
@@ -66,11 +76,12 @@ def _combine(weights: Floats, columns: Floats) -> Floats:
     return product(weights, columns.T)
 
 
-def leave_one_out(spectrum: Spectrum, Z: Floats, y: Floats, ones: Floats | None) -> LeaveOneOut:
-    """Prepare for the rows Z and y. `ones` is the intercept's column, weighted as they are."""
+def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
+    """Find U, and each row's residual and slack at lambda = 0."""
+    Z, y, ones, _ = rows
     if spectrum.left is not None:
         return LeaveOneOut(spectrum, spectrum.left, spectrum.left**2, *np.zeros((2, len(y))))
-    fixed = np.column_stack([*([] if ones is None else [ones]), Z[:, spectrum.unpenalised]])
+    fixed = np.column_stack([*([] if ones is None else [ones]), Z[:, list(spectrum.unpenalised)]])
     left = product(Z, (spectrum.directions / spectrum.values[:, None]).T)
     condition = np.sqrt(np.divide(*spectrum.span()[::-1]))
     if spectrum.unpenalised or condition > _ORTHOGONAL:
@@ -90,11 +101,11 @@ def leave_one_out(spectrum: Spectrum, Z: Floats, y: Floats, ones: Floats | None)
 
     residuals = unexplained(y)
     slack = 1 - squares.sum(axis=1) - squared_lengths(fixed.T)
-    rows = np.flatnonzero(slack < _LITTLE_SLACK)
+    tight = np.flatnonzero(slack < _LITTLE_SLACK)
     # The slack of row i is the squared length of what the fit leaves of the i-th unit vector.
-    units = unexplained(np.equal.outer(np.arange(len(y)), rows).astype(float))
+    units = unexplained(np.equal.outer(np.arange(len(y)), tight).astype(float))
     units[:, squared_lengths(units) <= (64 * EPS * min(condition, 1e6)) ** 2 * len(y)] = 0
-    slack[rows], residuals[rows] = squared_lengths(units), product(residuals, units)
+    slack[tight], residuals[tight] = squared_lengths(units), product(residuals, units)
     return LeaveOneOut(spectrum, left, squares, residuals, slack)
 
 

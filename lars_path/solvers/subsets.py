@@ -12,6 +12,9 @@ from lars_path.solvers.least_squares import Regression
 from lars_path.solvers.subsets_search import Records, Stack, search
 
 _BATCH = 2e7  # Operations between returns to Python, where Ctrl-C is noticed.
+# With more rows than columns the bounds discard nearly everything, up to these (columns, size).
+_BOUNDED = ((60, 60), (100, 10))
+_MOST_WORK = 2e11  # Otherwise: the subsets, times the length of a column of the factor.
 
 
 def count_subsets(n_columns: int, max_size: int) -> int:
@@ -19,16 +22,24 @@ def count_subsets(n_columns: int, max_size: int) -> int:
     return sum(comb(n_columns, size) for size in range(min(max_size, n_columns) + 1))
 
 
+def largest_affordable_size(n_columns: int, room: int) -> int:
+    """The largest size that a search of these columns and `room` rows is allowed to reach."""
+    size = max((s for most, s in _BOUNDED if n_columns <= min(most, room - 1)), default=1)
+    length = max(min(n_columns, room), 1)
+    while size < n_columns and count_subsets(n_columns, size + 1) * length <= _MOST_WORK:
+        size += 1
+    return size
+
+
 def best_subsets(
-    forced: Regression, max_size: int, report: Callable[[float], None]
+    forced: Regression, full: Regression, max_size: int, report: Callable[[float], None]
 ) -> list[Indices]:
     """The best subset of each size up to `max_size` that holds the active columns of `forced`.
 
     The list starts with those columns alone, and ends early at the rank of the design.
+    `full` is a copy of `forced` after `add_longest_first`.
     `report` is told now and then roughly what share of the search is done.
     """
-    full = forced.copy()
-    full.add_longest_first()
     max_size = min(max_size, full.size)
     if max_size <= forced.size:
         return [forced.active]

@@ -79,7 +79,7 @@ def _advance(stack: Stack, records: Records, work: Floats, depth: int) -> int:
 def _is_promising(stack: Stack, to_beat: Floats, depth: int, child: int) -> bool:
     """Whether a subset under this child may be a record. If not, none under a later child is."""
     bound = _unexplained(stack, depth, max(child + 1, 0))
-    for size in range(depth + 2, min(depth + child + 2, len(to_beat))):  # noqa: SIM110
+    for size in range(depth + 2, min(depth + child + 2, len(to_beat))):
         if bound < to_beat[size]:
             return True
     return False

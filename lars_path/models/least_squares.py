@@ -1,0 +1,169 @@
+"""Ordinary least squares, and two views of collinearity."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lars_path.data.conventions import ConventionName
+from lars_path.data.design import GramDesign
+from lars_path.data.inputs import read_features
+from lars_path.data.options import read_flag
+from lars_path.data.problem import Problem, Specification, prepare
+from lars_path.paths.least_squares import LeastSquares
+from lars_path.runtime.progress import Progress
+from lars_path.runtime.types import EPS, Floats, Mask
+from lars_path.solvers.least_squares import Factor, Regression, inflation_factors
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def ols(
+    X: Any,
+    y: Any = None,
+    *,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    frequency_weights: bool = False,
+    penalty_factor: Any = None,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    progress: bool | None = None,
+) -> LeastSquares:
+    """Fit ordinary least squares, with standard errors and tests.
+
+    As in R's lm, the first level of a categorical column is its baseline, and a column that
+    earlier ones determine is left out and named.
+
+    Parameters
+    ----------
+    X, y, intercept, categorical, progress
+        As for `lasso`.
+    weights : array of shape (n,), optional
+        As in lm, a row's variance is inversely proportional to its weight, and 0 drops it.
+    frequency_weights : bool, default False
+        Count a row as that many observations instead. It changes the tests, not the estimates.
+    penalty_factor : array of shape (p,) or mapping, optional
+        inf excludes a column. Other values make no difference without a penalty.
+    standardize, convention
+        Accepted as everywhere. Least squares does not depend on them.
+
+    Returns
+    -------
+    LeastSquares
+
+    Examples
+    --------
+    >>> fit = ols([[0, 0], [1, 2], [2, 4], [3, 6]], [1, 3, 5, 8])
+    >>> fit.coef.round(2), fit.aliased
+    (array([2.3, 0. ]), ('x1',))
+    """
+    by_frequency = read_flag(frequency_weights, "frequency_weights")
+    problem = prepare(
+        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+    )  # fmt: skip
+    offered = offered_columns(problem.setup.spec)
+    with Progress(progress, "Least squares", len(offered), "column") as bar:
+        fit = Regression(factor_of(problem, offered))
+        for column in np.flatnonzero(offered):
+            fit.add(column)
+            bar.update(column + 1)
+    n = problem.setup.total_weight if by_frequency else count_observations(problem)
+    return LeastSquares(problem.setup, fit, offered, n)
+
+
+def vif(X: Any, *, intercept: bool = True, weights: Any = None, categorical: Any = None) -> Floats:
+    """Return each column's variance inflation factor, 1 / (1 - R2) on all the other columns.
+
+    Parameters
+    ----------
+    X, intercept, weights, categorical
+        As for `ols`.
+
+    Returns
+    -------
+    ndarray of shape (p,)
+        In the order of `ols(X, y).names`. It is inf for a column that the others determine, and
+        NaN for the baseline level of a categorical column.
+
+    Examples
+    --------
+    >>> vif([[1, 1], [2, 3], [3, 2]]).round(3)
+    array([1.333, 1.333])
+    """
+    problem = _prepare_without_y(X, intercept=intercept, weights=weights, categorical=categorical)
+    offered = offered_columns(problem.setup.spec)
+    return np.where(offered, inflation_factors(factor_of(problem, offered)), np.nan)
+
+
+def plot_correlations(
+    X: Any, y: Any = None, *, weights: Any = None, categorical: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the correlations between the columns of X as a heat map.
+
+    Parameters
+    ----------
+    X, weights, categorical
+        As for `lasso`.
+    y : array or series of shape (n,), optional
+        A response, to show as the last row and column.
+    ax : matplotlib Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    from lars_path.plots.correlations import plot_heat_map
+
+    options = {"weights": weights, "categorical": categorical}
+    design, setup = _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
+    products, names = design.gram(), setup.spec.schema.names
+    if y is not None:
+        cross = design.correlations
+        products = np.block([[products, cross[:, None]], [cross, design.total_squares]])
+        names = (*names, str(getattr(y, "name", None) or "y"))
+    lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
+    return plot_heat_map(products / lengths / lengths[:, None], names, ax)
+
+
+def _prepare_without_y(X: Any, **options: Any) -> Problem:
+    n_rows = read_features(X, options["categorical"])[0].shape[0]
+    return prepare(X, np.zeros(n_rows), **options)
+
+
+def offered_columns(spec: Specification) -> Mask:
+    """The columns that an unpenalised fit may use: all but the excluded and the baseline levels.
+
+    Without an intercept the first categorical column needs no baseline.
+    """
+    offered = np.ones(spec.schema.n_columns, dtype=bool)
+    offered[spec.schema.reference_columns[0 if spec.intercept else 1 :]] = False
+    return offered if spec.excluded is None else offered & ~spec.excluded
+
+
+def count_observations(problem: Problem) -> float:
+    """The number of rows that have weight."""
+    weights = problem.setup.spec.weights
+    return problem.setup.total_weight if weights is None else int(np.count_nonzero(weights))
+
+
+def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
+    """The problem in at most p + 1 rows, with zeros for the columns that are not `offered`."""
+    design, setup = problem
+    compact, n = design.compact(), count_observations(problem)
+    matrix = np.empty((compact.n_rows, design.n_columns + 1), order="F")
+    matrix[:, :-1], matrix[:, -1] = compact.matrix, compact.response
+    if offered is not None:
+        matrix[:, np.append(~offered, False)] = 0.0
+
+    # A column carries the rounding of our arithmetic, and that of its values before centring.
+    rounding = 8 * EPS * np.sqrt(max(n, design.n_columns))
+    if isinstance(design, GramDesign):
+        rounding = np.sqrt(rounding)
+    offsets = np.abs(setup.centre) * setup.multiplier * np.sqrt(setup.total_weight)
+    noise = rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets
+    room = int(n) - setup.spec.intercept if design.has_observations else design.n_columns + 1
+    return Factor(matrix, noise, room)

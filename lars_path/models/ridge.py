@@ -1,0 +1,109 @@
+"""Ridge regression."""
+
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.conventions import ConventionName
+from lars_path.data.dense import DenseDesign
+from lars_path.data.options import read_flag
+from lars_path.data.problem import Problem, prepare
+from lars_path.models.least_squares import count_observations, factor_of
+from lars_path.paths.ridge import RidgePath
+from lars_path.runtime.progress import Progress
+from lars_path.solvers.ridge import Spectrum
+from lars_path.solvers.ridge_decomposition import from_factor, from_gram, from_kernel
+from lars_path.solvers.ridge_leave_one_out import Observations
+
+_MOST_KEPT = 2**25  # Values of X that a path keeps unasked: 256 MiB.
+
+
+def ridge(
+    X: Any,
+    y: Any = None,
+    *,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    keep_rows: bool | None = None,
+    progress: bool | None = None,
+) -> RidgePath:
+    """Solve ridge regression for every lambda from 0 to inf at once.
+
+    It minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + 0.5 * lambda * sum(v * b^2)``, where Z is X
+    centred, with columns of unit norm. At lambda = 0 that is least squares, and if many fits are
+    equally good, the one of least penalty. Coefficients come back in the units of X.
+
+    Parameters
+    ----------
+    X, y, intercept, standardize, weights, penalty_factor, categorical, progress
+        As for `lasso`.
+    positive : bool, default False
+        Must be False, since the closed form allows no constraint.
+    convention : {"lars", "mass", "glmnet", "sklearn"}, default "lars"
+        The package whose standardisation and scale of lambda to use.
+    keep_rows : bool, optional
+        Whether the path keeps a standardised copy of the data, which leave-one-out needs.
+        By default it does for a dense X of up to 2^25 values.
+
+    Returns
+    -------
+    RidgePath
+
+    Examples
+    --------
+    >>> path = ridge([[1, 0], [0, 1], [0, 0]], [3, 1, 0], intercept=False)
+    >>> path.coef(1, mode="lambda")
+    array([1.5, 0.5])
+    """
+    if read_flag(positive, "positive"):
+        raise ValueError(
+            "positive=True has no closed form in ridge regression. "
+            "Use lp.elastic_net(X, y, l1_ratio=0, positive=True)."
+        )
+    problem = prepare(
+        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+        for_ridge=True,
+    )  # fmt: skip
+    design = problem.design
+    if keep_rows is None:
+        keep_rows = isinstance(design, DenseDesign) and (
+            design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
+        )
+    elif read_flag(keep_rows, "keep_rows") and not design.has_observations:
+        raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
+    rows = _observations(problem) if keep_rows else None
+    return RidgePath(problem.setup, decompose(problem, progress, rows), rows)
+
+
+def decompose(
+    problem: Problem, progress: bool | None, rows: Observations | None = None
+) -> Spectrum:
+    """Find the singular directions by the fastest route that is accurate for these data."""
+    spec = problem.setup.spec
+    with Progress(progress, "Decomposing", 1, "matrix") as bar:
+        bar.update(0)
+        if _is_wide(problem):
+            rows = rows or _observations(problem)
+            spectrum = from_kernel(rows.Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
+        else:
+            spectrum = from_gram(problem.design, spec.penalty)
+        return spectrum or from_factor(factor_of(problem), spec.penalty)
+
+
+def _is_wide(problem: Problem) -> bool:
+    design = problem.design
+    return design.has_observations and design.n_columns >= count_observations(problem)
+
+
+def _observations(problem: Problem) -> Observations:
+    design, spec = problem.design, problem.setup.spec
+    roots = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
+    kept = slice(None) if roots.all() else roots > 0
+    ones = roots[kept] if spec.intercept else None
+    return Observations(design.columns()[kept], design.response[kept], ones, np.flatnonzero(roots))
