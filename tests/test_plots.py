@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
+import lars_path as lp
 from lars_path.plots.criterion import plot_criterion
 from lars_path.plots.labels import spread
 from lars_path.plots.profiles import plot_profiles
@@ -264,3 +265,28 @@ def test_criterion_with_its_choice_off_a_log_axis_or_with_no_values():
     ax = plot_criterion([0, 1], [np.nan, np.nan], best=np.nan, **LABELS)
     ax.figure.canvas.draw()
     assert ax.get_legend() is None
+
+
+@pytest.mark.parametrize("xvar", [None, "norm", "lambda", "log_lambda", "step", "df"])
+def test_the_diabetes_path_against_every_variable(diabetes, xvar):
+    path = lp.lasso(*diabetes)
+    ax = path.plot(xvar)
+    assert sorted(rendered(ax)) == sorted(diabetes[0].columns)
+    assert {"0", "10"} <= {tick.get_text() for tick in top_ticks(ax)}
+    assert len(collection(ax, "knots").get_segments()) >= 11
+
+
+def test_sizes_on_a_log_axis_stand_on_the_knots(diabetes):
+    path = lp.lasso(*diabetes)
+    ax = path.plot("log_lambda")
+    rendered(ax)
+    sizes = dict(zip(path.lambdas, np.count_nonzero(path.coefs, axis=1), strict=True))
+    _end, *ticks = sorted((tick.get_position()[0], int(tick.get_text())) for tick in top_ticks(ax))
+    assert len(ticks) > 5 and set(ticks) <= set(sizes.items())
+
+
+def test_the_diabetes_cp_plot_chooses_seven_variables(diabetes):
+    ax = lp.lasso(*diabetes).plot_criterion("cp", "step")
+    rendered(ax)
+    curve, ring, _ = ax.lines
+    assert ring.get_xydata().tolist() == [[7, curve.get_ydata().min()]]

@@ -64,7 +64,7 @@ def _is_masked_array(data: Any) -> bool:
 def _refuse_masked(data: Any, name: str) -> None:
     if not _is_masked_array(data):
         return
-    mask = np.ma.getmaskarray(data)
+    mask: np.ndarray = np.ma.getmaskarray(data)
     if mask.dtype.names:
         mask = np.column_stack([mask[field] for field in mask.dtype.names])
     if mask.any():

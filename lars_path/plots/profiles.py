@@ -18,7 +18,7 @@ from lars_path.plots.axes import (
     make_axes,
 )
 from lars_path.plots.labels import LARGEST_FEW, MOST_NAMES, MUTED, EndLabels
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 
 _FEW_KNOTS = 40  # Up to this many get a rule each; more become a rug along the bottom.
 _MANY_POINTS = 200_000  # Beyond this, muted lines are drawn to the resolution of the figure.
@@ -69,7 +69,8 @@ def plot_profiles(
     ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
     x, coefs = np.asarray(x, dtype=float), np.asarray(coefs, dtype=float)
     if sizes is not None:
-        add_size_axis(ax, x, sizes)
+        counted = _places_to_count(x, knots)
+        add_size_axis(ax, x[counted], np.asarray(sizes)[counted])
     if not (on_axis := drawable(x, log_x)).all():
         x, coefs = x[on_axis], coefs[on_axis]
     if not len(x):
@@ -95,6 +96,13 @@ def plot_profiles(
     if x.min() < x.max():
         keep_ticks_within(ax, x.min(), x.max())
     return ax
+
+
+def _places_to_count(x: Floats, knots: ArrayLike | None) -> Mask:
+    """Count variables at knots: a point just past one looks like it, but has one variable more."""
+    if knots is None or not np.isin(knots, x).all():
+        return np.ones(len(x), dtype=bool)
+    return np.isin(x, knots) | (x == x[-1])
 
 
 def _mark_knots(ax: Axes, knots: Floats, log_x: bool) -> None:
