@@ -7,9 +7,10 @@ import numpy as np
 from lars_path.data.conventions import ConventionName
 from lars_path.data.design import GramDesign
 from lars_path.data.inputs import read_features
+from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, Specification, prepare
-from lars_path.paths.least_squares import LeastSquares
+from lars_path.paths.least_squares import LeastSquares, require_total_squares
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Mask
 from lars_path.solvers.least_squares import Factor, Regression, inflation_factors
@@ -64,6 +65,7 @@ def ols(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
     )  # fmt: skip
+    require_total_squares(problem.setup, "The table of ols")
     offered = offered_columns(problem.setup.spec)
     with Progress(progress, "Least squares", len(offered), "column") as bar:
         fit = Regression(factor_of(problem, offered))
@@ -130,6 +132,8 @@ def plot_correlations(
 
 
 def _prepare_without_y(X: Any, **options: Any) -> Problem:
+    if isinstance(X, Moments):
+        return prepare(X, None, **options)
     n_rows = read_features(X, options["categorical"])[0].shape[0]
     return prepare(X, np.zeros(n_rows), **options)
 
@@ -144,10 +148,12 @@ def offered_columns(spec: Specification) -> Mask:
     return offered if spec.excluded is None else offered & ~spec.excluded
 
 
-def count_observations(problem: Problem) -> float:
+def count_observations(problem: Problem) -> int:
     """The number of rows that have weight."""
-    weights = problem.setup.spec.weights
-    return problem.setup.total_weight if weights is None else int(np.count_nonzero(weights))
+    design, weights = problem.design, problem.setup.spec.weights
+    if isinstance(design, GramDesign):
+        return design.n_summed
+    return design.n_rows if weights is None else int(np.count_nonzero(weights))
 
 
 def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
@@ -165,5 +171,5 @@ def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
         rounding = np.sqrt(rounding)
     offsets = np.abs(setup.centre) * setup.multiplier * np.sqrt(setup.total_weight)
     noise = rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets
-    room = int(n) - setup.spec.intercept if design.has_observations else design.n_columns + 1
+    room = n - setup.spec.intercept if design.has_observations else design.n_columns + 1
     return Factor(matrix, noise, room)

@@ -218,7 +218,7 @@ def _read_max_size(max_size: Any, n_forced: int, rank: int) -> int:
 def _refuse_long_search(problem: Problem, offered: Mask, forced: Mask, max_size: Any) -> None:
     n_forced = int(forced.sum())
     n_free = np.count_nonzero(offered & ~forced & (problem.design.squared_norms > 0))
-    room = int(count_observations(problem)) - problem.setup.spec.intercept - n_forced
+    room = count_observations(problem) - problem.setup.spec.intercept - n_forced
     wanted = min(n_free, room)
     if max_size is not None:
         wanted = min(wanted, read_count(max_size, "max_size") - n_forced)

@@ -48,9 +48,9 @@ class DiscretePath(Path):
     @cached_property
     def rss(self) -> Floats:
         """The weighted residual sum of squares at each step."""
-        return read_only(self._rss)
+        return read_only(self._rss + (np.nan if np.isnan(self._setup.total_squares) else 0.0))
 
-    def check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any = None) -> float:
         """Recompute from the data the normal equations that each model must satisfy.
 
         Parameters
@@ -79,7 +79,7 @@ class DiscretePath(Path):
 
     def _describe(self, s: float, mode: str) -> Fit:
         (step,) = self._locate(np.array([s]), mode)
-        return Fit(np.nan, self._df[step], self._rss[step])
+        return Fit(np.nan, self._df[step], self.rss[step])
 
     def _locate(self, s: Floats, mode: str) -> Indices:
         last, reason = len(self._df) - 1, self.stop_reason
@@ -109,8 +109,8 @@ class DiscretePath(Path):
         """The residual variance of the fit on all the columns, wherever the path ends."""
         (rank, rss), setup = self._full, self._setup
         spare = setup.total_weight - setup.spec.intercept - rank
-        is_exact = rss <= (512 * EPS) ** 2 * setup.total_squares
-        return None if spare < 0.5 or is_exact else rss / spare
+        has_noise = rss > (512 * EPS) ** 2 * setup.total_squares
+        return rss / spare if spare >= 0.5 and has_noise else None
 
     def _sizes(self) -> Floats:
         return self.df

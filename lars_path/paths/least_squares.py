@@ -164,6 +164,12 @@ class LeastSquares(Model):
         return notes
 
 
+def require_total_squares(setup: Setup, purpose: str) -> None:
+    """Refuse moments that were given without y'y."""
+    if np.isnan(setup.total_squares):
+        raise ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
+
+
 def _divide(numerator: float, denominator: float) -> float:
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(np.divide(numerator, denominator))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +14,7 @@ from lars_path.paths.base import Path, XVar
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, score
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
+from lars_path.paths.least_squares import require_total_squares
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query, refuse_outside
 from lars_path.runtime.types import EPS, Floats
@@ -38,6 +40,8 @@ class RidgePath(Path):
 
     def __init__(self, setup: Setup, spectrum: Spectrum, rows: Observations | None):
         super().__init__("Ridge", setup, np.arange(len(setup.multiplier)))
+        if np.isnan(setup.total_squares):
+            spectrum = replace(spectrum, least_rss=np.nan)
         self._spectrum, self._rows, self._unit = spectrum, rows, setup.units.ridge
         least, largest = spectrum.span()
         self._grid = np.append(np.geomspace(largest * _MARGIN, least / _MARGIN, _GRID - 1), 0.0)
@@ -138,7 +142,7 @@ class RidgePath(Path):
         )  # fmt: skip
         return _name_top_axis(ax)
 
-    def check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any = None) -> float:
         """Recompute Z'(y - Z b) = lambda v b from the data, at each of `lambdas`.
 
         Parameters
@@ -200,6 +204,7 @@ class RidgePath(Path):
 
     def _gcv(self, l2: Floats) -> Floats:
         spectrum, spec, n = self._spectrum, self._setup.spec, self._setup.total_weight
+        require_total_squares(self._setup, "GCV")
         is_mass = spec.convention.name == "mass"
         # At an interpolating fit this is 0 / 0, so go only as near as rounding can tell, and
         # count the spare degrees of freedom upward from there.

@@ -8,7 +8,7 @@ return None unless the answer is good to about 1e-11. `from_factor` always answe
 """
 
 import numpy as np
-from scipy.linalg import LinAlgError, eigh, lapack, svd
+from scipy.linalg import LinAlgError, eigh, lapack, qr, solve_triangular, svd
 
 from lars_path.data.design import Design
 from lars_path.runtime.blas import add_gram, product
@@ -121,9 +121,15 @@ def _graded_directions(block: Regression) -> tuple[Floats, Floats, Floats, float
     block.add_longest_first()
     rank = block.size
     rows, y = block.work[:rank, :-1], block.work[:, -1]
-    values, right, left, scale, _, failed = lapack.dgejsv(rows.T, joba=2, jobr=0, jobp=0)
+    # Set the null space aside first: the SVD's own pivoting would spoil the zeros of aliases.
+    row_space, triangle = qr(rows.T, mode="economic", check_finite=False)
+    values, right, left, scale, _, failed = lapack.dgejsv(triangle, joba=2, jobr=0, jobp=0)
     if failed:
         raise LinAlgError("The SVD did not converge. Standardise the columns of X.")
-    right = right[np.argsort(block.order)].T
+    values *= scale[0] / scale[1]
+    # A short direction has tiny parts along the long ones, which those multiply up. LAPACK gives
+    # them only to within rounding of 1, but triangle' V = U diag(d) gives all their digits.
+    right = np.tril(right) + np.triu(solve_triangular(triangle, left * values, trans=1), 1)
+    right = product(row_space, right)[np.argsort(block.order)].T
     least_rss = float(np.sum(y[rank:] ** 2))
-    return values * (scale[0] / scale[1]), right, product(y[:rank], left), least_rss
+    return values, right, product(y[:rank], left), least_rss

@@ -39,6 +39,7 @@ class LeaveOneOut:
     spectrum: Spectrum
     left: Floats  # U
     squares: Floats  # U^2
+    projections: Floats  # U'y, for this very U: rounding turns the least directions a little.
     residuals: Floats  # At lambda = 0.
     slack: Floats  # 1 - leverage at lambda = 0: exactly zero for a row that is interpolated.
 
@@ -59,7 +60,7 @@ class LeaveOneOut:
         relative = 1 / (1 + (spectrum.values**2 - least) / (least + lambdas[:, None]))
         largest = spectrum.shrinkage(lambdas).max(axis=1, initial=0.0, keepdims=True)
         common = np.where(self.slack > 0, largest, 1.0)
-        residuals = _combine(relative * spectrum.projections, self.left)
+        residuals = _combine(relative * self.projections, self.left)
         residuals *= common
         residuals += self.residuals
         slack = _combine(relative, self.squares)
@@ -80,7 +81,7 @@ def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
     """Find U, and each row's residual and slack at lambda = 0."""
     Z, y, ones, _ = rows
     if spectrum.left is not None:
-        return LeaveOneOut(spectrum, spectrum.left, spectrum.left**2, *np.zeros((2, len(y))))
+        return _interpolating(spectrum, spectrum.left, y)
     fixed = np.column_stack([*([] if ones is None else [ones]), Z[:, list(spectrum.unpenalised)]])
     left = product(Z, (spectrum.directions / spectrum.values[:, None]).T)
     condition = np.sqrt(np.divide(*spectrum.span()[::-1]))
@@ -90,23 +91,27 @@ def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
         left = np.ascontiguousarray(left)
     else:
         fixed /= np.sqrt(squared_lengths(fixed))
-    squares = left**2
     if fixed.shape[1] + left.shape[1] >= len(y):
-        return LeaveOneOut(spectrum, left, squares, *np.zeros((2, len(y))))
+        return _interpolating(spectrum, left, y)
 
     def unexplained(vectors: Floats) -> Floats:
         for basis in (fixed, left, fixed, left):  # Twice is enough (Kahan and Parlett).
             vectors = vectors - product(basis, product(basis.T, vectors))
         return vectors
 
-    residuals = unexplained(y)
+    squares, residuals = left**2, unexplained(y)
     slack = 1 - squares.sum(axis=1) - squared_lengths(fixed.T)
     tight = np.flatnonzero(slack < _LITTLE_SLACK)
     # The slack of row i is the squared length of what the fit leaves of the i-th unit vector.
     units = unexplained(np.equal.outer(np.arange(len(y)), tight).astype(float))
     units[:, squared_lengths(units) <= (64 * EPS * min(condition, 1e6)) ** 2 * len(y)] = 0
     slack[tight], residuals[tight] = squared_lengths(units), product(residuals, units)
-    return LeaveOneOut(spectrum, left, squares, residuals, slack)
+    return LeaveOneOut(spectrum, left, squares, product(y, left), residuals, slack)
+
+
+def _interpolating(spectrum: Spectrum, left: Floats, y: Floats) -> LeaveOneOut:
+    """For a fit that leaves no residual and no slack at lambda = 0."""
+    return LeaveOneOut(spectrum, left, left**2, product(y, left), *np.zeros((2, len(y))))
 
 
 def _orthonormalise(columns: Floats) -> Floats:

@@ -19,6 +19,7 @@ out$mass <- list(
   lambdas = lambdas,
   coef = coef(lm.ridge(y ~ ., data, lambda = lambdas)),
   no_intercept = coef(lm.ridge(y ~ . - 1, data, lambda = lambdas)),
+  gcv = unname(lm.ridge(y ~ ., data, lambda = lambdas)$GCV),
   gcv_lambda = fine[which.min(lm.ridge(y ~ ., data, lambda = fine)$GCV)]
 )
 
@@ -39,6 +40,7 @@ table_of <- function(fit) {
   list(
     table = s$coefficients, sigma = s$sigma, r2 = s$r.squared, adj_r2 = s$adj.r.squared,
     f = unname(s$fstatistic), aliased = I(names(which(s$aliased))),
+    f_p = pf(s$fstatistic[[1]], s$fstatistic[[2]], s$fstatistic[[3]], lower.tail = FALSE),
     interval = na.omit(confint(fit, level = 0.9))
   )
 }
@@ -47,7 +49,9 @@ out$lm <- list(
   weights = table_of(lm(y ~ ., data, weights = w)),
   zero_weights = table_of(lm(y ~ ., data, weights = w * (1:n > 5))),
   no_intercept = table_of(lm(y ~ . - 1, data)),
-  aliased = table_of(lm(y ~ x0 + x1 + I(x0 - x1) + x2, data))
+  aliased = table_of(lm(y ~ x0 + x1 + I(x0 - x1) + x2, data)),
+  factor = table_of(lm(y ~ x0 + factor((1:n - 1) %% 3), data)),
+  cells = table_of(lm(y ~ x0 + factor((1:n - 1) %% 3) - 1, data))
 )
 
 components <- function(...) t(drop(coef(pcr(y ~ ., data = data, ...), ncomp = 1:p, intercept = TRUE)))
