@@ -58,7 +58,8 @@ def read_gram(
     if x_centre is not None:
         mean[:p] = _read_per_column(x_centre, "x_centre", p)
         mean[p:] = read_vector([y_centre], "y_centre", None)
-    scatter = Scatter(n_rows, weight, mean, np.zeros(p + 1), products, products.diagonal() > 0)
+    varies = products.diagonal() > 0
+    scatter = Scatter(n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None)
     return scatter, schema if names is None else _named(names, p)
 
 

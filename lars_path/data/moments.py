@@ -222,7 +222,10 @@ class Moments:
         self._require_yty("Scoring a model")
         scatter = self._arranged(schema)
         contrasts = np.column_stack([coefs, np.full(len(coefs), -1.0)])
-        about_mean = np.einsum("kj,kj->k", product(contrasts, scatter.products), contrasts)
+        if scatter.root is None:
+            about_mean = np.einsum("kj,kj->k", product(contrasts, scatter.products), contrasts)
+        else:
+            about_mean = np.square(product(contrasts, scatter.root.T)).sum(axis=1)
         bias = product(contrasts, scatter.mean) + intercepts
         return np.maximum(about_mean, 0.0) + scatter.weight * bias**2
 

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lars_path.data.chunks import in_memory, is_dask, reduce_to_moments
 from lars_path.data.conventions import Convention, Units, find_convention
 from lars_path.data.design import Design
+from lars_path.data.distributed import Stripes, as_wide_array
 from lars_path.data.inputs import (
     read_features,
     read_penalty_factor,
@@ -15,6 +17,7 @@ from lars_path.data.inputs import (
     refuse_non_finite,
     require_same_index,
 )
+from lars_path.data.matching import match_inputs
 from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
 from lars_path.data.scatter import gram_design, stand_in_sums
@@ -29,7 +32,7 @@ from lars_path.data.standardise import (
     scale_columns,
     weigh_rows,
 )
-from lars_path.data.storage import Coded, survey
+from lars_path.data.storage import Coded, Stored
 from lars_path.runtime.types import Floats, Mask
 
 
@@ -59,6 +62,7 @@ class Setup(NamedTuple):
     total_weight: float  # The number of observations, n, when rows are counted by weight.
     total_squares: float
     units: Units
+    n_observations: int  # The number of rows that have weight.
 
 
 class Problem(NamedTuple):
@@ -80,6 +84,7 @@ def prepare(
     categorical: Any = None,
     convention: str = "lars",
     for_ridge: bool = False,
+    progress: bool | None = None,
 ) -> Problem:
     """Check the data and the common options, and standardise."""
     habits = find_convention(convention, for_ridge=for_ridge)
@@ -95,21 +100,38 @@ def prepare(
             habits,
         )
 
+    if is_dask(X):
+        if wide := as_wide_array(X, categorical):
+            X = Coded(*wide)
+        else:
+            X = reduce_to_moments(X, y, weights, categorical, progress)
+            y = weights = categorical = None
     if isinstance(X, Moments):
         _require_alone(X, y=y, weights=weights, categorical=categorical)
         return _standardise_moments(X, specify(X._schema, None))
     matrix, schema = X if isinstance(X, Coded) else read_features(X, categorical)
+    y, weights = in_memory(y), in_memory(weights)
     require_same_index(X, y=y, weights=weights)
     response = read_vector(y, "y", matrix.shape[0])
-    return standardise(matrix, response, specify(schema, read_weights(weights, matrix.shape[0])))
+    spec = specify(schema, read_weights(weights, matrix.shape[0]))
+    return standardise(matrix, response, spec, progress)
 
 
 def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
     """Standardise data as an earlier fit did, for checking that fit."""
+    matrix = None
+    if is_dask(X):
+        schema = spec.schema
+        categorical = [(schema.labels or range(schema.n_inputs))[j] for j, _ in schema.categories]
+        if wide := as_wide_array(X, categorical or None):
+            order = np.argsort(match_inputs(wide[1], schema))
+            matrix = wide[0] if (np.diff(order) > 0).all() else wide[0][:, order]
+        else:
+            X, y = reduce_to_moments(X, y, spec.weights, categorical or None, None), None
     if isinstance(X, Moments):
         _require_alone(X, y=y)
         return _standardise_moments(X, spec)
-    matrix = spec.schema.encode(X)
+    matrix, y = spec.schema.encode(X) if matrix is None else matrix, in_memory(y)
     require_same_index(X, y=y)
     if spec.weights is not None and len(spec.weights) != matrix.shape[0]:
         raise ValueError(
@@ -119,12 +141,16 @@ def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
     return standardise(matrix, read_vector(y, "y", matrix.shape[0]), spec)
 
 
-def standardise(matrix: Any, y: Floats, spec: Specification) -> Problem:
+def standardise(
+    matrix: Any, y: Floats, spec: Specification, progress: bool | None = False
+) -> Problem:
     """Make the problem for data that has been read already."""
     rows = weigh_rows(y, spec.weights, spec.intercept)
-    sums, design_for = survey(matrix, rows)
-    scaling = _scale(sums, rows, spec, matrix)
-    return Problem(design_for(scaling), _set_up(spec, rows, scaling))
+    is_remote = is_dask(matrix)
+    stored = Stripes(matrix, spec.schema, progress) if is_remote else Stored(matrix, progress)
+    scaling = _scale(stored.sum_columns(rows), rows, spec, None if is_remote else matrix)
+    count = len(y) if spec.weights is None else int(np.count_nonzero(spec.weights))
+    return Problem(stored.design(rows, scaling), _set_up(spec, rows, scaling, count))
 
 
 def _standardise_moments(moments: Moments, spec: Specification) -> Problem:
@@ -137,7 +163,7 @@ def _standardise_moments(moments: Moments, spec: Specification) -> Problem:
     if spec.convention.name == "glmnet":
         moments._require_yty("convention='glmnet'")
     known = rows if moments._knows_yty else rows._replace(total_squares=np.nan)
-    return Problem(design, _set_up(spec, known, scaling))
+    return Problem(design, _set_up(spec, known, scaling, scatter.n_observations))
 
 
 def _require_alone(moments: Moments, **others: Any) -> None:
@@ -164,11 +190,11 @@ def _scale(sums: ColumnSums, rows: Rows, spec: Specification, matrix: Any = None
     return scaling
 
 
-def _set_up(spec: Specification, rows: Rows, scaling: Scaling) -> Setup:
+def _set_up(spec: Specification, rows: Rows, scaling: Scaling, n_observations: int) -> Setup:
     totals = rows.total_weight, rows.total_squares
     units = spec.convention.units(spec.standardize, *totals)
     centre = scaling.origin + scaling.offset
-    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units)
+    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units, n_observations)
 
 
 def _penalty(

@@ -5,13 +5,17 @@ With d the difference of two sets' means, and V and W their weights (Chan, Golub
     products = products_1 + products_2 + d d' V W / (V + W).
 
 Every term is positive semi-definite, so nothing cancels, however large the means are.
+
+Products square the condition number. So where columns are nearly dependent, a square root of them
+is kept too, by QR of the rows themselves, and ill-conditioned fits are as exact as from X.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
-from lars_path.data.design import GramDesign
+from lars_path.data.design import GramDesign, PlainDesign
 from lars_path.data.schema import Schema, refuse_non_finite
 from lars_path.data.standardise import (
     LARGEST,
@@ -21,9 +25,11 @@ from lars_path.data.standardise import (
     out_of_range,
     weigh_rows,
 )
-from lars_path.data.storage import survey
+from lars_path.data.storage import Stored
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
+
+_SAFE = 1e-6  # Above this eigenvalue of the correlations, squaring costs less than 1e-9.
 
 
 class Scatter(NamedTuple):
@@ -33,25 +39,32 @@ class Scatter(NamedTuple):
     """
 
     n_rows: int
+    n_observations: int  # The rows that have weight.
     weight: float
     mean: Floats
     remainder: Floats
     products: Floats
     varies: Mask  # Tells a constant column from one whose squares underflow.
+    floor: float  # About the least eigenvalue of the varying columns' correlations, or less.
+    root: (
+        Floats | None
+    )  # Rows with these products. None if the floor is safe, or no rows were seen.
 
 
 def no_scatter(n_rows: int, n_columns: int) -> Scatter:
     """The scatter of rows that have no weight."""
     width = _require_room(n_columns)
     zeros = np.zeros(width)
-    return Scatter(n_rows, 0.0, zeros, zeros, np.zeros((width, width)), np.zeros(width, bool))
+    products = np.zeros((width, width))
+    return Scatter(n_rows, 0, 0.0, zeros, zeros, products, np.zeros(width, bool), 1.0, None)
 
 
 def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> Scatter:
     """Take the scatter of one chunk: a pass for its means, and a pass for products about them."""
     width = _require_room(schema.n_columns)
     rows = weigh_rows(y, weights, intercept=True)
-    sums, design_for = survey(matrix, rows)
+    stored = Stored(matrix)
+    sums = stored.sum_columns(rows)
     is_in_range = sums.squares <= LARGEST**2
     if not is_in_range.all():
         refuse_non_finite(matrix, schema)
@@ -61,13 +74,19 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> S
     squares = np.maximum(sums.squares - sums.total * offset, 0.0)
     centring = Scaling(sums.origin, offset, np.ones(width - 1), squares, sums.cross)
     products = np.empty((width, width))
-    products[:-1, :-1] = design_for(centring).gram()
+    design = stored.design(rows, centring)
+    products[:-1, :-1] = design.gram()
     products[-1] = products[:, -1] = np.append(sums.cross, rows.total_squares)
 
     y_offset = np.average(y - rows.mean, weights=weights)
     means = _two_sum(np.append(sums.origin, rows.mean), np.append(offset, y_offset))
     varies = np.append(sums.spread, rows.total_squares) > 0
-    return Scatter(len(y), rows.total_weight, *means, products, varies)
+    count = len(y) if weights is None else int(np.count_nonzero(weights))
+    floor, root = _floor(products) if count > width else 0.0, None
+    if floor < _SAFE:
+        compact = design._compact_of(np.arange(width - 1))
+        root = np.column_stack([compact.matrix, compact.response])
+    return Scatter(len(y), count, rows.total_weight, *means, products, varies, floor, root)
 
 
 def combine(first: Scatter, second: Scatter) -> Scatter:
@@ -83,7 +102,28 @@ def combine(first: Scatter, second: Scatter) -> Scatter:
     products += heavy.products
     products += light.products
     means = _two_sum(heavy.mean, heavy.remainder + share * apart)
-    return Scatter(n_rows, weight, *means, products, heavy.varies | light.varies | (apart != 0))
+    count = heavy.n_observations + light.n_observations
+    varies = heavy.varies | light.varies | (apart != 0)
+    conditioning = _combine_roots(heavy, light, between, products)
+    return Scatter(n_rows, count, weight, *means, products, varies, *conditioning)
+
+
+def _combine_roots(
+    first: Scatter, second: Scatter, between: Floats, products: Floats
+) -> tuple[float, Floats | None]:
+    """The floor and root of a sum. Each part is at least its floor times its diagonal."""
+    if _lacks_root(first) or _lacks_root(second):
+        return 0.0, None
+    squares = products.diagonal()
+    least = first.floor * first.products.diagonal() + second.floor * second.products.diagonal()
+    floor = float((least[squares > 0] / squares[squares > 0]).min(initial=1.0))
+    if floor >= _SAFE:
+        return floor, None
+    rows = np.vstack([_root_of(first), _root_of(second), between])
+    if len(rows) < 1.5 * len(squares):
+        return floor, rows
+    floor = _floor(products)
+    return floor, None if floor >= _SAFE else _triangle(rows)
 
 
 def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
@@ -95,7 +135,11 @@ def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
     products[np.ix_(places, places)] = scatter.products
     mean, remainder, varies = vectors = np.zeros((3, n_columns + 1))
     vectors[:, places] = scatter.mean, scatter.remainder, scatter.varies
-    return Scatter(scatter.n_rows, scatter.weight, mean, remainder, products, varies > 0)
+    root = None
+    if scatter.root is not None:
+        root = np.zeros((len(scatter.root), n_columns + 1))
+        root[:, places] = scatter.root
+    return Scatter(*scatter[:3], mean, remainder, products, varies > 0, scatter.floor, root)
 
 
 def stand_in_sums(scatter: Scatter, intercept: bool) -> tuple[ColumnSums, Rows]:
@@ -121,7 +165,62 @@ def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling)
     if not intercept:
         means = np.sqrt(scatter.weight) * scatter.mean[:-1] * scaling.multiplier
         gram += np.outer(means, means)
-    return GramDesign(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
+    known = gram, scaling.correlations, rows.total_squares, scatter.n_rows
+    if _lacks_root(scatter):
+        return GramDesign(*known)
+    return MomentDesign(known, scatter, intercept, scaling.multiplier)
+
+
+class MomentDesign(GramDesign):
+    """A `GramDesign` whose made-up rows have lost nothing to squaring."""
+
+    is_squared = False
+
+    def __init__(self, known: Any, scatter: Scatter, intercept: bool, multiplier: Floats):
+        super().__init__(*known)
+        self._scatter, self._intercept, self._multiplier = scatter, intercept, multiplier
+
+    def compact(self) -> PlainDesign:
+        """Standardise the root."""
+        if self._compact is None:
+            scatter = self._scatter
+            rows = _root_of(scatter)
+            if not self._intercept:
+                rows = np.vstack([np.sqrt(scatter.weight) * scatter.mean, rows])
+            rows = _triangle(rows * np.append(self._multiplier, 1.0))
+            self._compact = PlainDesign(rows[:, :-1], rows[:, -1], has_observations=False)
+        return self._compact
+
+
+def _lacks_root(scatter: Scatter) -> bool:
+    return scatter.root is None and scatter.floor < _SAFE
+
+
+def _root_of(scatter: Scatter) -> Floats:
+    if scatter.root is not None:
+        return scatter.root
+    return _cholesky(scatter.products)[0] * np.sqrt(scatter.products.diagonal())
+
+
+def _floor(products: Floats) -> float:
+    triangle, failed = _cholesky(products)
+    return 0.0 if failed else min(float(lapack.dpocon(triangle, 1.0)[0]), 1.0)
+
+
+def _cholesky(products: Floats) -> tuple[Floats, int]:
+    """Factor the correlations, in which a constant column has only its diagonal."""
+    squares = products.diagonal()
+    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+    correlations = products * scales
+    correlations *= scales[:, None]
+    np.fill_diagonal(correlations, 1.0)
+    return lapack.dpotrf(correlations.T, overwrite_a=True)
+
+
+def _triangle(rows: Floats) -> Floats:
+    """The square R of the QR factorisation of any number of rows."""
+    width = rows.shape[1]
+    return lapack.dtpqrt(0, min(width, 32), np.zeros((width, width), order="F"), rows)[0]
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

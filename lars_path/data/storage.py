@@ -1,13 +1,17 @@
-"""The ways that the rows of X can be stored, and the design that reads each."""
+"""The ways that the rows of X can be stored on one machine, and the design that reads each."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from lars_path.data.arrays import FLOAT64, is_mapped, is_sparse
 from lars_path.data.dense import DenseDesign, sum_columns
-from lars_path.data.design import Design
+from lars_path.data.design import TILE, Design, slices
+from lars_path.data.mapped import MappedDesign, sum_mapped_columns
 from lars_path.data.schema import Schema
+from lars_path.data.sparse import SparseDesign, by_columns, sum_sparse_columns
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.runtime.types import Floats, Indices
 
 
 class Coded(NamedTuple):
@@ -17,6 +21,38 @@ class Coded(NamedTuple):
     schema: Schema
 
 
-def survey(matrix: Any, rows: Rows) -> tuple[ColumnSums, Callable[[Scaling], Design]]:
-    """Sum the columns of X. Return the sums, and a function from a scaling to X's design."""
-    return sum_columns(matrix, rows), partial(DenseDesign, matrix, rows)
+class Stored:
+    """A matrix, made ready for its design: a dense array, a sparse one or a memory map."""
+
+    def __init__(self, matrix: Any, progress: bool | None = False):
+        self._is_sparse, self._progress = is_sparse(matrix), progress
+        self._in_blocks = is_mapped(matrix) or matrix.dtype != FLOAT64
+        self._matrix = by_columns(matrix) if self._is_sparse else matrix
+
+    def sum_columns(self, rows: Rows) -> ColumnSums:
+        """Take the sums that standardising needs."""
+        if self._is_sparse:
+            return sum_sparse_columns(self._matrix, rows)
+        if self._in_blocks:
+            return sum_mapped_columns(self._matrix, rows, self._progress)
+        return sum_columns(self._matrix, rows)
+
+    def design(self, rows: Rows, scaling: Scaling) -> Design:
+        """Return the standardised problem."""
+        if self._is_sparse:
+            return SparseDesign(self._matrix, rows, scaling, self._progress)
+        if self._in_blocks:
+            return MappedDesign(self._matrix, rows, scaling, self._progress)
+        return DenseDesign(self._matrix, rows, scaling)
+
+
+def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
+    """Return matrix[:, columns] @ coefs, without making a sparse or mapped matrix dense."""
+    if is_sparse(matrix):
+        return np.asarray(matrix.tocsr()[:, columns] @ coefs)
+    if not is_mapped(matrix):
+        return (matrix[:, columns] if len(columns) < matrix.shape[1] else matrix) @ coefs
+    result = np.empty((len(matrix), *coefs.shape[1:]))
+    for rows in slices(len(matrix), 1 + TILE // max(len(columns), 1)):
+        result[rows] = matrix[rows, columns] @ coefs
+    return result
