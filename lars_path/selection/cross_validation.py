@@ -1,0 +1,230 @@
+"""`cross_validate`: choose a model on any path by its error on held-out rows."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from inspect import signature
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from lars_path.data.arrays import show
+from lars_path.data.options import read_choice, read_number
+from lars_path.paths.base import Path
+from lars_path.paths.linear import LinearPath
+from lars_path.paths.queries import read_query
+from lars_path.runtime.types import Floats
+from lars_path.selection.exact import error_unit, exact_curve
+from lars_path.selection.folds import Fitter, Folds, Scheme
+from lars_path.selection.grid import Scorer, lowest_lambda, search_lambdas
+from lars_path.selection.jobs import Jobs, read_jobs
+from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
+from lars_path.selection.result import CrossValidation, Search
+from lars_path.selection.sample import Request, Sample, read_sample
+from lars_path.selection.scores import Scores, Verdict
+
+_MODES = ("lambda", "fraction", "step", "df")
+
+
+class Plan(NamedTuple):
+    """Where to score, and how to run. None leaves a matter to the path."""
+
+    mode: str | None
+    s: Floats | None
+    jobs: Jobs
+    aligned: bool = True
+
+
+def cross_validate(
+    fit: Callable[..., Path],
+    X: Any,
+    y: Any = None,
+    folds: Any = 10,
+    seed: Any = 0,
+    lambdas: Any = None,
+    *,
+    mode: Literal["lambda", "fraction", "step", "df"] | None = None,
+    s: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> CrossValidation:
+    """Choose a model on a path by its mean squared error on held-out rows.
+
+    A piecewise-linear path is scored at every lambda, so its minimum is exact. A curved path is
+    solved on a grid that is refined to 0.1% around both choices. Subsets and components are
+    scored at each size. Each fold learns its own centring and scaling, and has the same penalty
+    per observation as the fit on all the rows, in whose units the results are.
+
+    Parameters
+    ----------
+    fit : function
+        A fitting function, such as `lasso`, `ridge` or `best_subset`.
+    X : array, frame, sparse matrix, or list of Moments
+        The predictors, or the moments of each fold. For `fused_lasso` and `trend_filter` it is
+        the signal, whose points are held out interleaved.
+    y : array or series of shape (n,)
+        The response.
+    folds : int, "loo", array of shape (n,), splitter or list of pairs, default 10
+        A number of random folds, leave-one-out, a label for each row, a scikit-learn splitter,
+        or the (train, test) row numbers of each fold.
+    seed : int, numpy Generator or None, default 0
+        Seeds the random folds.
+    lambdas : sequence of float, optional
+        Score exactly these values, in decreasing order, and choose among them.
+    mode : {"lambda", "fraction", "step", "df"}, optional
+        What the folds have in common. "fraction" and "step" give R's cv.lars. By default
+        "lambda"; for subsets and components "df", their size; for stepwise `lars`, "step".
+    s : sequence of float, optional
+        As `lambdas`, for any mode. By default 100 fractions, or every step or size.
+    groups : array of shape (n,), optional
+        A label for each row. Rows that share one stay in the same fold, or it is passed to the
+        splitter. If `fit` has an argument of this name, as `group_lasso` has, it is that instead.
+    n_jobs : int, optional
+        How many folds to fit at once: in threads, unless `joblib.parallel_config` says otherwise.
+    progress : bool, optional
+        Whether to show a progress bar. By default, only on long runs in a terminal or notebook.
+    **options
+        Passed to `fit`. `weights` count in the score too. A list for `l1_ratio` or `l2` is
+        searched, on the same folds.
+
+    Returns
+    -------
+    CrossValidation
+        Or a `Search`, which also has the best `l1_ratio` or `l2`.
+
+    Examples
+    --------
+    >>> from lars_path import lasso
+    >>> X = np.random.default_rng(0).standard_normal((100, 5))
+    >>> y = 3 * X[:, 0] + np.sin(np.arange(100))
+    >>> cross_validate(lasso, X, y).best("1se").active
+    ('x0',)
+    """
+    if not callable(fit):
+        raise TypeError(
+            f"fit is a {type(fit).__name__}, not a function. Pass the fitting function first, "
+            "uncalled: lp.cross_validate(lp.lasso, X, y)."
+        )
+    plan = Plan(*_read_places(mode, s, lambdas), read_jobs(n_jobs, progress))
+    if groups is not None and "groups" in signature(fit).parameters:
+        options["groups"], groups = groups, None
+    return run(fit, read_sample(X, y, Request(folds, seed, groups), options), plan, options)
+
+
+def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
+    """Cross-validate data that has been read, searching any parameter that is a list."""
+    sample = sample._replace(folds=cache(sample.folds))
+    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name)) > 0]
+    if not searched:
+        return _validate(partial(fit, **options), sample, plan)
+    name = searched[0]
+    limit = 1.0 if name == "l1_ratio" else np.inf
+    values = dict.fromkeys(read_number(value, name, at_most=limit) for value in options[name])
+    if not values:
+        raise ValueError(f"{name} is empty. List at least one value to search.")
+    fits = {value: partial(fit, **options | {name: value}) for value in values}
+    return Search(name, {value: _validate(fit, sample, plan) for value, fit in fits.items()})
+
+
+def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidation:
+    fitter = fit
+    if "progress" in signature(fit).parameters:
+        fit, fitter = partial(fit, progress=plan.jobs.progress), partial(fit, progress=False)
+    path = fit(*sample.data, **sample.options)
+    if not isinstance(path, Path):
+        raise TypeError(
+            f"fit returned a {type(path).__name__}, which is not a path to choose a model from. "
+            "Pass a function such as lp.lasso. For least squares, use lp.ridge with lambdas=[0]."
+        )
+    mode = _mode_for(path, plan.mode)
+    aligned = plan.aligned and not np.isnan(path.lambdas[0])
+    folds = sample.folds(Scheme(aligned, by_fold=mode in ("fraction", "step")))
+    if plan.s is not None:
+        path._solve(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
+    verdict = _judge(path, fitter, folds, plan._replace(mode=mode))
+    if not path.complete and plan.s is None and verdict.choices[0] == len(verdict.scores.s) - 1:
+        warnings.warn(
+            f"The error is least where {path.stop_reason} stopped the paths, so a better model "
+            f"may lie beyond. Cross-validate again with a looser {path.stop_reason}=.",
+            stacklevel=4,
+        )
+    return CrossValidation(path, verdict, mode, len(folds))
+
+
+def _judge(path: Path, fitter: Fitter, folds: Folds, plan: Plan) -> Verdict:
+    mode, s, jobs, _ = plan
+    assert mode
+    # Only the library's own functions are known to do nothing to the data before they fit.
+    is_plain = getattr(fitter, "func", fitter).__module__.startswith("lars_path.models")
+    downdates = is_plain and can_downdate(path, folds)
+    if mode == "lambda" and isinstance(path, LinearPath) and (s is None or downdates):
+        unit = error_unit(path)
+        if downdates:
+            curve = leave_one_out_curve(path, fitter, folds, unit, jobs)
+        else:
+            curve = exact_curve(fitter, folds, len(folds), unit, jobs)
+        if s is None:
+            return Verdict.on_curve(curve.spanning(path.lambdas[0], lowest_lambda(path)), unit)
+        mean, se = curve.at(s)
+        scores = Scores(s, unit * mean, unit * se).take(s >= curve.knots[-1])
+    elif s is None and mode == "lambda":
+        scores = search_lambdas(Scorer(fitter, folds, mode, jobs), path)
+    else:
+        places = _every_place(path, mode) if s is None else s
+        scores = Scorer(fitter, folds, mode, jobs)(places, is_last=True)
+    if len(scores.s) < (1 if s is None else len(s)):
+        missed = "any lambda of the full fit" if s is None else f"{mode} {s[len(scores.s)]:g}"
+        raise ValueError(
+            f"A fold's path stops before {missed}. Loosen stop_ratio=, max_steps= or "
+            "max_features=, or score only where every fold reaches."
+        )
+    return Verdict.on_grid(scores)
+
+
+def _every_place(path: Path, mode: str) -> Floats:
+    if mode == "fraction":
+        path._require_complete("mode='fraction'")
+        return np.linspace(0, 1, 100)
+    return np.unique(path.df) if mode == "df" else np.arange(len(path.lambdas), dtype=float)
+
+
+def _mode_for(path: Path, mode: str | None) -> str:
+    """Check the user's mode against the path, or choose the one that suits it."""
+    if np.isnan(path.lambdas[0]):
+        suitable: tuple[str, ...] = ("df", "step", "fraction")
+    elif getattr(getattr(path, "_rules", None), "method", None) == "stepwise":
+        suitable = ("step", "fraction")  # Its lambdas need not fall.
+    else:
+        suitable = ("lambda", "fraction", "step")
+    if mode is not None and mode not in suitable:
+        given = "lambdas= or mode='lambda'" if mode == "lambda" else f"mode={mode!r}"
+        raise ValueError(
+            f"{given} cannot align the folds of a {path._title.lower()} path. "
+            f"Use a mode from {list(suitable)}, with s= to name the places."
+        )
+    return mode or suitable[0]
+
+
+def _read_places(mode: Any, s: Any, lambdas: Any) -> tuple[str | None, Floats | None]:
+    """The mode, and the places to score from the simplest model on."""
+    if mode is not None:
+        read_choice(mode, "mode", _MODES)
+    if lambdas is not None:
+        if s is not None or mode not in (None, "lambda"):
+            raise ValueError("lambdas= cannot go with s= or another mode. Use mode= and s= alone.")
+        mode, s = "lambda", lambdas
+    if s is None:
+        return mode, None
+    if mode is None:
+        raise ValueError(f"s={show(s)} needs a mode that says what it is: one of {list(_MODES)}.")
+    try:
+        places = np.sort(read_query(s, mode)[0])
+    except (TypeError, ValueError) as error:
+        if lambdas is None:
+            raise
+        raise type(error)(f"lambdas={show(s)} must be a flat list of numbers, 0 or more.") from None
+    if not places.size:
+        raise ValueError(f"{'s' if lambdas is None else 'lambdas'} is empty. List at least one.")
+    return mode, places[::-1].copy() if mode == "lambda" else places

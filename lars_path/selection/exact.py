@@ -1,0 +1,34 @@
+"""Cross-validation of a piecewise-linear path, at every lambda."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from lars_path.paths.base import Path
+from lars_path.selection.curve import Curve, pool
+from lars_path.selection.folds import Fitter, Fold
+from lars_path.selection.jobs import Jobs
+
+
+def exact_curve(
+    fitter: Fitter, folds: Iterable[Fold], count: int, unit: float, jobs: Jobs
+) -> Curve:
+    """Pool the curves of `count` folds. Errors are divided by `unit`, so that squares are safe."""
+    return pool(jobs.map(partial(fold_curve, fitter, unit), folds, count))
+
+
+def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:
+    """Fit a fold, and score it at its own knots, which determine its error everywhere."""
+    path = fold.fit(fitter)
+    lambdas = np.array(path.lambdas)
+    errors = fold.held_out.errors(path, np.arange(len(lambdas), dtype=float), "step")
+    return pool(
+        Curve.of(lambdas, squares / unit, crosses / unit, weight)
+        for weight, squares, crosses in zip(*errors, strict=True)
+    )
+
+
+def error_unit(path: Path) -> float:
+    """The scale of the errors: the variance of y."""
+    return path._setup.total_squares / path._setup.total_weight or 1.0

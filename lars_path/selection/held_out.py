@@ -1,0 +1,80 @@
+"""What a fold holds out, and the squared error of a path on it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from lars_path.data.design import TILE, slices
+from lars_path.data.moments import Moments
+from lars_path.paths.base import Path
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import Floats
+
+
+class Errors(NamedTuple):
+    """Mean squared errors at k places on a path: a row for the fold, or one for each of its rows."""
+
+    weights: Floats
+    squares: Floats  # (rows, k): the mean of r^2.
+    crosses: Floats  # (rows, k - 1): the mean of r times the r of the next place.
+
+
+class HeldOut(Protocol):
+    """Data that a path has not seen."""
+
+    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+        """Score the path at `s`."""
+
+
+class HeldRows(NamedTuple):
+    """Rows of a coded X. With `one_by_one`, each row's error is kept apart."""
+
+    matrix: Any
+    y: Floats
+    weights: Floats
+    one_by_one: bool
+
+    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+        """Score the path at `s`."""
+        shares = self.weights / self.weights.sum()
+
+        def average(values: Floats) -> Floats:
+            return values if self.one_by_one else product(shares, values)[None]
+
+        def score(s: Floats) -> tuple[Floats, Floats]:
+            r = self.y[:, None] - path._predict(self.matrix, path._solve(s, mode))
+            return average(r * r), average(r[:, :-1] * r[:, 1:])
+
+        weights = self.weights if self.one_by_one else self.weights.sum(keepdims=True)
+        return Errors(weights, *_in_batches(score, s, max(len(self.y), len(path._used))))
+
+
+class HeldMoments(NamedTuple):
+    """Rows known by their moments. The residual is [X y] times the contrast (b, -1), plus b0."""
+
+    moments: Moments
+
+    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+        """Score the path at `s`."""
+        scatter = self.moments._arranged(path._setup.spec.schema)
+
+        def score(s: Floats) -> tuple[Floats, Floats]:
+            standardised = path._solve(s, mode)
+            contrasts = np.column_stack([path._in_user_units(standardised), np.full(len(s), -1.0)])
+            images = product(contrasts, scatter.products)
+            bias = product(contrasts, scatter.mean) + path._intercepts(standardised)
+            squares = np.maximum(np.einsum("kj,kj->k", images, contrasts), 0.0) / scatter.weight
+            crosses = np.einsum("kj,kj->k", images[:-1], contrasts[1:]) / scatter.weight
+            return (squares + bias**2)[None], (crosses + bias[:-1] * bias[1:])[None]
+
+        return Errors(np.array([scatter.weight]), *_in_batches(score, s, len(scatter.mean)))
+
+
+def _in_batches(
+    score: Callable[[Floats], tuple[Floats, Floats]], s: Floats, height: int
+) -> tuple[Floats, Floats]:
+    """Score a few places at a time, each batch starting where the last ended."""
+    batches = slices(max(len(s) - 1, 1), max(4 * TILE // height, 8))
+    squares, crosses = zip(*(score(s[part.start : part.stop + 1]) for part in batches), strict=True)
+    return np.hstack([squares[0], *(more[:, 1:] for more in squares[1:])]), np.hstack(crosses)

@@ -1,0 +1,157 @@
+"""Leave-one-out for the homotopy paths, with every row's problem made from one Gram matrix.
+
+Let z and y be a row of the standardised data, with the share s of the weight. With an intercept
+the other rows' means move, so put k = 1 / (1 - s); without one, k = 1. Then those rows have
+
+    Z'Z - k z z',    Z'y - k z y,
+
+and the row's own residual, times the root of its weight, is k (y - z'b). The subtraction keeps
+all but one bit so long as the row holds at most half of any column's sum of squares. Any other
+row is fitted afresh, as is one whose walk finds its Gram matrix ill-conditioned.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from lars_path.data.design import GramDesign, slices
+from lars_path.data.problem import Setup, standardise
+from lars_path.paths.base import Path
+from lars_path.paths.lars import LarsPath
+from lars_path.runtime.blas import product
+from lars_path.runtime.compile import kernel
+from lars_path.runtime.types import Floats
+from lars_path.selection.curve import Curve, pool
+from lars_path.selection.exact import fold_curve
+from lars_path.selection.folds import Fitter, Folds, RowFolds
+from lars_path.selection.jobs import Jobs
+from lars_path.solvers.homotopy import Blocks, Rules
+from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
+from lars_path.solvers.homotopy.trace import make_cursor
+from lars_path.solvers.homotopy.walker import Variables, Walker
+
+_BATCH = 32  # Rows in a task.
+_SMALL = 128  # Up to this many columns, a whole path is quickest without a flush.
+
+
+def can_downdate(path: Path, folds: Folds) -> bool:
+    """Whether the folds of this path are single rows that one Gram matrix serves."""
+    if not (isinstance(path, LarsPath) and isinstance(folds, RowFolds) and folds.leaves_one_out):
+        return False
+    spec, p = path._setup.spec, folds.X.schema.n_columns
+    scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
+    is_small = p <= max(len(folds), _SMALL)
+    return scales_about_fit and is_small and not path._traced.ill_conditioned
+
+
+def leave_one_out_curve(
+    path: LarsPath, fitter: Fitter, folds: RowFolds, unit: float, jobs: Jobs
+) -> Curve:
+    """The exact curve of `path`, which `fitter` fitted to all the rows."""
+    design, setup = standardise(folds.X.matrix, folds.y, path._setup.spec)
+    whole = GramDesign(design.gram(), design.correlations, design.total_squares, design.n_rows)
+    columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
+    batches = (
+        _Rows(part.start, design.tile(part, columns), design.response[part], folds.weights[part])
+        for part in parts
+    )
+    task = partial(_score_batch, _Whole(whole, setup, path._rules, unit))
+
+    curves, doubtful = [], set()
+    for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
+        curves += curve
+        doubtful.update(rows)
+    afresh = (folds.from_rows(split) for split in folds.splits if split.test[0] in doubtful)
+    if doubtful:
+        curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(doubtful))))
+    return pool(curves)
+
+
+class _Whole(NamedTuple):
+    """The problem on all the rows."""
+
+    design: GramDesign
+    setup: Setup
+    rules: Rules
+    unit: float
+
+
+class _Rows(NamedTuple):
+    """Consecutive rows of the standardised data."""
+
+    start: int
+    Z: Floats
+    y: Floats
+    weights: Floats
+
+
+def _score_batch(whole: _Whole, rows: _Rows) -> tuple[list[Curve], list[int]]:
+    """The pooled curve of those rows that can be downdated, if any, and the others' numbers."""
+    Z = np.ascontiguousarray(rows.Z)
+    curves = {i: _score_row(whole, Z[i], rows.y[i], w) for i, w in enumerate(rows.weights) if w}
+    scored = [curve for curve in curves.values() if curve]
+    doubtful = [rows.start + i for i, curve in curves.items() if not curve]
+    return [pool(scored)] if scored else [], doubtful
+
+
+def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | None:
+    design, setup, rules, unit = whole
+    spec, total, p = setup.spec, setup.total_weight, len(z)
+    if 2 * weight > total:
+        return None
+    growth = total / (total - weight)  # It scales the other rows' weights up to the full total.
+    k = growth if spec.intercept else 1.0
+    gram, correlations, scales = np.empty((p, p)), np.empty(p), np.empty(p)
+    if 2 * k * y * y > design.total_squares or not _downdate(
+        design.gram(), design.correlations, z, y, k, growth, spec.standardize,
+        gram, correlations, scales,
+    ):  # fmt: skip
+        return None
+    squares = growth * (design.total_squares - k * y * y)
+    # In glmnet's convention, the unit of l2 depends on the spread of y.
+    l2 = rules.l2 and rules.l2 / setup.units.l2 * spec.convention.units(
+        spec.standardize, total, squares
+    ).l2  # fmt: skip
+
+    knots = _walk(GramDesign(gram, correlations, squares, design.n_summed), spec.penalty, rules, l2)
+    if knots is None:
+        return None
+    lambdas, coefs = knots
+    r = (y - product(coefs, z * scales)) * (k / np.sqrt(weight * unit))
+    return Curve.of(lambdas / setup.units.l1, r * r, r[:-1] * r[1:], weight)
+
+
+def _walk(
+    design: GramDesign, penalty: Floats, rules: Rules, l2: float
+) -> tuple[Floats, Floats] | None:
+    """The lambdas and coefficients of every knot, or None if the Gram matrix is not enough."""
+    p, max_steps = design.n_columns, rules.limits.max_steps
+    variables = Variables(design, np.arange(p), penalty, l2 * penalty)
+    delay = 2 * p if p <= _SMALL else Blocks().delay
+    walker = Walker(variables, make_cursor(design, rules), delay)
+    room = 4 * p + 16
+    is_limited = max_steps is not None and max_steps < room
+    stretch = walker.walk(max_steps + 1 if is_limited else room)
+    if walker.used_qr or (stretch.status == OUT_OF_ROOM and not is_limited):
+        return None
+    return stretch.ledger[:, 0], stretch.coefs
+
+
+@kernel
+def _downdate(
+    gram: Floats, correlations: Floats, z: Floats, y: float, k: float, growth: float,
+    standardize: bool, new_gram: Floats, new_correlations: Floats, scales: Floats,
+) -> bool:  # fmt: skip
+    """Take a row out, and standardise again by `scales`. Return False if it weighs too much."""
+    for j in range(len(z)):
+        taken = k * (z[j] * z[j])
+        if 2 * taken > gram[j, j]:
+            return False
+        rescales = standardize and gram[j, j] > 0
+        scales[j] = 1 / np.sqrt(growth * (gram[j, j] - taken)) if rescales else 1.0
+        new_correlations[j] = growth * (correlations[j] - k * z[j] * y) * scales[j]
+    for i in range(len(z)):
+        for j in range(len(z)):
+            new_gram[i, j] = growth * (gram[i, j] - k * (z[i] * z[j])) * (scales[i] * scales[j])
+    return True

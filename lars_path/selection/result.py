@@ -1,0 +1,230 @@
+"""What cross-validation returns."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from lars_path.data.options import read_choice
+from lars_path.paths.base import Path
+from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.model import Model
+from lars_path.paths.table import Table
+from lars_path.runtime.types import Floats
+from lars_path.selection.curve import first_least
+from lars_path.selection.scores import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Rule = Literal["min", "1se"]
+RULES = ("min", "1se")
+_COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
+
+
+class CrossValidation(Frozen):
+    """The held-out error along a path, and the models that it picks.
+
+    Places are listed from the simplest model to the most complex. For a piecewise-linear path
+    they are the knots of every fold and both choices, and the choices are exact.
+    """
+
+    def __init__(self, path: Path, verdict: Verdict, mode: Any, n_folds: int):
+        self._path, self._verdict, self._mode, self._n_folds = path, verdict, mode, n_folds
+
+    @property
+    def path(self) -> Path:
+        """The fit on all the rows."""
+        return self._path
+
+    @property
+    def n_folds(self) -> int:
+        """The number of folds."""
+        return self._n_folds
+
+    @property
+    def mode(self) -> str:
+        """What `s` is: "lambda", "fraction", "step", or "df" for the size of a subset."""
+        return self._mode
+
+    @property
+    def s(self) -> Floats:
+        """The places that were scored, as ``path.coef(s, mode)`` takes them."""
+        return read_only(self._verdict.scores.s)
+
+    @property
+    def lambdas(self) -> Floats:
+        """The penalty of `path` at each of `s`. It is NaN on a path that has none."""
+        return self.s if self.mode == "lambda" else read_only(self._lambdas_at(self.s))
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted mean squared error of the held-out rows at each of `s`."""
+        return read_only(self._verdict.scores.mean)
+
+    @property
+    def se(self) -> Floats:
+        """The standard error of each of `mean`."""
+        return read_only(self._verdict.scores.se)
+
+    @property
+    def s_min(self) -> float:
+        """The place of least error."""
+        return float(self.s[self._position("min")])
+
+    @property
+    def s_1se(self) -> float:
+        """The simplest place whose error is within one standard error of the least."""
+        return float(self.s[self._position("1se")])
+
+    @property
+    def lambda_min(self) -> float:
+        """The penalty of least error."""
+        return float(self._lambdas_at(np.array([self.s_min]))[0])
+
+    @property
+    def lambda_1se(self) -> float:
+        """The largest penalty whose error is within one standard error of the least."""
+        return float(self._lambdas_at(np.array([self.s_1se]))[0])
+
+    def best(self, rule: Rule = "min") -> Model:
+        """Return the chosen model, fitted to all the rows.
+
+        Parameters
+        ----------
+        rule : {"min", "1se"}
+            The least error, or the simplest model within one standard error of it.
+
+        Returns
+        -------
+        Model
+        """
+        return self.path.at(self.s[self._position(rule)], self._mode)
+
+    def summary(self) -> Table:
+        """Tabulate both choices: where each is, its error, and its degrees of freedom.
+
+        Returns
+        -------
+        Table
+        """
+        chosen = self._verdict.scores.take(np.array(self._verdict.choices))
+        columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: chosen.s}
+        columns |= {"error": chosen.mean, "se": chosen.se}
+        if self.mode != "df":
+            columns["df"] = [self.best("min").df, self.best("1se").df]
+        return Table(columns, self._heading())
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the error with its standard-error band, both choices, and the model's size on top.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from lars_path.plots.cross_validation import plot_errors
+
+        drawn, is_lambda = self._verdict.drawn, self.mode == "lambda"
+        style = self.path._axis_style("log_lambda" if is_lambda else self.mode)
+        if self.mode == "df":
+            style["xlabel"] = "Size of the model"
+        marked = drawn.s[:: 1 + len(drawn.s) // 100]
+        sizes = np.array([self.path._describe(s, self.mode).df for s in marked], dtype=float)
+        return plot_errors(
+            *drawn, choices=(self.s_min, self.s_1se), title=self._title(), ax=ax,
+            sizes=None if self.mode == "df" else (marked, sizes), **style,
+        )  # fmt: skip
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _position(self, rule: str) -> int:
+        return self._verdict.choices[RULES.index(read_choice(rule, "rule", RULES))]
+
+    def _lambdas_at(self, s: Floats) -> Floats:
+        if self.mode == "lambda":
+            return s
+        return np.array([self.path._describe(place, self.mode).lam for place in s], dtype=float)
+
+    def _title(self) -> str:
+        return f"{self.path._title}: {self.n_folds:,}-fold cross-validation"
+
+    def _heading(self) -> str:
+        return f"{self.n_folds:,}-fold cross-validation: {self.path._heading()}"
+
+
+class Search(CrossValidation):
+    """Cross-validation over lambda and a second parameter of the elastic net, on the same folds.
+
+    All that `CrossValidation` has describes the value of that parameter with the least error.
+    """
+
+    def __init__(self, parameter: str, results: dict[float, CrossValidation]):
+        self._parameter, self._results = parameter, results
+        errors = np.array([result.mean[result._position("min")] for result in results.values()])
+        self._value = list(results)[first_least(errors)]
+        best = results[self._value]
+        super().__init__(best.path, best._verdict, best.mode, best.n_folds)
+
+    @property
+    def l1_ratio(self) -> float | None:
+        """The best of the ratios, or None if the search was over `l2`."""
+        return self._value if self._parameter == "l1_ratio" else None
+
+    @property
+    def l2(self) -> float | None:
+        """The best of the L2 penalties, or None if the search was over `l1_ratio`."""
+        return self._value if self._parameter == "l2" else None
+
+    @property
+    def results(self) -> Mapping[float, CrossValidation]:
+        """The cross-validation at each value that was searched."""
+        return MappingProxyType(self._results)
+
+    def summary(self) -> Table:
+        """Tabulate the least error at each value that was searched.
+
+        Returns
+        -------
+        Table
+        """
+        tables = [result.summary() for result in self._results.values()]
+        columns: dict[str, Any] = {self._parameter: list(self._results)}
+        columns |= {name: [table[name][0] for table in tables] for name in list(tables[0])[1:]}
+        columns["best"] = ["*" if value == self._value else "" for value in self._results]
+        return Table(columns, self._heading())
+
+    def plot_surface(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the error over both parameters, with the best pair marked.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from lars_path.plots.cross_validation import plot_surface
+
+        values = sorted(self._results)
+        results = [self._results[value] for value in values]
+        return plot_surface(
+            values, [result._verdict.drawn[:2] for result in results],
+            minima=[result.s_min for result in results], best=values.index(self._value),
+            ylabel=self._parameter, title=super()._title(), ax=ax,
+            **self.path._axis_style("log_lambda" if self.mode == "lambda" else self.mode),
+        )  # fmt: skip
+
+    def _title(self) -> str:
+        return f"{super()._title()}, {self._parameter} = {self._value:g}"

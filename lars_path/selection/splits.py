@@ -1,0 +1,146 @@
+"""Read `folds=`: which rows each fold holds out, and which it trains on."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.data.arrays import show
+from lars_path.data.options import read_count
+from lars_path.runtime.types import Floats, Indices
+
+_FORMS = "a count, 'loo', one label for each row, a splitter, or a list of (train, test) pairs"
+
+
+class Split(NamedTuple):
+    """Row numbers. `train` is None if it is every row that is not in `test`."""
+
+    test: Indices
+    train: Indices | None = None
+
+    def training_weights(self, weights: Floats) -> Floats:
+        """The weights that the fold is fitted with: 0 for a row that it must not see."""
+        if self.train is not None:
+            return weights * np.bincount(self.train, minlength=len(weights))
+        kept = weights.copy()
+        kept[self.test] = 0.0
+        return kept
+
+
+def read_splits(folds: Any, seed: Any, groups: Any, X: Any, y: Any, weights: Floats) -> list[Split]:
+    """Return the splits. A row of weight 0 is never held out, just as if it were not there."""
+    n, counted = len(weights), np.flatnonzero(weights)
+    if isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo"):
+        units = counted if groups is None else _read_labels(groups, "groups", n)[counted]
+        units = np.unique(units, return_inverse=True)[1]
+        if not isinstance(folds, str):
+            what = "rows" if groups is None else "groups"
+            units = _deal(read_fold_count(folds, units.max() + 1, what), units, seed)
+        splits = split_by_label(counted, units)
+    elif isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
+        raise TypeError(f"folds={show(folds)} is not understood. Pass {_FORMS}.")
+    elif hasattr(folds, "split"):
+        splits = _read_pairs(folds.split(X, y, groups), weights)
+    elif groups is not None:
+        raise ValueError(
+            "groups= has no effect when folds= lists the folds. Leave one of them out, or pass "
+            "a count, 'loo' or a splitter as folds=."
+        )
+    else:
+        listed = folds if hasattr(folds, "__len__") else list(folds)
+        if _are_pairs(listed):
+            splits = _read_pairs(listed, weights)
+        else:
+            splits = split_by_label(counted, _read_labels(listed, "folds", n)[counted])
+    if len(splits) < 2:
+        raise ValueError(
+            f"folds gives {len(splits)} fold with rows of positive weight to hold out, and a "
+            "standard error needs at least 2. Use more folds, or more than 1 sample."
+        )
+    return splits
+
+
+def read_fold_count(folds: Any, available: int, what: str) -> int:
+    """Check a number of folds against the number of things to deal out."""
+    if read_count(folds, "folds", at_least=2) > available:
+        raise ValueError(
+            f"folds={folds} is more than the number of {what} to hold out, {available}. "
+            "Use fewer folds, or folds='loo'."
+        )
+    return int(folds)
+
+
+def split_by_label(rows: Indices, labels: Indices) -> list[Split]:
+    """One split for each label."""
+    order = np.argsort(labels, kind="stable")
+    return [
+        Split(test) for test in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1)
+    ]
+
+
+def is_partition(splits: list[Split], weights: Floats) -> bool:
+    """Whether each row is held out once, and is in the training rows of every other fold."""
+    if any(split.train is not None for split in splits):
+        return False
+    held = np.concatenate([split.test for split in splits])
+    return np.array_equal(np.sort(held), np.flatnonzero(weights))
+
+
+def _deal(count: int, units: Indices, seed: Any) -> Indices:
+    """Deal the rows' units out at random, the same number to each fold."""
+    if not (seed is None or isinstance(seed, np.random.Generator)):
+        seed = read_count(seed, "seed")
+    return np.random.default_rng(seed).permutation(np.arange(units.max() + 1) % count)[units]
+
+
+def _read_labels(labels: Any, name: str, n_rows: int) -> Indices:
+    """Number the distinct labels."""
+    values = np.asarray(labels)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"{name} has shape {values.shape}, but there are {n_rows} rows. "
+            "Give one label for each row."
+        )
+    try:
+        if not (values != values).any():
+            return np.unique(values, return_inverse=True)[1]
+    except TypeError:  # None or NA among the labels, or text among numbers.
+        pass
+    raise ValueError(
+        f"{name} has missing labels, or labels of mixed kinds. "
+        "Give every row a label: all numbers, or all text."
+    )
+
+
+def _are_pairs(folds: Any) -> bool:
+    first = folds[0] if isinstance(folds, list | tuple) and folds else None
+    return isinstance(first, list | tuple) and len(first) == 2 and np.ndim(first[0]) > 0
+
+
+def _read_pairs(pairs: Iterable[Any], weights: Floats) -> list[Split]:
+    splits = []
+    for k, pair in enumerate(pairs):
+        train, test = (_read_rows(rows, k, weights) for rows in pair)
+        if not len(train):
+            raise ValueError(f"Fold {k} of folds trains on no row of positive weight. Drop it.")
+        uses = np.bincount(np.concatenate([train, test]), minlength=len(weights))
+        if len(test):
+            splits.append(Split(test, None if np.array_equal(uses, weights > 0) else train))
+    return splits
+
+
+def _read_rows(rows: Any, fold: int, weights: Floats) -> Indices:
+    """Read row numbers or a mask, and keep the rows that have weight."""
+    rows, n = np.asarray(rows), len(weights)
+    if rows.dtype == bool and rows.shape == (n,):
+        rows = np.flatnonzero(rows)
+    is_whole = rows.ndim == 1 and (rows.dtype.kind in "iu" or not rows.size)
+    if not (is_whole and ((rows >= 0) & (rows < n)).all()):
+        raise ValueError(
+            f"Fold {fold} of folds lists the rows {show(rows.tolist())}. "
+            f"Give row numbers from 0 to {n - 1}, or a mask of {n} booleans."
+        )
+    rows = rows.astype(np.intp)
+    return rows[weights[rows] > 0]
