@@ -1,0 +1,138 @@
+"""The elastic net."""
+
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.conventions import ConventionName
+from lars_path.data.options import Limits, read_flag, read_limits, read_number
+from lars_path.data.problem import Problem, prepare
+from lars_path.models.ridge import decompose
+from lars_path.paths.base import Path
+from lars_path.paths.curved import CurvedPath
+from lars_path.paths.elastic_net import ElasticNetPath
+from lars_path.paths.lars import LarsPath
+from lars_path.paths.ridge import RidgePath
+from lars_path.solvers.curved.penalty import Grouping
+from lars_path.solvers.homotopy import Rules, trace_path
+
+
+def elastic_net(
+    X: Any,
+    y: Any = None,
+    *,
+    l2: float | None = None,
+    l1_ratio: float | None = None,
+    rescale: bool = False,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> Path:
+    """Fit the elastic net of Zou and Hastie (2005), at a fixed `l2` or a fixed `l1_ratio`.
+
+    It minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + l1 * sum(v * |b|) + 0.5 * l2 * sum(v * b^2)``,
+    where Z is X centred, with columns of unit norm. Coefficients come back in the units of X.
+
+    Parameters
+    ----------
+    X, y
+        As for `lasso`.
+    l2 : float, optional
+        The ridge penalty. Then lambda is l1, and the path is piecewise linear.
+    l1_ratio : float, optional
+        From 0 (ridge) to 1 (the lasso), as glmnet's alpha. Then ``l1 = lambda * l1_ratio`` and
+        ``l2 = lambda * (1 - l1_ratio)``, in the convention's units. The path is curved, so each
+        query is solved for, to rounding level.
+    rescale : bool, default False
+        With `l2`, multiply the coefficients by ``1 + l2``, as R's elasticnet does.
+    intercept, standardize, weights, penalty_factor, positive, categorical, convention
+        As for `lasso`.
+    stop_ratio, max_steps, max_features, progress
+        As for `lasso`.
+
+    Returns
+    -------
+    Path
+        An `ElasticNetPath` for `l2` and a `CurvedPath` for `l1_ratio`, except where the model
+        is the lasso or ridge regression, whose own paths are returned.
+
+    Examples
+    --------
+    >>> X, y = [[1, 0], [0, 1], [0, 0]], [3, 1, 0]
+    >>> elastic_net(X, y, l2=1, intercept=False).coef(2, mode="lambda").round(10)
+    array([0.5, 0. ])
+    >>> elastic_net(X, y, l1_ratio=0.5, intercept=False).coef(4, mode="lambda").round(4)
+    array([0.3333, 0.    ])
+    """
+    ratio, l2 = _read_mixture(l1_ratio, l2, read_flag(rescale, "rescale"))
+    limits = read_limits(stop_ratio, max_steps, max_features)
+    problem = prepare(
+        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        penalty_factor=penalty_factor, positive=positive, categorical=categorical,
+        convention=convention, progress=progress,
+    )  # fmt: skip
+    if ratio == 1:
+        return _at_fixed_l2(problem, l2, rescale, limits, progress)
+    if ratio == 0:
+        return _as_ridge(problem, limits, progress)
+    spec, units = problem.setup.spec, problem.setup.units
+    unit, ridge = ratio * units.l1, (1 - ratio) * units.l2
+    columns = np.arange(len(spec.penalty))
+    grouping = Grouping(columns, unit * spec.penalty, ridge * spec.penalty, spec.positive)
+    return CurvedPath(
+        f"Elastic net (l1_ratio {ratio:g})", problem, grouping, unit, limits, progress
+    )
+
+
+def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> tuple[float, float]:
+    """The share of lambda that is l1, and the part of l2 that stays fixed."""
+    if (l1_ratio is None) == (l2 is None):
+        raise ValueError(
+            f"elastic_net needs exactly one of l2= and l1_ratio=, but got l2={l2!r} and "
+            f"l1_ratio={l1_ratio!r}. Pass l2= to hold the ridge penalty fixed, or l1_ratio= "
+            "(glmnet's alpha) to move both penalties together."
+        )
+    if l1_ratio is None:
+        return 1.0, read_number(l2, "l2")
+    if rescale:
+        raise ValueError("rescale=True multiplies by 1 + l2, so it needs l2= and not l1_ratio=.")
+    return read_number(l1_ratio, "l1_ratio", at_most=1.0), 0.0
+
+
+def _at_fixed_l2(
+    problem: Problem, l2: float, rescale: bool, limits: Limits, progress: bool | None
+) -> Path:
+    spec = problem.setup.spec
+    if rescale and (spec.convention.name != "lars" or (spec.penalty != 1).any()):
+        raise ValueError(
+            "rescale=True undoes one shrinkage of 1 + l2, which holds only for convention='lars' "
+            "and penalty factors of 1 or inf. Leave out rescale=, or those options."
+        )
+    rules = Rules("lasso", spec.positive, l2 * problem.setup.units.l2, limits)
+    knots = trace_path(problem.design, spec.penalty, rules, progress)
+    naive = LarsPath(f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem, rules, knots)
+    return ElasticNetPath(naive, 1 + l2 if rescale else 1.0) if l2 else naive
+
+
+def _as_ridge(problem: Problem, limits: Limits, progress: bool | None) -> Path:
+    if problem.setup.spec.positive:
+        raise ValueError(
+            "positive=True needs l1_ratio above 0. For ridge regression with positive "
+            "coefficients, use lp.elastic_net(X, y, l2=..., positive=True).coef(0, mode='lambda')."
+        )
+    if given := [name for name, limit in limits._asdict().items() if limit is not None]:
+        raise ValueError(
+            f"{given[0]}= cannot end the path for l1_ratio=0, which is ridge regression and is "
+            "solved for every lambda at once. Leave it out."
+        )
+    # scikit-learn's ElasticNet and Ridge measure the same penalty in different units.
+    units = problem.setup.units._replace(ridge=problem.setup.units.l2)
+    return RidgePath(problem.setup._replace(units=units), decompose(problem, progress), None)

@@ -1,0 +1,105 @@
+"""The elastic net at a fixed l2: the lasso's path on augmented data, with its own df."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lars_path.paths.frozen import read_only
+from lars_path.paths.lars import LarsPath
+from lars_path.paths.linear import LinearPath, Places
+from lars_path.paths.model import Fit
+from lars_path.paths.relaxed import RelaxedPath
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.curved.freedom import degrees_of_freedom, least_squares_residual
+from lars_path.solvers.curved.penalty import Penalty
+
+
+class ElasticNetPath(LinearPath):
+    """Every knot of an elastic net path at a fixed l2. See `Path` for queries.
+
+    `df` is the trace of the hat matrix, but ``mode="df"`` counts non-zero coefficients.
+    """
+
+    def __init__(self, naive: LarsPath, scale: float):
+        """The coefficients are those of `naive`, multiplied by `scale`."""
+        super().__init__(naive._title, naive._setup, naive._used, naive.stop_reason)
+        self._naive, self._scale = naive, scale
+
+    @property
+    def lambdas(self) -> Floats:
+        """The L1 penalty at each knot, strictly decreasing."""
+        return self._naive.lambdas
+
+    @cached_property
+    def df(self) -> Floats:
+        """The trace of the hat matrix at each knot, without the intercept."""
+        return read_only(np.array([self._df(coefs) for coefs in self._listed()]))
+
+    @cached_property
+    def rss(self) -> Floats:
+        """The weighted residual sum of squares at each knot."""
+        return self._naive.rss if self._scale == 1 else read_only(self._rss(self._listed()))
+
+    def relaxed(self) -> RelaxedPath:
+        """Refit each active set by least squares, as `LarsPath.relaxed` does.
+
+        Returns
+        -------
+        RelaxedPath
+        """
+        return self._naive.relaxed()
+
+    def check(self, X: Any, y: Any = None) -> float:
+        """Recompute the optimality conditions of the coefficients before any rescaling.
+
+        Parameters
+        ----------
+        X, y
+            The data that the path was fitted to.
+
+        Returns
+        -------
+        float
+            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
+        """
+        return self._naive.check(X, y)
+
+    def _knots(self, steps: Indices) -> Floats:
+        return self._scale * self._naive._knots(steps)
+
+    def _curvature(self, step: int) -> float:
+        return self._scale**2 * self._naive._curvature(step)
+
+    def _locate_df(self, s: Floats) -> Places:
+        return self._naive._locate_df(s)
+
+    def _describe(self, s: float, mode: str) -> Fit:
+        """One model takes one trace, and not that of every knot."""
+        steps, shares = self._locate(np.array([s]), mode)
+        lam, _, rss = self._naive._describe(steps[0] + shares[0], "step")
+        coefs = self._interpolate(steps, shares)
+        rss = rss if self._scale == 1 else self._rss(coefs)[0]
+        return Fit(s if mode == "lambda" else lam, self._df(coefs[0]), rss)
+
+    def _df(self, coefs: Floats) -> float:
+        active = np.flatnonzero(coefs)
+        ridge = self._setup.spec.penalty[self._used[active]]
+        penalty = Penalty(np.ones(len(active), dtype=np.intp), ridge, ridge)
+        columns = self._naive._core.columns(active).T
+        return self._scale * degrees_of_freedom(
+            columns, penalty, coefs[active], self._naive._rules.l2
+        )
+
+    def _rss(self, coefs: Floats) -> Floats:
+        residuals = self._naive._core.residuals(coefs, np.arange(len(self._used)))
+        return np.square(residuals).sum(axis=1) + 0 * self._setup.total_squares  # NaN if unknown.
+
+    def _noise_variance(self) -> float | None:
+        """The path ends at ridge regression, so least squares is done apart."""
+        if not self.complete:
+            return None
+        core = self._naive._core
+        rank, rss = least_squares_residual(core.columns().T, core.response)
+        spare = self._setup.total_weight - self._setup.spec.intercept - rank
+        return None if spare < 0.5 or rss <= 1e-24 * self._setup.total_squares else rss / spare

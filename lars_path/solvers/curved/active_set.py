@@ -1,0 +1,96 @@
+"""The quick method for the elastic net: an active set on the working set's Gram matrix."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.curved.active_set_kernels import FAILED, SMALLEST_PIVOT, settle
+from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.reduced import Reduced
+from lars_path.solvers.curved.working_set import WorkingSet
+
+# The rows of the kernel's table, which has a column for each variable of the working set.
+_TARGETS, _NORMS, _WEIGHTS, _RIDGE, _COEFS, _SIGNS, _CORRELATIONS = range(7)
+
+
+class ActiveSet(WorkingSet):
+    """Solves to rounding level, and keeps its Cholesky factor from one lambda to the next."""
+
+    def __init__(self, data: Reduced, penalty: Penalty):
+        super().__init__(data, penalty)
+        # A Gram matrix of more columns would outgrow the data.
+        self.capacity = min(data.n_columns, int(np.sqrt(data.n_columns * data.n_rows)))
+        self._gram = self._factor = np.empty((0, 0))
+        self._table = np.zeros((7, self.capacity))
+        self._work = np.empty((8, self.capacity))
+        self._active = np.empty(self.capacity, dtype=np.intp)
+        self._size = FAILED
+        self._factored_at = 0.0
+        self._steps = 0
+
+    def _extend(self, groups: Indices) -> None:
+        old, new = len(self.columns) - len(groups), len(self.columns)
+        if self.data.compressed:
+            self._gram = self.data.gram
+        else:
+            self._gram = self._square(self._gram, old, new)
+            self._gram[old:new, :new] = self.data.cross(groups, self.columns)
+            self._gram[:old, old:new] = self._gram[old:new, :old].T
+        self._factor = self._square(self._factor, max(self._size, 0), new)
+        self._table[_TARGETS, old:new] = self.data.targets[groups]
+        self._table[_NORMS, old:new] = self.data.norms[groups]
+        self._table[_WEIGHTS, old:new] = self.whole.weights[groups]
+        self._table[_RIDGE, old:new] = self.whole.ridge[groups]
+
+    def _square(self, matrix: Floats, used: int, needed: int) -> Floats:
+        """The matrix, or a larger one with the same leading block."""
+        if needed <= len(matrix):
+            return matrix
+        larger = np.empty((min(2 * needed, self.capacity),) * 2)
+        larger[:used, :used] = matrix[:used, :used]
+        return larger
+
+    def solve(self, lam: float, start: Floats) -> Floats | None:
+        """The solution on the working set, or None if its Gram matrix is too near singular."""
+        coefs = self._table[_COEFS, : len(start)]
+        if self._size == FAILED or not np.array_equal(coefs, start):
+            coefs[:] = start
+            self._table[_SIGNS, : len(start)] = np.sign(start)
+            self._size = np.count_nonzero(start)
+            self._active[: self._size] = np.flatnonzero(start)
+            self._refactor(lam)
+        elif self._is_stale(lam):
+            self._refactor(lam)
+        if self._size != FAILED:
+            self._size, steps = settle(
+                self._gram,
+                self._table,
+                len(start),
+                self._factor,
+                self._active,
+                self._size,
+                lam,
+                self._factored_at,
+                self.whole.positive,
+                self._work,
+            )
+            self._steps += steps
+        return None if self._size == FAILED else coefs.copy()
+
+    def _is_stale(self, lam: float) -> bool:
+        """Whether the steps taken with this factor have cost more than a few new factors."""
+        far = not 0.25 * self._factored_at <= lam <= 4 * self._factored_at
+        return far or self._steps > 40 + self._size // 4
+
+    def _refactor(self, lam: float) -> None:
+        self._factored_at, self._steps = lam, 0
+        if self._size == 0:
+            return
+        active = self._active[: self._size]
+        matrix = self._gram.take(active, axis=0).take(active, axis=1)
+        diagonal = matrix.diagonal() + lam * self._table[_RIDGE, active]
+        np.fill_diagonal(matrix, diagonal)
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        self._factor[: self._size, : self._size] = lower.T
+        if failed or (lower.diagonal() ** 2 <= SMALLEST_PIVOT * diagonal).any():
+            self._size = FAILED

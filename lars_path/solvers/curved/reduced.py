@@ -1,0 +1,126 @@
+"""The data of a curved path, which must last as long as the path does."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from lars_path.data.design import Design
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import EPS, Floats, Indices
+
+_WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
+_CANCELS = 1e-4  # A smaller share of y'y is not to be found by subtraction.
+
+
+class Reduced:
+    """Z and y with the `free` (unpenalised) columns projected out, and the rest put in `order`.
+
+    It does not refer to the user's X. Tall data is `compressed` to its Gram matrix, or to its QR
+    factor if squaring would lose too much. Indices are positions in `order`.
+    """
+
+    def __init__(self, design: Design, order: Indices, free: Indices):
+        self.order, self.free = order, free
+        self.n_columns = len(order)
+        self.norms = np.sqrt(design.squared_norms[order])
+        self.response_norm = float(np.sqrt(design.total_squares))
+        used = np.sort(np.concatenate([order, free]))
+        self._positions, self._free_positions = used.searchsorted(order), used.searchsorted(free)
+        self.compressed = design.prefers_gram and len(used) <= design.n_rows
+        self.well_conditioned = False
+        if self.compressed and len(used):
+            design.gram()
+            self._design = design.restrict(used)
+            self.well_conditioned, cancels = _judge_gram(self._design)
+            if cancels:
+                self._design = design.restrict(used, accurate=True)
+        else:
+            self._design = design.restrict(used, accurate=design.has_cheap_gram)
+        self.n_rows = self._design.n_rows
+        self._in_order = np.array_equal(order, used)
+        self.targets = self._design.correlations[self._positions]
+        if len(free):
+            self.targets = self.correlate(self.y[None])[0]
+
+    @cached_property
+    def y(self) -> Floats:
+        """The response."""
+        return self._project(self._design.response)
+
+    @cached_property
+    def gram(self) -> Floats:
+        """The whole Gram matrix, for compressed data only."""
+        if len(self.free):
+            everything = np.arange(self.n_columns)
+            return self.cross(everything, everything)
+        gram = self._design.gram()
+        return gram if self._in_order else gram[np.ix_(self._positions, self._positions)]
+
+    def columns(self, index: Indices) -> Floats:
+        """These columns, one to a row."""
+        return self._project(np.ascontiguousarray(self._design.columns(self._positions[index]).T))
+
+    def cross(self, left: Indices, right: Indices) -> Floats:
+        """A block of the Gram matrix."""
+        return self._design.correlate(self.columns(left), self._positions[right])
+
+    def correlate(self, vectors: Floats) -> Floats:
+        """``vectors @ Z``, for rows that are orthogonal to the free columns."""
+        result = self._design.correlate(vectors)
+        return result if self._in_order else result[:, self._positions]
+
+    def residuals(self, index: Indices, coefs: Floats) -> Floats:
+        """``y - Z[:, index] b`` for each row b of `coefs`."""
+        return self._project(self._design.residuals(coefs, self._positions[index]))
+
+    def correlations(self, index: Indices, coefs: Floats) -> Floats:
+        """Every column's inner product with those residuals."""
+        used = coefs.any(axis=0)
+        if self.compressed:
+            return self.targets - product(coefs[:, used], self.gram[index[used]])
+        return self.correlate(self.residuals(index[used], coefs[:, used]))
+
+    def free_coefs(self, index: Indices, coefs: Floats) -> Floats:
+        """The least-squares coefficients of the free columns, for each row of `coefs`."""
+        basis, inverse = self._free_factors
+        residuals = self._design.residuals(coefs, self._positions[index])
+        return product(product(residuals, basis), inverse)
+
+    @property
+    def free_rank(self) -> int:
+        """The dimension that the free columns span."""
+        return self._free_factors[0].shape[1] if len(self.free) else 0
+
+    @cached_property
+    def _free_factors(self) -> tuple[Floats, Floats]:
+        """An orthonormal basis of the free columns, and the map from it to their coefficients."""
+        norms = np.sqrt(self._design.squared_norms[self._free_positions])
+        basis, values, rows = unit_svd(self._design.columns(self._free_positions) / norms)
+        return basis, rows / values[:, None] / norms
+
+    def _project(self, vectors: Floats) -> Floats:
+        if len(self.free):
+            basis = self._free_factors[0]
+            for _ in range(2):  # Once is not enough where most of a vector cancels.
+                vectors = vectors - product(product(vectors, basis), basis.T)
+        return vectors
+
+
+def unit_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    """The SVD of vectors that had unit norm, without the values that rounding explains."""
+    left, values, right = linalg.svd(matrix, full_matrices=False, check_finite=False)
+    rank = np.count_nonzero(values > max(*matrix.shape, 16) * EPS * values.max(initial=1.0))
+    return left[:, :rank], values[:rank], right[:rank]
+
+
+def _judge_gram(design: Design) -> tuple[bool, bool]:
+    """Whether the Gram matrix is well conditioned, and whether it would lose the least RSS."""
+    scales = 1 / np.sqrt(design.squared_norms)
+    cosines = design.gram() * scales * scales[:, None]
+    size = np.abs(cosines).sum(axis=0).max()
+    factor, failed = linalg.lapack.dpotrf(cosines.T, lower=True, clean=False, overwrite_a=True)
+    if failed or linalg.lapack.dpocon(factor, size, uplo="L")[0] < _WELL_CONDITIONED:
+        return False, True
+    explained = linalg.lapack.dtrtrs(factor, design.correlations * scales, lower=True)[0]
+    return True, bool(explained @ explained > (1 - _CANCELS) * design.total_squares)

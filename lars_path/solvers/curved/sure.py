@@ -1,0 +1,95 @@
+"""`DualNewton` on a working set, and its use to choose among equally good solutions."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lars_path.runtime.blas import add_gram, product
+from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.solvers.curved.newton import DualNewton
+from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.working_set import WorkingSet
+
+TIGHT = 1e-9  # A zero group this near its limit may be tied with a non-zero one.
+
+
+class SureMethod(WorkingSet):
+    """Solves at one lambda at a time, whatever the data."""
+
+    _newton: DualNewton | None = None
+
+    def _extend(self, groups: Indices) -> None:
+        self._newton = None
+
+    def solve(self, lam: float, start: Floats) -> Floats:
+        """The solution on the working set."""
+        if self._newton is None:
+            columns, norms = self.data.columns(self.columns), self.data.norms[self.columns]
+            self._newton = DualNewton(columns, norms, self.data.y, self.penalty)
+        coefs, *self._residual_parts = self._newton.solve(lam, start)
+        self._require_optimal(lam, coefs)
+        return coefs
+
+    def _require_optimal(self, lam: float, coefs: Floats) -> None:
+        norms = self.data.norms[self.columns]
+        correlations = self.data.correlations(self.columns, coefs[None])[0, self.columns]
+        violation = self.penalty.violations(lam, coefs, correlations).max()
+        violation /= norms.max() * (self.data.response_norm + np.abs(coefs) @ norms)
+        if not violation < 1e-11:
+            raise ArithmeticError(
+                f"The solver stalled at a relative violation of {violation:.1e}. The columns of X "
+                "are too near dependent, or too unlike in scale, for so small a penalty. "
+                "Standardise them, or ask for a larger lambda."
+            )
+
+    def subgradients(self, lambdas: Floats, coefs: Floats) -> Floats:
+        """``Z'r / lambda`` or its limit at 0, from parts that hold no magnified rounding error."""
+        fixed, moving = self.data.correlate(np.array(self._residual_parts))
+        fixed[np.abs(fixed) <= 32 * EPS * self.data.response_norm * self.data.norms] = 0.0
+        fixed[self.columns] *= self.whole.positive and lambdas[0] == 0
+        floor = 1e-60 * np.abs(fixed).max() / self.whole.weights.max()
+        return (moving + fixed / (max(lambdas[0], floor) or 1.0))[None]
+
+
+def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats) -> Floats:
+    """The solution of least Euclidean norm, given any solution on the working set.
+
+    All solutions have the same fit and the same direction u_g for each group, so they differ
+    only in the lengths t_g >= 0 with ``sum t_g Z_g u_g`` equal to that fit. As a rule those
+    vectors are independent, and there is nothing to choose.
+    """
+    penalty = method.penalty
+    lengths = penalty.norms(coefs)
+    slack = TIGHT * np.where(penalty.weights > 0, penalty.weights, method.whole.weights.max())
+    is_tight = (lengths > 0) | (penalty.pulls(subgradient) >= penalty.weights - slack)
+    tight = np.flatnonzero(is_tight & (penalty.ridge == 0))
+    if len(tight) < 2:
+        return coefs
+    index, part = penalty.columns(tight), penalty.subset(tight)
+    directions = np.ones(len(index)) if part.positive else part.directions(subgradient[index])
+    columns = method.columns[index]
+    fits = part.sum_rows(method.data.columns(columns) * directions[:, None])
+    norms = part.norms(method.data.norms[columns] * directions)
+    if _independent(fits / norms[:, None]):
+        return coefs
+    ones = np.ones(len(tight))
+    least_norm = Penalty(ones.astype(np.intp), 0 * ones, ones, positive=True)
+    old = lengths[tight]
+    newton = DualNewton(fits, norms, product(old, fits), least_norm)
+    if newton.has_full_rank:
+        return coefs
+    new = newton.solve(0.0, old)[0]
+    kept = np.minimum(new, old) / np.where(old > 0, old, 1.0)
+    shared = coefs.copy()
+    shared[index] *= part.spread(kept)
+    shared[index] += part.spread(np.maximum(new - old, 0)) * directions
+    return shared
+
+
+def _independent(vectors: Floats) -> bool:
+    """Whether rows of at most unit length are clearly independent."""
+    if len(vectors) > vectors.shape[1]:
+        return False
+    gram = np.zeros((len(vectors),) * 2)
+    add_gram(gram, vectors.T)
+    factor, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+    return not failed and factor.diagonal().min() > 1e-4

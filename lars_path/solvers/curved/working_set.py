@@ -1,0 +1,45 @@
+"""The groups that a solver looks at. The `Tracker` proves that the others may stay at zero."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.reduced import Reduced
+
+
+class WorkingSet(ABC):
+    """A growing list of `groups`, their `columns` and their `penalty`, and a way to solve there."""
+
+    def __init__(self, data: Reduced, penalty: Penalty):
+        self.data, self.whole = data, penalty
+        self.capacity = data.n_columns
+        self.holds = np.zeros(len(penalty.sizes), dtype=bool)
+        self.groups = self.columns = np.empty(0, dtype=np.intp)
+        self.penalty = penalty.subset(self.groups)
+
+    def include(self, groups: Indices) -> bool:
+        """Add those of `groups` that are new, unless that would exceed the capacity."""
+        groups = groups[~self.holds[groups]]
+        if len(self.columns) + self.whole.sizes[groups].sum() > self.capacity:
+            return False
+        if len(groups):
+            self.holds[groups] = True
+            self.groups = np.concatenate([self.groups, groups])
+            self.columns = self.whole.columns(self.groups)
+            self.penalty = self.whole.subset(self.groups)
+            self._extend(groups)
+        return True
+
+    @abstractmethod
+    def _extend(self, groups: Indices) -> None:
+        """Take in `groups`, which now end the list."""
+
+    @abstractmethod
+    def solve(self, lam: float, start: Floats) -> Floats | None:
+        """The coefficients of `columns` at `lam`, or None if this method cannot find them."""
+
+    def subgradients(self, lambdas: Floats, coefs: Floats) -> Floats:
+        """``Z'r / lambda`` for all columns, given the solutions that were just returned."""
+        return self.data.correlations(self.columns, coefs) / lambdas[:, None]
