@@ -11,16 +11,11 @@ from lars_path.data.frames import is_pandas
 from lars_path.data.inputs import read_vector
 from lars_path.data.moments import Moments, blame_chunk
 from lars_path.data.schema import Schema
-from lars_path.data.storage import multiply
+from lars_path.data.storage import is_dask, multiply
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 
 _FAN_IN = 8  # Moments merged by one task.
-
-
-def is_dask(data: Any) -> bool:
-    """Tell a Dask array, frame or series, without importing Dask."""
-    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "npartitions")
 
 
 def is_dask_array(data: Any) -> bool:

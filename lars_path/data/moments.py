@@ -18,9 +18,9 @@ from lars_path.data.inputs import (
     require_same_index,
 )
 from lars_path.data.matching import Orders, match_inputs, places_in, unite
-from lars_path.data.scatter import Scatter, combine, measure, no_scatter, spread_out
+from lars_path.data.scatter import Scatter, combine, measure, no_scatter, reweigh, spread_out
 from lars_path.data.schema import Schema
-from lars_path.data.storage import Coded
+from lars_path.data.storage import Coded, is_dask
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats
 
@@ -107,7 +107,7 @@ class Moments:
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (rows, p)
-            Named columns are matched to those of earlier chunks by name.
+            It may be on disk or in Dask. Named columns are matched to earlier chunks by name.
         y : array or series of shape (rows,)
         weights : array of shape (rows,), optional
             By default each row has the weight 1.
@@ -151,8 +151,7 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         total = copy(self)
-        if other.n_rows:
-            total._absorb(other._scatter, other._schema, other._orders)
+        total._absorb(other._scatter, other._schema, other._orders)
         total._n_chunks += other._n_chunks
         total._knows_yty &= other._knows_yty
         return total
@@ -168,6 +167,12 @@ class Moments:
 
     def _absorb_rows(self, X: Any, y: Any, weights: Any) -> None:
         if _is_empty(X) and _is_empty(y):
+            return
+        if is_dask(X):
+            from lars_path.data.chunks import reduce_to_moments  # Which makes Moments itself.
+
+            other = reduce_to_moments(X, y, weights, self._categorical, None)
+            self._absorb(other._scatter, other._schema, other._orders)
             return
         matrix, schema, orders = self._read(X)
         require_same_index(X, y=y, weights=weights)
@@ -197,6 +202,8 @@ class Moments:
         return matrix, schema, orders
 
     def _absorb(self, scatter: Scatter, schema: Schema, orders: Orders) -> None:
+        if not scatter.n_rows:
+            return
         if self.n_rows:
             whole, orders = unite(self._schema, self._orders, schema, orders)
             scatter = spread_out(scatter, places_in(schema, whole), whole.n_columns)
@@ -206,6 +213,12 @@ class Moments:
     def _arranged(self, schema: Schema) -> Scatter:
         """The scatter, with the columns of another schema that has all of these."""
         return spread_out(self._scatter, places_in(self._schema, schema), schema.n_columns)
+
+    def _reweighed(self, total_weight: float) -> Self:
+        """These moments with every weight scaled. At 0, only the columns and levels remain."""
+        scaled = copy(self)
+        scaled._scatter = reweigh(self._scatter, total_weight)
+        return scaled
 
     def _weighty(self) -> Scatter:
         if not self.total_weight:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.chunks import in_memory, is_dask, reduce_to_moments
+from lars_path.data.chunks import in_memory, reduce_to_moments
 from lars_path.data.conventions import Convention, Units, find_convention
 from lars_path.data.design import Design
 from lars_path.data.distributed import Stripes, as_wide_array
@@ -32,7 +32,7 @@ from lars_path.data.standardise import (
     scale_columns,
     weigh_rows,
 )
-from lars_path.data.storage import Coded, Stored
+from lars_path.data.storage import Coded, Stored, is_dask
 from lars_path.runtime.types import Floats, Mask
 
 

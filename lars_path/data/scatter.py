@@ -126,6 +126,15 @@ def _combine_roots(
     return floor, None if floor >= _SAFE else _triangle(rows)
 
 
+def reweigh(scatter: Scatter, weight: float) -> Scatter:
+    """The scatter of the same rows, with their weights scaled to this total."""
+    if not weight:
+        return no_scatter(1, len(scatter.mean) - 1)
+    factor = weight / scatter.weight
+    root = None if scatter.root is None else scatter.root * np.sqrt(factor)
+    return scatter._replace(weight=weight, products=scatter.products * factor, root=root)
+
+
 def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
     """Move the columns of X to these places among `n_columns`. The others are all zero."""
     if np.array_equal(places, np.arange(n_columns)):

@@ -46,6 +46,11 @@ class Stored:
         return DenseDesign(self._matrix, rows, scaling)
 
 
+def is_dask(data: Any) -> bool:
+    """Tell a Dask array, frame or series, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "npartitions")
+
+
 def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
     """Return matrix[:, columns] @ coefs, without making a sparse or mapped matrix dense."""
     if is_sparse(matrix):
