@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.active_set_kernels import FAILED, SMALLEST_PIVOT, settle
 from lars_path.solvers.curved.penalty import Penalty
@@ -18,8 +19,9 @@ class ActiveSet(WorkingSet):
 
     def __init__(self, data: Reduced, penalty: Penalty):
         super().__init__(data, penalty)
-        # A Gram matrix of more columns would outgrow the data.
-        self.capacity = min(data.n_columns, int(np.sqrt(data.n_columns * data.n_rows)))
+        # A Gram matrix of more columns would far outgrow the data.
+        as_large = int(np.sqrt(data.n_columns * data.n_rows))
+        self.capacity = min(data.n_columns, max(as_large, 2 * data.n_rows))
         self._gram = self._factor = np.empty((0, 0))
         self._table = np.zeros((7, self.capacity))
         self._work = np.empty((8, self.capacity))
@@ -27,6 +29,7 @@ class ActiveSet(WorkingSet):
         self._size = FAILED
         self._factored_at = 0.0
         self._steps = 0
+        self._is_fresh = False  # Whether the table's correlations are those of its coefficients.
 
     def _extend(self, groups: Indices) -> None:
         old, new = len(self.columns) - len(groups), len(self.columns)
@@ -34,7 +37,7 @@ class ActiveSet(WorkingSet):
             self._gram = self.data.gram
         else:
             self._gram = self._square(self._gram, old, new)
-            self._gram[old:new, :new] = self.data.cross(groups, self.columns)
+            self._gram[old:new, :new] = product(self.dense[old:], self.dense.T)
             self._gram[:old, old:new] = self._gram[old:new, :old].T
         self._factor = self._square(self._factor, max(self._size, 0), new)
         self._table[_TARGETS, old:new] = self.data.targets[groups]
@@ -59,6 +62,7 @@ class ActiveSet(WorkingSet):
             self._size = np.count_nonzero(start)
             self._active[: self._size] = np.flatnonzero(start)
             self._refactor(lam)
+            self._is_fresh = False
         elif self._is_stale(lam):
             self._refactor(lam)
         if self._size != FAILED:
@@ -72,9 +76,10 @@ class ActiveSet(WorkingSet):
                 lam,
                 self._factored_at,
                 self.whole.positive,
+                self._is_fresh,
                 self._work,
             )
-            self._steps += steps
+            self._steps, self._is_fresh = self._steps + steps, True
         return None if self._size == FAILED else coefs.copy()
 
     def _is_stale(self, lam: float) -> bool:

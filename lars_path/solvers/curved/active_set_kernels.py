@@ -141,16 +141,29 @@ def _advance(
 
 
 @step
-def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: int) -> float:
-    """Refresh ``q - G b``, and return its rounding error for a column of unit norm."""
-    targets, norms, coefs, correlations = table[0], table[1], table[4], table[6]
-    largest = total = 0.0
+def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: int) -> None:
+    """Refresh ``q - G b``, four rows of G at a time."""
+    targets, coefs, correlations = table[0], table[4], table[6]
     for j in range(count):
         correlations[j] = targets[j]
-        largest = max(largest, abs(targets[j]) / norms[j])
-    for i in range(size):
+    for i in range(0, size - 3, 4):
+        a, b, c, d = active[i], active[i + 1], active[i + 2], active[i + 3]
+        at_a, at_b, at_c, at_d = coefs[a], coefs[b], coefs[c], coefs[d]
+        row_a, row_b, row_c, row_d = gram[a], gram[b], gram[c], gram[d]
+        for j in range(count):
+            correlations[j] -= at_a * row_a[j] + at_b * row_b[j] + at_c * row_c[j] + at_d * row_d[j]
+    for i in range(size - size % 4, size):
         _add_multiple(correlations, -coefs[active[i]], gram[active[i]], count)
-        total += abs(coefs[active[i]]) * norms[active[i]]
+
+
+@step
+def _rounding_error(table: Floats, count: int) -> float:
+    """The error in ``q - G b``, for a column of unit norm."""
+    targets, norms, coefs = table[0], table[1], table[4]
+    largest = total = 0.0
+    for j in range(count):
+        largest = max(largest, abs(targets[j]) / norms[j])
+        total += abs(coefs[j]) * norms[j]
     return 4 * EPS * (largest + total)
 
 
@@ -165,10 +178,12 @@ def settle(
     lam: float,
     factored_at: float,
     positive: bool,
+    is_fresh: bool,
     work: Floats,
 ) -> tuple[int, int]:
     """Move the first `count` variables of `table` to the solution at `lam`.
 
+    `is_fresh` says that the correlations of the active variables are already right.
     Returns the size of the active set, or FAILED, and the conjugate gradient steps taken.
     """
     norms, weights, ridge = table[1], table[2], table[3]
@@ -176,7 +191,9 @@ def settle(
     residual, drift, tolerance, before = work[0], work[1], work[2], work[7]
     steps = 0
     for round_ in range(_MAX_ROUNDS):
-        noise = _correlate(gram, active, size, table, count)
+        if round_ or not is_fresh:
+            _correlate(gram, active, size, table, count)
+        noise = _rounding_error(table, count)
         # The first round admits nobody: the old solution overstates who wants to enter.
         for j in range(count if round_ else 0):
             pull = correlations[j] if positive else abs(correlations[j])

@@ -1,7 +1,4 @@
-"""Block coordinate descent on the working set: the quick method for the group lasso.
-
-It also takes an elastic net with so many variables that their Gram matrix would outgrow the data.
-"""
+"""Block coordinate descent on the working set: the quick method for the group lasso."""
 
 import numpy as np
 
@@ -33,10 +30,7 @@ class BlockDescent(WorkingSet):
         self._ranks = np.minimum(self.penalty.sizes, self.data.n_rows)
         self._axes = Penalty(self._ranks, self.penalty.weights, self.penalty.ridge)
         old, new = len(self._curvatures), self._ranks.sum()
-        if new > len(self._rotated):
-            larger = np.empty((min(2 * new, self.capacity), self.data.n_rows))
-            larger[:old] = self._rotated[:old]
-            self._rotated = larger
+        self._rotated = self._with_room(self._rotated, old, new)
         self._curvatures = np.concatenate([self._curvatures, np.empty(new - old)])
         for size in np.unique(self.penalty.sizes[added]):
             self._rotate(added[self.penalty.sizes[added] == size], int(size))
@@ -45,8 +39,7 @@ class BlockDescent(WorkingSet):
     def _rotate(self, members: Indices, size: int) -> None:
         plain = self.penalty.columns(members).reshape(len(members), size)
         turned = self._axes.columns(members).reshape(len(members), -1)
-        blocks = self.data.columns(self.columns[plain.ravel()]).reshape(len(members), size, -1)
-        rotations, values, rows = np.linalg.svd(blocks, full_matrices=False)
+        rotations, values, rows = np.linalg.svd(self.dense[plain], full_matrices=False)
         self._rotated[turned] = values[:, :, None] * rows
         self._curvatures[turned] = values**2
         if size in self._rotations:
@@ -72,13 +65,13 @@ class BlockDescent(WorkingSet):
     def _descend(self, lam: float, coefs: Floats) -> bool:
         """Improve the rotated `coefs` in place. Each round is judged afresh from the data."""
         axes, columns = self._axes, self._rotated[: len(coefs)]
-        limits, ridge = lam * axes.weights, lam * axes.ridge
+        limits = lam * axes.weights
         sweeps_left = 2000 + 3 * min(columns.shape)
         for round_ in range(1000):
             residual = self.data.y - product(coefs, columns)
             correlations = product(columns, residual)
             size = np.linalg.norm(self.data.y) + np.linalg.norm(axes.norms(coefs) * self._scales)
-            tolerances = _TOLERANCE * limits * (ridge == 0) + 4 * EPS * size * self._scales
+            tolerances = _TOLERANCE * limits + 4 * EPS * size * self._scales
             worst = np.max(axes.violations(lam, coefs, correlations) / tolerances)
             if worst <= 1 or sweeps_left <= 0:
                 break
@@ -90,9 +83,9 @@ class BlockDescent(WorkingSet):
             aim = max(0.1, 1e-2 * worst if round_ == 0 else 0.0)
             sweeps_left -= descend(
                 columns,
-                (self._curvatures + axes.spread(ridge))[index],
+                self._curvatures[index],
                 np.column_stack([axes.starts[listed], axes.sizes[listed]]),
-                np.column_stack([limits, ridge, aim * tolerances])[listed],
+                np.column_stack([limits, aim * tolerances])[listed],
                 state,
                 int(np.clip(_BATCH / columns.size, 20, 300)),
             )

@@ -37,8 +37,6 @@ def _group_length(pull: Floats, curvatures: Floats, limit: float, guess: float) 
     """
     if _inner(pull, pull) <= limit * limit:
         return 0.0
-    if len(pull) == 1:
-        return (abs(pull[0]) - limit) / curvatures[0]
     length = guess
     for _ in range(100):
         total = slope = 0.0
@@ -71,11 +69,11 @@ def _sweep(
     worst, first = 0.0, 0
     for g in range(len(bounds)):
         row, size = bounds[g, 0], bounds[g, 1]
-        limit, ridge, tolerance = terms[g, 0], terms[g, 1], terms[g, 2]
+        limit, tolerance = terms[g, 0], terms[g, 1]
         coefs, curvature = state[first : first + size], curvatures[first : first + size]
         pull = pulls[:size]
         for i in range(size):
-            pull[i] = _inner(columns[row + i], residual) + (curvature[i] - ridge) * coefs[i]
+            pull[i] = _inner(columns[row + i], residual) + curvature[i] * coefs[i]
         length = _group_length(pull, curvature, limit, np.sqrt(_inner(coefs, coefs)))
         for i in range(size):
             new = length * pull[i] / (length * curvature[i] + limit)
@@ -92,8 +90,7 @@ def _objective(state: Floats, bounds: Indices, terms: Floats) -> float:
     total, first = 0.0, 0
     for g in range(len(bounds)):
         coefs = state[first : first + bounds[g, 1]]
-        squared = _inner(coefs, coefs)
-        total += terms[g, 0] * np.sqrt(squared) + 0.5 * terms[g, 1] * squared
+        total += terms[g, 0] * np.sqrt(_inner(coefs, coefs))
         first += bounds[g, 1]
     return total + 0.5 * _inner(state[first:], state[first:])
 
@@ -132,8 +129,7 @@ def descend(
     """Sweep until no group moves by more than its tolerance, and return the number of sweeps.
 
     Row g of `bounds` holds a group's first row in `columns`, and its size. Row g of `terms`
-    holds lambda times its weight, lambda times its ridge term, which `curvatures` includes, and
-    its tolerance.
+    holds lambda times its weight, and its tolerance.
     """
     results, changes = np.empty((_MEMORY, len(state))), np.empty((_MEMORY, len(curvatures)))
     products, weights = np.empty((_MEMORY, _MEMORY)), np.empty(_MEMORY)

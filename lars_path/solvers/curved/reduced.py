@@ -52,8 +52,7 @@ class Reduced:
     def gram(self) -> Floats:
         """The whole Gram matrix, for compressed data only."""
         if len(self.free):
-            everything = np.arange(self.n_columns)
-            return self.cross(everything, everything)
+            return self.correlate(self.columns(np.arange(self.n_columns)))
         gram = self._design.gram()
         return gram if self._in_order else gram[np.ix_(self._positions, self._positions)]
 
@@ -61,14 +60,10 @@ class Reduced:
         """These columns, one to a row."""
         return self._project(np.ascontiguousarray(self._design.columns(self._positions[index]).T))
 
-    def cross(self, left: Indices, right: Indices) -> Floats:
-        """A block of the Gram matrix."""
-        return self._design.correlate(self.columns(left), self._positions[right])
-
     def correlate(self, vectors: Floats) -> Floats:
         """``vectors @ Z``, for rows that are orthogonal to the free columns."""
         result = self._design.correlate(vectors)
-        return result if self._in_order else result[:, self._positions]
+        return result if self._in_order else result.take(self._positions, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:
         """``y - Z[:, index] b`` for each row b of `coefs`."""

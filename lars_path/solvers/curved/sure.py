@@ -23,15 +23,15 @@ class SureMethod(WorkingSet):
     def solve(self, lam: float, start: Floats) -> Floats:
         """The solution on the working set."""
         if self._newton is None:
-            columns, norms = self.data.columns(self.columns), self.data.norms[self.columns]
-            self._newton = DualNewton(columns, norms, self.data.y, self.penalty)
+            norms = self.data.norms[self.columns]
+            self._newton = DualNewton(self.dense, norms, self.data.y, self.penalty)
         coefs, *self._residual_parts = self._newton.solve(lam, start)
         self._require_optimal(lam, coefs)
         return coefs
 
     def _require_optimal(self, lam: float, coefs: Floats) -> None:
         norms = self.data.norms[self.columns]
-        correlations = self.data.correlations(self.columns, coefs[None])[0, self.columns]
+        correlations = product(self.dense, self.data.y - product(coefs, self.dense))
         violation = self.penalty.violations(lam, coefs, correlations).max()
         violation /= norms.max() * (self.data.response_norm + np.abs(coefs) @ norms)
         if not violation < 1e-11:
@@ -66,9 +66,8 @@ def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats) -> Floats
         return coefs
     index, part = penalty.columns(tight), penalty.subset(tight)
     directions = np.ones(len(index)) if part.positive else part.directions(subgradient[index])
-    columns = method.columns[index]
-    fits = part.sum_rows(method.data.columns(columns) * directions[:, None])
-    norms = part.norms(method.data.norms[columns] * directions)
+    fits = part.sum_rows(method.dense[index] * directions[:, None])
+    norms = part.norms(method.data.norms[method.columns[index]] * directions)
     if _independent(fits / norms[:, None]):
         return coefs
     ones = np.ones(len(tight))

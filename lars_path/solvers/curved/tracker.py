@@ -15,6 +15,7 @@ from lars_path.solvers.curved.descent import BlockDescent
 from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Grouping, Penalty
 from lars_path.solvers.curved.reduced import Reduced
+from lars_path.solvers.curved.row_space import RowSpace
 from lars_path.solvers.curved.sure import TIGHT, SureMethod, share_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
@@ -22,6 +23,7 @@ _STRIDE = 0.75  # A longer jump in lambda is broken into strides, down to
 _LAST_STRIDE = 1e-3  # this share of the largest lambda.
 _QUICK_FLOOR = 1e-6  # Below this share, rounding hides which solution the penalty prefers.
 _BLOCK = 8  # Elastic net solutions that are proved by one matrix product.
+_LIKELY = 0.9  # A group whose pull is this share of its coming limit may enter by then.
 _FEW_COLUMNS = 128  # So few are not worth screening.
 _REMEMBERED = 1000
 
@@ -57,6 +59,7 @@ class Tracker:
         self._solved = [self.lambda_max]
         self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
         self._methods: dict[type[WorkingSet], WorkingSet] = {}
+        self._scores = (np.nan, np.empty(0))  # The last proof, which guides the next screening.
         self.lock = RLock()
 
     @classmethod
@@ -150,7 +153,7 @@ class Tracker:
         coefs = start.dense(self.data.n_columns)
         wanted = self._candidates(start, coefs, run[-1])
         while run:
-            method = self._method(run[0], wanted)
+            method = self._method(run[0], wanted, np.count_nonzero(coefs))
             solutions = self._solve_run(method, run, coefs[method.columns])
             if not len(solutions):
                 self._quick_above = run[0]
@@ -160,23 +163,28 @@ class Tracker:
                 self._keep(lam, method.columns, solution)
             coefs[method.columns] = solutions[min(proved, len(solutions) - 1)]
             run = run[proved:]
-            wanted = np.union1d(np.flatnonzero(self.penalty.norms(coefs)), objectors)
+            if run:
+                wanted = np.union1d(np.flatnonzero(self.penalty.norms(coefs)), objectors)
 
     def _candidates(self, start: Point, coefs: Floats, lam: float) -> Indices:
         """The groups in the model at `start`, and those that seem likely to enter by `lam`."""
         if self.data.compressed or self.data.n_columns <= _FEW_COLUMNS:
             return np.arange(len(self.penalty.sizes))
-        scores = self.penalty.pulls(self.correlations(start)) * self._per_weight
+        scored_at, scores = self._scores
+        if scored_at != start.lam:
+            scores = self.penalty.pulls(self.correlations(start)) * self._per_weight
         is_in = (self.penalty.norms(coefs) > 0) | (self.penalty.weights == 0)
-        likely = _best(np.where(is_in, 0.0, scores), 0.9 * lam, is_in.sum())
+        likely = _best(np.where(is_in, 0.0, scores), _LIKELY * lam, is_in.sum())
         return np.concatenate([np.flatnonzero(is_in), likely])
 
-    def _method(self, lam: float, groups: Indices) -> WorkingSet:
+    def _method(self, lam: float, groups: Indices, n_active: int) -> WorkingSet:
         """The quickest method that suits `lam`, with `groups` in its working set."""
         kinds: list[type[WorkingSet]] = []
         if lam > self._quick_above:
-            kinds += [ActiveSet] * self.penalty.singletons
-            kinds += [BlockDescent] * (not self.penalty.positive)
+            has_ridge = self.penalty.ridge.all()
+            is_crowded = has_ridge and n_active > 1.5 * self.data.n_rows
+            kinds += [ActiveSet] if self.penalty.singletons and not is_crowded else []
+            kinds += [RowSpace] if has_ridge else [] if self.penalty.positive else [BlockDescent]
         for kind in [*kinds, SureMethod]:
             if kind in self._methods and self._methods[kind].include(groups):
                 break
@@ -199,17 +207,18 @@ class Tracker:
         if method.holds.all() and not self._may_tie:
             return len(run), nobody
         subgradients = method.subgradients(run, solutions)
-        scores = np.where(method.holds, 0.0, self.penalty.pulls(subgradients) * self._per_weight)
-        objects = (scores > 1 - TIGHT).any(axis=1)
-        if objects.any():
-            objectors = _best(scores.max(axis=0), 0.95, len(method.groups))
-            return int(np.argmax(objects)), objectors
+        scores = self.penalty.pulls(subgradients) * self._per_weight
+        highest = np.where(method.holds, 0.0, scores.max(axis=0))
+        if highest.max() > 1 - TIGHT:
+            objects = (scores[:, highest > 1 - TIGHT] > 1 - TIGHT).any(axis=1)
+            return int(np.argmax(objects)), _best(highest, 0.95, len(method.groups))
+        self._scores = (run[-1], run[-1] * scores[-1])
         if self._may_tie:
             solutions[0] = self._break_ties(method, run[0], solutions[0], subgradients[0])
         return len(run), nobody
 
     def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
-        """Share out the tied groups. Moving far along a direction magnifies its error: solve again."""
+        """Share out tied groups, and solve again: a long move magnifies a direction's error."""
         for _ in range(3):
             shared = share_ties(method, coefs, pull[method.columns])
             if np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max():

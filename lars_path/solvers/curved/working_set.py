@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
@@ -18,6 +19,7 @@ class WorkingSet(ABC):
         self.holds = np.zeros(len(penalty.sizes), dtype=bool)
         self.groups = self.columns = np.empty(0, dtype=np.intp)
         self.penalty = penalty.subset(self.groups)
+        self._dense, self._n_dense = np.empty((0, data.n_rows)), 0
 
     def include(self, groups: Indices) -> bool:
         """Add those of `groups` that are new, unless that would exceed the capacity."""
@@ -32,9 +34,14 @@ class WorkingSet(ABC):
             self._extend(groups)
         return True
 
-    @abstractmethod
-    def _extend(self, groups: Indices) -> None:
-        """Take in `groups`, which now end the list."""
+    @property
+    def dense(self) -> Floats:
+        """The values of `columns`, one to a row."""
+        old, new = self._n_dense, len(self.columns)
+        if old < new:
+            self._dense = self._with_room(self._dense, old, new)
+            self._dense[old:new], self._n_dense = self.data.columns(self.columns[old:]), new
+        return self._dense[:new]
 
     @abstractmethod
     def solve(self, lam: float, start: Floats) -> Floats | None:
@@ -42,4 +49,17 @@ class WorkingSet(ABC):
 
     def subgradients(self, lambdas: Floats, coefs: Floats) -> Floats:
         """``Z'r / lambda`` for all columns, given the solutions that were just returned."""
-        return self.data.correlations(self.columns, coefs) / lambdas[:, None]
+        if self.data.compressed:
+            return self.data.correlations(self.columns, coefs) / lambdas[:, None]
+        return self.data.correlate((self.data.y - product(coefs, self.dense)) / lambdas[:, None])
+
+    def _extend(self, groups: Indices) -> None:  # noqa: B027
+        """Take in `groups`, which now end the list."""
+
+    def _with_room(self, rows: Floats, used: int, needed: int) -> Floats:
+        """The array, or a longer one that starts with the same rows."""
+        if needed <= len(rows):
+            return rows
+        longer = np.empty((min(2 * needed, self.capacity), rows.shape[1]))
+        longer[:used] = rows[:used]
+        return longer

@@ -1,0 +1,63 @@
+"""The quick method for an elastic net with more variables in the model than there are rows.
+
+With D = lambda diag(ridge) on the active set A, Woodbury's identity
+
+    (Z_A'Z_A + D)^-1 = D^-1 - D^-1 Z_A' (I + Z_A D^-1 Z_A')^-1 Z_A D^-1
+
+needs only an n x n factor. The ridge term then dominates, so each Newton step may admit and drop
+any number of variables at once.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lars_path.runtime.blas import add_gram, product
+from lars_path.runtime.types import EPS, Floats, Mask
+from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.reduced import Reduced
+from lars_path.solvers.curved.working_set import WorkingSet
+
+_MAX_ROUNDS = 40
+
+
+class RowSpace(WorkingSet):
+    """Keeps ``Z_A diag(ridge)^-1 Z_A'`` up to date. Its drift is harmless: steps are repeated."""
+
+    def __init__(self, data: Reduced, penalty: Penalty):
+        super().__init__(data, penalty)
+        self._kernel = np.zeros((data.n_rows, data.n_rows))
+        self._counted = np.zeros(data.n_columns, dtype=bool)
+
+    def solve(self, lam: float, start: Floats) -> Floats | None:
+        """The solution on the working set, or None if the active set does not settle."""
+        columns, penalty, norms = self.dense, self.penalty, self.data.norms[self.columns]
+        limits, ridge = lam * penalty.weights, lam * penalty.ridge
+        coefs, signs, factor = start.copy(), np.sign(start), None
+        for round_ in range(_MAX_ROUNDS):
+            correlations = product(columns, self.data.y - product(coefs, columns))
+            noise = 4 * EPS * norms * (np.linalg.norm(self.data.y) + np.abs(coefs) @ norms)
+            # The first round admits nobody: the old solution overstates who wants to enter.
+            entering = (signs == 0) & (penalty.pulls(correlations) > limits + noise) & (round_ > 0)
+            signs[entering] = np.sign(correlations[entering])
+            active = signs != 0
+            gradient = active * (correlations - limits * signs - ridge * coefs)
+            if round_ and (np.abs(gradient) <= noise).all():
+                return coefs
+            if self._recount(active) or factor is None:
+                matrix = self._kernel / lam + np.eye(len(self._kernel))
+                factor = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[0]
+            fit = lapack.dpotrs(factor, product(gradient / ridge, columns), lower=True)[0]
+            coefs += active * (gradient - product(columns, fit)) / ridge
+            crossed = coefs * signs <= 0
+            coefs[crossed] = signs[crossed] = 0.0
+        return None
+
+    def _recount(self, active: Mask) -> bool:
+        """Make the kernel that of these columns, and say whether it changed."""
+        counted = self._counted[: len(active)]
+        changed = not np.array_equal(active, counted)
+        for moved, sign in (active & ~counted, 1.0), (counted & ~active, -1.0):
+            scaled = self.dense[moved] / np.sqrt(self.penalty.ridge[moved, None])
+            add_gram(self._kernel, scaled, sign)
+        counted[:] = active
+        return changed
