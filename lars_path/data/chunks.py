@@ -122,8 +122,7 @@ def _cut_like(X: Any, values: Any, name: str) -> list[Any]:
 
     if values is None:
         return [None] * X.npartitions
-    as_many = is_dask(values) and values.npartitions == X.npartitions
-    if as_many and _known_heights(values) == _known_heights(X):
+    if is_dask(values) and _is_cut_alike(X, values):
         return _chunks(values)
     heights = _known_heights(X) or compute([delayed(np.shape)(c)[0] for c in _chunks(X)], False)
     if is_dask_array(values) and values.shape == (sum(heights),):
@@ -132,6 +131,13 @@ def _cut_like(X: Any, values: Any, name: str) -> list[Any]:
     vector = read_vector(values, name, sum(heights))
     rows = values.iloc if is_pandas(values) else vector  # Chunks compare their pandas indexes.
     return [delayed(rows[start:stop]) for start, stop in pairwise(np.cumsum([0, *heights]))]
+
+
+def _is_cut_alike(X: Any, values: Any) -> bool:
+    """Whether the cuts agree as far as Dask knows them. Each chunk checks its own length."""
+    if all(getattr(data, "known_divisions", False) for data in (X, values)):
+        return X.divisions == values.divisions
+    return X.npartitions == values.npartitions and _known_heights(X) == _known_heights(values)
 
 
 def _known_heights(data: Any) -> tuple[int, ...] | None:

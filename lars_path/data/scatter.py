@@ -6,16 +6,16 @@ With d the difference of two sets' means, and V and W their weights (Chan, Golub
 
 Every term is positive semi-definite, so nothing cancels, however large the means are.
 
-Products square the condition number. So where columns are nearly dependent, a square root of them
-is kept too, by QR of the rows themselves, and ill-conditioned fits are as exact as from X.
+Where columns are nearly dependent, a square root of the products is kept too (see roots.py), so
+that ill-conditioned fits are as exact as from X.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.data.design import GramDesign, PlainDesign
+from lars_path.data.roots import SAFE, cholesky_root, floor_of, root_from_rows, triangle
 from lars_path.data.schema import Schema, refuse_non_finite
 from lars_path.data.standardise import (
     LARGEST,
@@ -28,8 +28,6 @@ from lars_path.data.standardise import (
 from lars_path.data.storage import Stored
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
-
-_SAFE = 1e-6  # Above this eigenvalue of the correlations, squaring costs less than 1e-9.
 
 
 class Scatter(NamedTuple):
@@ -82,10 +80,10 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> S
     means = _two_sum(np.append(sums.origin, rows.mean), np.append(offset, y_offset))
     varies = np.append(sums.spread, rows.total_squares) > 0
     count = len(y) if weights is None else int(np.count_nonzero(weights))
-    floor, root = _floor(products) if count > width else 0.0, None
-    if floor < _SAFE:
-        compact = design._compact_of(np.arange(width - 1))
-        root = np.column_stack([compact.matrix, compact.response])
+    floor, root = floor_of(products) if count > width else 0.0, None
+    if floor < SAFE:
+        without_y = stored.design(rows._replace(response=np.zeros(len(y))), centring)
+        root = root_from_rows(design, without_y)
     return Scatter(len(y), count, rows.total_weight, *means, products, varies, floor, root)
 
 
@@ -117,13 +115,13 @@ def _combine_roots(
     squares = products.diagonal()
     least = first.floor * first.products.diagonal() + second.floor * second.products.diagonal()
     floor = float((least[squares > 0] / squares[squares > 0]).min(initial=1.0))
-    if floor >= _SAFE:
+    if floor >= SAFE:
         return floor, None
     rows = np.vstack([_root_of(first), _root_of(second), between])
     if len(rows) < 1.5 * len(squares):
         return floor, rows
-    floor = _floor(products)
-    return floor, None if floor >= _SAFE else _triangle(rows)
+    floor = floor_of(products)
+    return floor, None if floor >= SAFE else triangle(rows)
 
 
 def reweigh(scatter: Scatter, weight: float) -> Scatter:
@@ -196,40 +194,17 @@ class MomentDesign(GramDesign):
             rows = _root_of(scatter)
             if not self._intercept:
                 rows = np.vstack([np.sqrt(scatter.weight) * scatter.mean, rows])
-            rows = _triangle(rows * np.append(self._multiplier, 1.0))
+            rows = triangle(rows * np.append(self._multiplier, 1.0))
             self._compact = PlainDesign(rows[:, :-1], rows[:, -1], has_observations=False)
         return self._compact
 
 
 def _lacks_root(scatter: Scatter) -> bool:
-    return scatter.root is None and scatter.floor < _SAFE
+    return scatter.root is None and scatter.floor < SAFE
 
 
 def _root_of(scatter: Scatter) -> Floats:
-    if scatter.root is not None:
-        return scatter.root
-    return _cholesky(scatter.products)[0] * np.sqrt(scatter.products.diagonal())
-
-
-def _floor(products: Floats) -> float:
-    triangle, failed = _cholesky(products)
-    return 0.0 if failed else min(float(lapack.dpocon(triangle, 1.0)[0]), 1.0)
-
-
-def _cholesky(products: Floats) -> tuple[Floats, int]:
-    """Factor the correlations, in which a constant column has only its diagonal."""
-    squares = products.diagonal()
-    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-    correlations = products * scales
-    correlations *= scales[:, None]
-    np.fill_diagonal(correlations, 1.0)
-    return lapack.dpotrf(correlations.T, overwrite_a=True)
-
-
-def _triangle(rows: Floats) -> Floats:
-    """The square R of the QR factorisation of any number of rows."""
-    width = rows.shape[1]
-    return lapack.dtpqrt(0, min(width, 32), np.zeros((width, width), order="F"), rows)[0]
+    return cholesky_root(scatter.products) if scatter.root is None else scatter.root
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
