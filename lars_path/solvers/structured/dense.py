@@ -1,8 +1,8 @@
 """The linear algebra for any X and D, by orthogonal factors updated in O(p^2) a pivot.
 
-The loss is ``0.5 * |y - R b|^2`` for an R with about as many rows as columns. With F the free rows of D, ``F' = [Y Z] T``
-and ``R Z = U V``, where T and V are triangular. So b moves in the span of Z, and neither R nor
-F is ever squared or inverted (the null-space method of Gill, Murray and Wright 1981).
+The loss is ``0.5 * |y - R b|^2`` for an R with about as many rows as columns. With F the free
+rows of D, ``F' = [Y Z] T`` and ``R Z = U V``, where T and V are triangular. So b moves in the
+span of Z, and neither R nor F is ever squared or inverted: this is the null-space method.
 
 Rounding is estimated for each row by sending a few fixed random errors through the same
 solves (Kenney and Laub 1994). They set tolerances only, and never touch the solution.
@@ -18,8 +18,8 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.dual_path import Aims
-from lars_path.solvers.structured.events import FREE, PARKED
-from lars_path.solvers.structured.knots import Knots
+from lars_path.solvers.structured.events import FREE, PARKED, States
+from lars_path.solvers.structured.graph import Graph
 
 _PROBES = 4
 _MARGIN = 32 * EPS  # Rounding in one entry of a factor, generously.
@@ -30,16 +30,28 @@ _REFRESH = 64  # Pivots between factorisations from scratch, or p / 4 if that is
 class StoredSolutions:
     """The coefficients and a dual at every knot."""
 
+    lambdas: Floats
     coefs: Floats
     duals: Floats
+    graph: Graph  # The rows of D that are edges,
+    edge_rows: Indices  # and which they are.
+    precisions: Floats  # How well each coefficient is known, beside the others.
 
-    def coef(self, knots: Knots, knot: int) -> Floats:
-        """The coefficients at a knot."""
-        return self.coefs[knot].copy()
+    def coef(self, signs: States, lam: float) -> Floats:
+        """The coefficients, with the zeros and equalities that `signs` implies made exact."""
+        coef = self._between(self.coefs, lam)
+        return self.graph.fuse(signs[self.edge_rows], coef, self.precisions, np.zeros(len(coef)))
 
-    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
-        """The dual that the path passed through."""
-        return self.duals[knot]
+    def dual(self, gradient: Floats, lam: float) -> Floats:
+        """A dual on the straight line between those that the path had at its knots."""
+        return self._between(self.duals, lam)
+
+    def _between(self, values: Floats, lam: float) -> Floats:
+        below = int(np.searchsorted(-self.lambdas, -lam))
+        if self.lambdas[below] == lam:
+            return values[below]
+        share = (lam - self.lambdas[below]) / (self.lambdas[below - 1] - self.lambdas[below])
+        return values[below] + share * (values[below - 1] - values[below])
 
 
 class _Factors:
@@ -108,7 +120,8 @@ class DenseAlgebra:
         self._factors, self._age = _Factors(self._root, self._rows[self._free]), 0
         self._lambda = np.inf
         self._point = self._target = np.zeros(self.size + n_rows)  # b, then u.
-        self._kept: list[Floats] = []
+        self._kept: dict[float, Floats] = {}
+        self._edges = Graph.within(penalty)
 
     def aims(self) -> Aims:
         """The targets of all rows."""
@@ -139,7 +152,7 @@ class DenseAlgebra:
     def keep(self, lam: float) -> None:
         """Store the solution."""
         self._advance(lam)
-        self._kept.append(self._point)
+        self._kept[lam] = self._point
         if len(self._kept) % 256 == 0:
             n_bytes = len(self._kept) * self._point.nbytes
             require_memory(n_bytes, "Storing the path", "End it earlier with max_steps=.")
@@ -151,8 +164,9 @@ class DenseAlgebra:
     @property
     def solutions(self) -> StoredSolutions:
         """What answers queries on the path so far."""
-        kept = np.array(self._kept)
-        return StoredSolutions(kept[:, : self.size], kept[:, self.size :])
+        coefs, duals = np.hsplit(np.array(list(self._kept.values())), [self.size])
+        precisions = np.square(self._scales / self._scales.max()) + EPS**4
+        return StoredSolutions(np.array(list(self._kept)), coefs, duals, *self._edges, precisions)
 
     def _advance(self, lam: float) -> None:
         if lam < self._lambda:
@@ -173,6 +187,11 @@ class DenseAlgebra:
         noises[reach <= _MARGIN * (1 + leaks)] = np.inf
         noises[self._free] = _MARGIN * np.abs(dual_errors).max(axis=1)
         return noises
+
+
+def rank_of(matrix: Floats) -> int:
+    """The number of columns that are independent beyond rounding, whatever their units."""
+    return len(_independent(matrix.T / _lengths(matrix.T)[:, None]))
 
 
 def _lengths(rows: Floats) -> Floats:

@@ -10,20 +10,21 @@ u_i = 0, until a pivot takes it out of their span. So every system has one solut
 graph needs only a spanning forest.
 """
 
-from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from lars_path.data.options import Limits
+from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured import events
 from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, States
-from lars_path.solvers.structured.knots import History, Knots
+from lars_path.solvers.structured.knots import History, Knots, Solutions, limits_met
 
 Aims: TypeAlias = tuple[Indices, Floats, Floats]
-Stop: TypeAlias = Callable[[int, float, float, int], bool]
 
 _MOST_DOUBT = 4.0**8
+_KNOTS_PER_REPORT = 64
 
 
 class Algebra(Protocol):
@@ -48,21 +49,40 @@ class Algebra(Protocol):
     def nullity(self, zero: Indices) -> int:
         """The nullity of some rows of D."""
 
+    @property
+    def solutions(self) -> Solutions:
+        """What answers queries on the path so far."""
 
-def follow_dual_path(algebra: Algebra, stop: Stop) -> Knots:
-    """Follow the path down to 0, or until ``stop(steps, lambda, largest lambda, df)``."""
+
+def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> Knots:
+    """Find every knot, from the largest lambda down to 0 or to the first limit."""
     walk, record = _Walk(algebra), _Record(algebra)
-    while walk.next_lambda > 0:
-        lam, norm = walk.next_lambda, walk.next_norm()
-        df, rows, signs = walk.cross_knot()
-        if rows:
-            record.add(lam, norm, df, rows, signs)
-            if stop(len(record.lambdas) - 1, lam, record.lambdas[0], walk.df):
-                return record.knots()
-    rows = walk.vanishing_rows()
-    df = walk.nullity(rows) if len(rows) else walk.df
-    record.add(0.0, walk.next_norm(), df, rows.tolist(), [0] * len(rows))
-    return record.knots()
+    with Progress(progress, "dual path", limits.max_steps, " knots") as bar:
+        while walk.next_lambda > 0:
+            lam, norm = walk.next_lambda, walk.next_norm()
+            df, rows, signs = walk.cross_knot()
+            if not rows:
+                continue
+            step = record.add(lam, norm, df, walk.df, rows, signs)
+            if any(limits_met(limits, step, lam, record.lambdas[0], walk.df)):
+                return record.knots().cut(limits)
+            if step % _KNOTS_PER_REPORT == 0:
+                _require_below_cap(step, len(algebra.states), limits)
+                bar.update(step, f"lambda={lam:.3g}")
+    last = walk.vanishing_rows()
+    df = walk.nullity(last) if len(last) else walk.df
+    record.add(0.0, walk.next_norm(), df, df, last.tolist(), [0] * len(last))
+    return record.knots().cut(limits)
+
+
+def _require_below_cap(step: int, n_rows: int, limits: Limits) -> None:
+    """Real data takes far fewer steps, but a path can have exponentially many."""
+    cap = 100_000 + 1000 * n_rows
+    if step > cap and limits.max_steps is None:
+        raise RuntimeError(
+            f"The path has more than {cap:,} steps, the cap for a D of this shape. "
+            "Pass a larger max_steps= to go on, or stop_ratio= to end it earlier."
+        )
 
 
 class _Walk:
@@ -134,20 +154,24 @@ class _Record:
     def __init__(self, algebra: Algebra):
         self._algebra = algebra
         self.lambdas: list[float] = []
-        self._df: list[int] = []
+        self._df: list[tuple[int, int]] = []
         self._norms: list[float] = []
         self._rows: list[int] = []
         self._signs: list[int] = []
         self._offsets = [0]
 
-    def add(self, lam: float, norm: float, df: int, rows: list[int], signs: list[int]) -> None:
+    def add(
+        self, lam: float, norm: float, df: int, df_below: int, rows: list[int], signs: list[int]
+    ) -> int:
+        """Add a knot, and return its number."""
         self._algebra.keep(lam)
         self._norms.append(max(norm, self._norms[-1]) if self._norms else 0.0)
         self.lambdas.append(lam)
-        self._df.append(df)
+        self._df.append((df, df_below))
         self._rows += rows
         self._signs += signs
         self._offsets.append(len(self._rows))
+        return len(self.lambdas) - 1
 
     def knots(self) -> Knots:
         signs = History(
@@ -156,4 +180,5 @@ class _Record:
             np.array(self._signs, dtype=np.int8),
         )
         lambdas, norms = np.array(self.lambdas), np.array(self._norms)
-        return Knots(lambdas, norms, np.array(self._df), signs, np.array(self._offsets))
+        df, df_below = np.array(self._df).T
+        return Knots(lambdas, norms, df, df_below, signs, np.array(self._offsets))

@@ -118,7 +118,7 @@ def aim(
     `doubt` multiplies the noise. Rows whose sign changes are added to `changed`, whose last
     entry counts them.
     """
-    lines, flags, norm, due, winners, changed = board
+    lines, flags, norm, due, _, changed = board
     for k in range(len(rows)):
         row, target, noise = rows[k], targets[k], noises[k] * doubt
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0

@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.dual_path import Aims
-from lars_path.solvers.structured.events import FREE, PARKED
+from lars_path.solvers.structured.events import FREE, PARKED, States
 from lars_path.solvers.structured.forest import Network, new_room, regroup, span
-from lars_path.solvers.structured.knots import History, Knots
+from lars_path.solvers.structured.knots import History
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,20 @@ class Graph:
     size: int
     ends: Indices  # Each edge's tail and head.
     strengths: Floats
+
+    @staticmethod
+    def within(penalty: sparse.csr_array) -> tuple["Graph", Indices]:
+        """The graph of those rows of D that are edges, and which rows they are.
+
+        An edge has one entry, or two that cancel. A row of zeros is a loop at the ground.
+        """
+        size, counts = penalty.shape[1], np.diff(penalty.indptr)
+        rows = np.flatnonzero((counts < 2) | ((counts == 2) & (penalty.sum(axis=1) == 0)))
+        entries = penalty[rows].tocoo()
+        ends, strengths = np.full((len(rows), 2), size), np.ones(len(rows))
+        ends[entries.row, (entries.data > 0).astype(np.intp)] = entries.col
+        strengths[entries.row] = np.abs(entries.data)
+        return Graph(size, ends, strengths), rows
 
     def with_sparsity(self, sparsity: float) -> "Graph":
         """Add ``sparsity * norm1(b)`` to the penalty, as an edge from the ground to each node."""
@@ -41,6 +55,12 @@ class Graph:
         shape = self.size + 1, self.size + 1
         joined = sparse.coo_array((np.ones(len(edges)), self.ends[edges].T), shape=shape)
         return connected_components(joined, directed=False)[1].astype(np.intp)
+
+    def fuse(self, signs: States, y: Floats, weights: Floats, pull: Floats) -> Floats:
+        """Give the nodes that edges of sign 0 join one level: 0 if they include the ground."""
+        labels = self.groups(np.flatnonzero(signs == 0))
+        groups = labels[:-1]
+        return np.where(groups == labels[-1], 0.0, group_levels(groups, y, weights, pull)[groups])
 
     def spread(self, dual: Floats) -> Floats:
         """``D' dual``."""
@@ -68,28 +88,23 @@ def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> F
 
 @dataclass(frozen=True)
 class GraphSolutions:
-    """Solves at a knot in time linear in the graph."""
+    """Solves at any lambda in time linear in the graph."""
 
     graph: Graph
-    y: Floats
-    weights: Floats
+    network: Network
     pivots: History
-    made: Indices  # How many pivots had been made at each knot.
+    pivot_lambdas: Floats
 
-    def coef(self, knots: Knots, knot: int) -> Floats:
-        """The fit at a knot."""
-        signs = knots.signs_at(knot)
-        labels = self.graph.groups(np.flatnonzero(signs == 0))
-        groups, pull = labels[:-1], self.graph.spread(knots.lambdas[knot] * signs)
-        fit = group_levels(groups, self.y, self.weights, pull)[groups]
-        fit[groups == labels[-1]] = 0.0
-        return fit
+    def coef(self, signs: States, lam: float) -> Floats:
+        """The fit at `lam`, where D b has `signs`."""
+        y, weights = self.network[4:]
+        return self.graph.fuse(signs, y, weights, self.graph.spread(lam * signs))
 
-    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
-        """Route the gradient through the forest that the path had at this knot."""
-        graph, states = self.graph, self.pivots.after(self.made[knot])
-        dual = knots.lambdas[knot] * np.where(states == PARKED, 0.0, states)
-        network = graph.network(gradient - graph.spread(dual), np.ones(graph.size))
+    def dual(self, gradient: Floats, lam: float) -> Floats:
+        """Route the gradient through the forest that the path had at `lam`."""
+        graph, states = self.graph, self.pivots.after(int(np.sum(self.pivot_lambdas >= lam)))
+        dual = lam * np.where(states == PARKED, 0.0, states)
+        network = (*self.network[:4], gradient - graph.spread(dual), np.ones(graph.size))
         room = new_room(graph.size, len(states))
         count = regroup(network, states, room, np.arange(graph.size))
         rows, flows = room[2][:count], room[3][:count]
@@ -108,7 +123,7 @@ class GraphAlgebra:
         self._start = self.states.copy()
         self._pivots: list[int] = []
         self._values: list[int] = []
-        self._made: list[int] = []
+        self._lambdas: list[float] = []
 
     def aims(self) -> Aims:
         """The targets of all edges."""
@@ -119,11 +134,11 @@ class GraphAlgebra:
         self.states[row] = state
         self._pivots.append(row)
         self._values.append(state)
+        self._lambdas.append(lam)
         return self._regroup(self._graph.ends[row])
 
     def keep(self, lam: float) -> None:
-        """Note how far the log of pivots has come."""
-        self._made.append(len(self._pivots))
+        """Keep nothing: the signs determine the fit."""
 
     def nullity(self, zero: Indices) -> int:
         """The number of groups, apart from the ground's, that some edges make."""
@@ -133,8 +148,8 @@ class GraphAlgebra:
     def solutions(self) -> GraphSolutions:
         """What answers queries on the path so far."""
         rows, values = np.array(self._pivots, dtype=np.intp), np.array(self._values, dtype=np.int8)
-        pivots, made = History(self._start, rows, values), np.array(self._made)
-        return GraphSolutions(self._graph, self._network[4], self._network[5], pivots, made)
+        pivots = History(self._start, rows, values)
+        return GraphSolutions(self._graph, self._network, pivots, np.array(self._lambdas))
 
     def _regroup(self, seeds: Indices) -> Aims:
         count = regroup(self._network, self.states, self._room, seeds)

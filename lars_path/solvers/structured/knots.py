@@ -1,17 +1,18 @@
 """What a structured path keeps: its knots, and which rows of D change sign at each."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
+from lars_path.data.options import Limits
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
 
 
 @dataclass(frozen=True)
 class History:
-    """A log of changes to one small integer per row, from which any moment is rebuilt."""
+    """A log of changes to one small integer for each row, from which any moment is rebuilt."""
 
     start: States
     rows: Indices
@@ -32,14 +33,18 @@ class Knots:
 
     lambdas: Floats
     norms: Floats  # norm1(D b)
-    df: Indices  # The nullity of the rows of D at which D b is zero.
+    df: Indices  # The nullity of the rows of D in which D b is zero.
+    df_below: Indices  # The same on the segment below each knot.
     signs: History  # Of D b.
     offsets: Indices  # Knot k makes the changes offsets[k]:offsets[k + 1].
+    stopped_by: str | None = None
 
-    def signs_at(self, knot: int) -> States:
-        """The signs of D b at a knot: zero in each row that enters or leaves there."""
-        signs = self.signs.after(self.offsets[knot])
-        signs[self.signs.rows[self.offsets[knot] : self.offsets[knot + 1]]] = 0
+    def signs_at(self, step: float) -> States:
+        """The signs of D b. At a knot, they are zero in each row that enters or leaves."""
+        first, last = self.offsets[int(step)], self.offsets[int(step) + 1]
+        signs = self.signs.after(last)
+        if step == int(step):
+            signs[self.signs.rows[first:last]] = 0
         return signs
 
     def losses(self, last: float) -> Floats:
@@ -50,12 +55,43 @@ class Knots:
         drops = (self.lambdas[:-1] + self.lambdas[1:]) * np.diff(self.norms)
         return last + np.append(np.cumsum(drops[::-1])[::-1], 0.0)
 
+    def cut(self, limits: Limits) -> "Knots":
+        """End the path at the first limit that it meets above lambda = 0."""
+        floor, steps = self.lambdas[0] * (limits.stop_ratio or 0.0), np.arange(len(self.lambdas))
+        for_each = limits_met(limits, steps, self.lambdas, self.lambdas[0], self.df_below)
+        last = int(np.argmax(np.any(for_each, axis=0) | (self.lambdas == 0)))
+        if max(self.lambdas[last], floor) == 0:
+            return self
+        reason = next(name for name, met in zip(limits._fields, for_each, strict=True) if met[last])
+        lambdas, norms, df, df_below = (
+            values[: last + 1].copy()
+            for values in (self.lambdas, self.norms, self.df, self.df_below)
+        )
+        offsets = self.offsets[: last + 2].copy()
+        if lambdas[-1] < floor:  # The path ends inside a segment.
+            norms[-1] = np.interp(floor, lambdas[:-3:-1], norms[:-3:-1])
+            lambdas[-1], offsets[-1] = floor, offsets[-2]
+            df[-1] = df_below[-1] = df_below[-2]
+        made = slice(offsets[-1])
+        signs = replace(self.signs, rows=self.signs.rows[made], values=self.signs.values[made])
+        return Knots(lambdas, norms, df, df_below, signs, offsets, reason)
+
+
+def limits_met(limits: Limits, step: Any, lam: Any, largest: float, df_below: Any) -> tuple:
+    """Whether a knot, or each of many, meets each of the three limits."""
+    stop_ratio, max_steps, max_features = limits
+    return (
+        lam <= largest * (stop_ratio or 0.0),
+        step >= (np.inf if max_steps is None else max_steps),
+        df_below > (np.inf if max_features is None else max_features),
+    )
+
 
 class Solutions(Protocol):
-    """The coefficients at any knot, stored or solved for on demand."""
+    """The solution anywhere on a path, stored or solved for on demand."""
 
-    def coef(self, knots: Knots, knot: int) -> Floats:
-        """The coefficients at a knot."""
+    def coef(self, signs: States, lam: float) -> Floats:
+        """The coefficients at `lam`, where D b has `signs`."""
 
-    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
+    def dual(self, gradient: Floats, lam: float) -> Floats:
         """A u for ``D'u = gradient``. It is only a witness, which the checker does not trust."""

@@ -96,3 +96,16 @@ def merge(chain: Chain, start: int, stop: int, order: Indices, record: Floats) -
         for other in (left, right):
             if groups[other, SIGN]:
                 _reschedule(chain, other, links[other, PLACE], _closing(chain, other, lam), size)
+
+
+@kernel
+def enclose(ranks: Indices, before: Indices, after: Indices) -> None:
+    """Find the nearest link of lower rank on each side of each link. The ends rank lowest."""
+    for link in range(1, len(ranks) - 1):
+        before[link] = link - 1
+        while before[link] > 0 and ranks[before[link]] > ranks[link]:
+            before[link] = before[before[link]]
+    for link in range(len(ranks) - 2, 0, -1):
+        after[link] = link + 1
+        while ranks[after[link]] > ranks[link]:
+            after[link] = after[after[link]]

@@ -8,7 +8,6 @@ from scipy import sparse
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.dual_path import Aims
 from lars_path.solvers.structured.events import FREE, TIE, States
-from lars_path.solvers.structured.knots import Knots
 from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
 
 _NEGLIGIBLE = 1e-9  # Noise in u below this share of lambda needs no second look.
@@ -46,19 +45,18 @@ def interpolate(x: Floats, values: Floats, order: int, new: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class TrendSolutions:
-    """Solves at a knot in O(n). The fit is `baseline`, a polynomial, plus that of `rest`."""
+    """Solves at any lambda in O(n). The fit is `baseline`, a polynomial, plus that of `rest`."""
 
     spacings: Spacings
     baseline: Floats
     rest: Floats
     weights: Floats
 
-    def coef(self, knots: Knots, knot: int) -> Floats:
-        """The fit at a knot."""
-        signs, lam = knots.signs_at(knot), knots.lambdas[knot]
+    def coef(self, signs: States, lam: float) -> Floats:
+        """The fit at `lam`, where D b has `signs`."""
         return self.baseline + _fit(self.spacings, self.rest, self.weights, signs, lam)
 
-    def dual(self, knots: Knots, knot: int, gradient: Floats) -> Floats:
+    def dual(self, gradient: Floats, lam: float) -> Floats:
         """The only u there can be, by running sums that owe nothing to the path."""
         dual = -np.cumsum(gradient)[:-1]
         for spacing in reversed(self.spacings):

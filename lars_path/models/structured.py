@@ -1,0 +1,263 @@
+"""The generalized lasso, and its two best-known cases: the fused lasso and the trend filter."""
+
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.conventions import ConventionName
+from lars_path.data.inputs import require_same_index
+from lars_path.data.options import Limits, read_count, read_limits, read_number
+from lars_path.data.problem import Problem, prepare
+from lars_path.data.schema import Schema
+from lars_path.data.structure import (
+    grid_edges,
+    read_edges,
+    read_penalty_matrix,
+    read_positions,
+    read_signal,
+)
+from lars_path.paths.structured import StructuredPath
+from lars_path.paths.structured_penalties import AnyRows, Edges, Line, Penalty
+from lars_path.paths.structured_regression import StructuredRegressionPath
+from lars_path.paths.structured_signal import SignalPath
+from lars_path.solvers.structured import choose
+from lars_path.solvers.structured.graph import Graph
+
+_HIGHEST_ORDER = 3
+
+
+def generalized_lasso(
+    X: Any,
+    y: Any = None,
+    D: Any = None,
+    *,
+    l2: float = 0.0,
+    intercept: bool = False,
+    standardize: bool = False,
+    weights: Any = None,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> StructuredPath:
+    """Find every knot of the generalized lasso path (Tibshirani and Taylor 2011).
+
+    For each lambda it minimises
+    ``0.5 * sum(w * (y - b0 - X b)^2) + lambda * norm1(D b) + 0.5 * l2 * sum(b^2)``.
+
+    Parameters
+    ----------
+    X : array or frame of shape (n, p), or None
+        The predictors, of full column rank unless there is an `l2`. None is the identity.
+    y : array or series of shape (n,)
+        The response.
+    D : array or sparse matrix of shape (m, p)
+        The penalty. It may have any number of rows, and they may be dependent.
+    l2 : float, default 0
+        A ridge term. None is ever added unasked.
+    intercept : bool, default False
+        Whether to fit an unpenalised intercept.
+    standardize : bool, default False
+        Whether the penalties act on the coefficients of columns scaled to unit norm.
+    weights, categorical, convention
+        As for `lasso`. D has a column for each level of a categorical variable.
+    stop_ratio, max_steps, progress
+        As for `lasso`.
+    max_features : int, optional
+        End the path before it has more degrees of freedom than this.
+
+    Returns
+    -------
+    StructuredPath
+
+    Examples
+    --------
+    >>> path = generalized_lasso(None, [0, 4, 2], [[1, -1, 0], [0, 1, -1]])
+    >>> path.coef(1, mode="lambda")
+    array([1. , 2.5, 2.5])
+    """
+    title, limits = "Generalized lasso", read_limits(stop_ratio, max_steps, max_features)
+    options = _options(X, l2, intercept, standardize, categorical, convention)
+    if D is None:
+        raise TypeError(
+            "D is missing. Pass the penalty's matrix, as in generalized_lasso(X, y, D)."
+        )
+    if X is None:
+        signal = read_signal(y, weights, images=True)
+        rows = read_penalty_matrix(D, len(signal.y), f"y has {len(signal.y)} values")
+        traced = choose.trace_signal(rows, *signal.pooled(), limits, progress)
+        return SignalPath(title, signal, AnyRows(rows), *traced)
+    problem = prepare(X, y, weights=weights, progress=progress, **options)
+    p = problem.design.n_columns
+    coded = " once its categories are coded" if problem.setup.spec.schema.categories else ""
+    rows = read_penalty_matrix(D, p, f"X has {p}{coded}")
+    return _regress(title, problem, AnyRows(rows), l2, limits, progress)
+
+
+def fused_lasso(
+    y: Any,
+    *,
+    edges: Any = None,
+    X: Any = None,
+    sparsity: float = 0.0,
+    l2: float = 0.0,
+    intercept: bool = False,
+    standardize: bool = False,
+    weights: Any = None,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> StructuredPath:
+    """Find every knot of the fused lasso path (Tibshirani et al. 2005).
+
+    For each lambda it minimises ``0.5 * sum(w * (y - X b)^2) + lambda * penalty``, where the
+    penalty is the sum of ``|b[i] - b[j]|`` over the edges, plus ``sparsity * sum(|b|)``.
+
+    Parameters
+    ----------
+    y : array of shape (n,) or (rows, columns)
+        A sequence, or an image. An image's pixels are numbered by rows.
+    edges : array of shape (m, 2) or sparse matrix, optional
+        Pairs of nodes counted from 0 (or names of columns of X), or an adjacency matrix whose
+        entries multiply the edges' penalties. By default a chain, or an image's grid.
+    X : array or frame of shape (n, p), optional
+        Predictors, whose coefficients are then the nodes. By default the identity.
+    sparsity : float, default 0
+        The size of the L1 term, relative to the fusion term.
+    l2, intercept, standardize, categorical, convention
+        With an X, as for `generalized_lasso`.
+    weights : array in the shape of y, optional
+        The weights w. A point of weight 0 takes the level of a neighbouring group.
+    stop_ratio, max_steps, max_features, progress
+        As for `generalized_lasso`.
+
+    Returns
+    -------
+    StructuredPath
+
+    Examples
+    --------
+    >>> fused_lasso([1, 1, 5, 5]).at(2, mode="lambda").segments
+    (Segment(start=0, stop=2, level=2.0), Segment(start=2, stop=4, level=4.0))
+    """
+    title, limits = "Fused lasso", read_limits(stop_ratio, max_steps, max_features)
+    options = _options(X, l2, intercept, standardize, categorical, convention)
+    sparsity = read_number(sparsity, "sparsity")
+    if X is not None:
+        problem = prepare(X, y, weights=weights, progress=progress, **options)
+        penalty = _fusion(edges, problem.setup.spec.schema, (problem.design.n_columns,), sparsity)
+        return _regress(title, problem, penalty, l2, limits, progress)
+    signal = read_signal(y, weights, images=True)
+    penalty = _fusion(edges, Schema(len(signal.y)), signal.shape, sparsity)
+    if isinstance(penalty, Line) and not sparsity:
+        traced = choose.trace_line(penalty.positions, *signal.pooled(), 0, limits, progress)
+    else:
+        traced = choose.trace_signal(penalty.matrix(), *signal.pooled(), limits, progress)
+    return SignalPath(title, signal, penalty, *traced)
+
+
+def trend_filter(
+    y: Any,
+    order: int = 1,
+    *,
+    x: Any = None,
+    weights: Any = None,
+    stop_ratio: float | None = None,
+    max_steps: int | None = None,
+    max_features: int | None = None,
+    progress: bool | None = None,
+) -> SignalPath:
+    """Find every knot of the trend filter's path (Kim et al. 2009; Tibshirani 2014).
+
+    For each lambda it minimises ``0.5 * sum(w * (y - b)^2) + lambda * norm1(D b)``, where D b
+    holds the jumps in the discrete derivative of this order. The fit is a piecewise polynomial.
+
+    Parameters
+    ----------
+    y : array or series of shape (n,)
+        The observations.
+    order : {0, 1, 2, 3}, default 1
+        The degree of the pieces: 0 is constant, as in the fused lasso, and 1 is linear.
+    x : array of shape (n,), optional
+        Their positions, in any order; by default 0, 1, 2, and so on, for which D b is
+        ``numpy.diff(b, order + 1)``. Observations at one position share one fitted value.
+    weights : array of shape (n,), optional
+        The weights w. A point of weight 0 keeps its place in D, and the fit passes over it.
+    stop_ratio, max_steps, max_features, progress
+        As for `generalized_lasso`.
+
+    Returns
+    -------
+    SignalPath
+
+    Examples
+    --------
+    >>> trend_filter([0, 1, 2, 1, 0]).at(0.5, mode="lambda").change_points
+    array([2])
+    """
+    limits = read_limits(stop_ratio, max_steps, max_features)
+    order = read_count(order, "order")
+    if order > _HIGHEST_ORDER:
+        raise ValueError(
+            f"order={order} is out of range. It must be from 0 to {_HIGHEST_ORDER}; for a higher "
+            "one, pass its differences to lp.generalized_lasso."
+        )
+    require_same_index(y=y, x=x, weights=weights)
+    signal = read_signal(y, weights, images=False)
+    positions, nodes = read_positions(x, len(signal.y), order)
+    signal = signal._replace(nodes=nodes)
+    traced = choose.trace_line(positions.astype(float), *signal.pooled(), order, limits, progress)
+    return SignalPath(f"Trend filter of order {order}", signal, Line(positions, order), *traced)
+
+
+def _options(
+    X: Any, l2: Any, intercept: Any, standardize: Any, categorical: Any, convention: Any
+) -> dict[str, Any]:
+    """The options for `prepare`. They, and l2, are refused if there is no X for them to act on."""
+    changed = {
+        "l2": read_number(l2, "l2") > 0,
+        "intercept": intercept,
+        "standardize": standardize,
+        "categorical": categorical is not None,
+        "convention": convention != "lars",
+    }
+    for name, is_set in changed.items():
+        if X is None and is_set:
+            raise ValueError(
+                f"{name}= applies only with an X. Leave it out, or pass X=numpy.eye(n)."
+            )
+    return {
+        "intercept": intercept,
+        "standardize": standardize,
+        "categorical": categorical,
+        "convention": convention,
+    }
+
+
+def _fusion(edges: Any, schema: Schema, shape: tuple[int, ...], sparsity: float) -> Line | Edges:
+    """The user's graph, or else the chain or the grid of this shape."""
+    size = schema.n_columns
+    if edges is not None:
+        return Edges(Graph(size, *read_edges(edges, schema)), sparsity)
+    if size in shape:
+        return Line(np.arange(size), 0, sparsity)
+    ends = grid_edges(shape)
+    return Edges(Graph(size, ends, np.ones(len(ends))), sparsity)
+
+
+def _regress(
+    title: str, problem: Problem, penalty: Penalty, l2: float, limits: Limits, progress: bool | None
+) -> StructuredRegressionPath:
+    (design, setup), rows = problem, penalty.matrix()
+    choose.require_room(rows)
+    core, ridge = design.compact(), l2 * setup.units.l2
+    traced = choose.trace_regression(rows, core, ridge, limits, progress)
+    if setup.spec.intercept or not setup.spec.convention.scales_by_deviation:
+        # A column that is zero once centred has no scale, but D may give it a coefficient.
+        setup = setup._replace(multiplier=np.where(setup.multiplier > 0, setup.multiplier, 1.0))
+    return StructuredRegressionPath(title, setup, penalty, *traced, core, ridge)

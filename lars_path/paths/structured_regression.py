@@ -1,0 +1,69 @@
+"""A structured path with predictors: the generalized lasso, and fused regression."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lars_path.data.design import PlainDesign
+from lars_path.data.problem import Setup, prepare_again
+from lars_path.paths.frozen import read_only
+from lars_path.paths.structured import StructuredPath
+from lars_path.paths.structured_penalties import Penalty
+from lars_path.runtime.types import Floats
+from lars_path.solvers.structured.knots import Knots, Solutions
+
+
+class StructuredRegressionPath(StructuredPath):
+    """Every knot of a structured path that has an X. See `Path` for queries."""
+
+    def __init__(
+        self,
+        title: str,
+        setup: Setup,
+        penalty: Penalty,
+        knots: Knots,
+        solutions: Solutions,
+        core: PlainDesign,
+        l2: float,
+    ):
+        super().__init__(title, setup, penalty, knots, solutions)
+        self._core, self._l2 = core, l2
+
+    @cached_property
+    def rss(self) -> Floats:
+        """The weighted residual sum of squares at each knot."""
+        rss = np.square(self._core.residuals(self._listed(), self._used)).sum(axis=1)
+        return read_only(rss * np.nan if np.isnan(self._setup.total_squares) else rss)
+
+    def check(self, X: Any, y: Any = None) -> float:
+        """Recompute the optimality conditions from the data, at every knot and on every segment.
+
+        Parameters
+        ----------
+        X, y
+            The data that the path was fitted to.
+
+        Returns
+        -------
+        float
+            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
+        """
+        problem = prepare_again(X, y, self._setup.spec)
+        design = problem.design.compact()
+
+        def gradient_at(coef: Floats) -> Floats:
+            residuals = design.residuals(self._restate(coef[None], problem)[0], self._used)
+            return design.correlate(residuals)[0] - self._l2 * coef
+
+        scale = float(np.sqrt(design.total_squares * design.squared_norms.max()))
+        violation = self._worst_violation(gradient_at, range(len(self.lambdas)), scale)
+        fault = self._restate(self._listed(), problem)[1]
+        return max(violation, fault / (self._traced.lambdas[0] or scale or 1.0))
+
+    def _coef_of(self, solution: Floats) -> Floats:
+        return solution
+
+    def _curvature(self, step: int) -> float:
+        change = np.diff(self._knots(np.array([step, step + 1])), axis=0)
+        return float(np.vdot(self._core.gram_product(change), change))

@@ -1,0 +1,246 @@
+"""A structured path whose X is the identity, so that its coefficients are the fitted signal."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from lars_path.data.inputs import read_vector
+from lars_path.data.structure import Signal, read_signal
+from lars_path.paths.frozen import read_only
+from lars_path.paths.model import Model
+from lars_path.paths.queries import Mode, read_query
+from lars_path.paths.structured import StructuredModel, StructuredPath, evenly
+from lars_path.paths.structured_penalties import Edges, Line, Penalty, Segment
+from lars_path.paths.table import Table
+from lars_path.runtime.types import EPS, Floats
+from lars_path.solvers.structured.chain import ChainSolutions, worst_split
+from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.trend import interpolate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NORMAL_QUARTILE = 0.6744897501960817
+_CHAIN_WORK = 4_000_000  # Values to compute when checking a chain's knots one by one.
+
+
+class SignalModel(StructuredModel):
+    """One fit of a signal or an image."""
+
+    def __init__(self, model: Model, penalty: Penalty, signs: States, signal: Signal):
+        super().__init__(model, penalty, signs)
+        self._signal = signal
+
+    @property
+    def fitted(self) -> Floats:
+        """The coefficients in the shape of y."""
+        return self.coef.reshape(self._signal.shape)
+
+    def predict(self, X: Any = None) -> Floats:
+        """Predict the signal.
+
+        Parameters
+        ----------
+        X : array of shape (m,), optional
+            New positions, for a chain or a trend filter. By default, the observed ones.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+        """
+        return _predict(X, self._coef.copy(), self._penalty, self._signal)
+
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit over the data, or the denoised image.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from lars_path.plots.signal import plot_image, plot_signal
+
+        signal, line, title = self._signal, self._penalty, self._caption()
+        if len(signal.shape) == 2 and signal.shape[0] > 1:
+            seen = signal.y[signal.weights > 0]
+            return plot_image(self.fitted, seen, title=title, ax=ax)
+        fit = self._node_coef()
+        x = line.positions if isinstance(line, Line) else np.arange(len(fit))
+        order = line.order if isinstance(line, Line) else None
+        points = signal.per_observation(x), signal.y, signal.weights > 0
+        changes = self.change_points if isinstance(line, Line) else x[:0]
+        return plot_signal(*points, x, fit, order=order, changes=changes, title=title, ax=ax)
+
+    def _node_coef(self) -> Floats:
+        return self._signal.per_node(self._coef)
+
+    def _caption(self) -> str:
+        return f"{self._title} at lambda = {self.lambda_:.6g}, df = {self.df:,.0f}"
+
+    def _table(self) -> Table:
+        penalty = self._penalty
+        columns: dict[str, Any] = {"point": range(len(self._coef)), "fitted": self._coef}
+        if isinstance(penalty, Edges):
+            nodes, levels = zip(*self.segments, strict=True)
+            firsts, sizes = [group[0] for group in nodes], list(map(len, nodes))
+            columns = {"first node": firsts, "size": sizes, "level": levels}
+        elif isinstance(penalty, Line) and penalty.order == 0:
+            columns = dict(zip(Segment._fields, zip(*self.segments, strict=True), strict=True))
+        elif isinstance(penalty, Line):
+            x = np.concatenate([penalty.positions[:1], self.change_points, penalty.positions[-1:]])
+            columns = {"x": x, "fitted": self.predict(x)}
+        return Table(columns, self._caption())
+
+
+class SignalPath(StructuredPath):
+    """Every knot of a path that fits a signal or an image. See `Path` for queries.
+
+    It stores only which rows of D change at each knot, and solves for a fit when asked.
+    """
+
+    def __init__(
+        self, title: str, signal: Signal, penalty: Penalty, knots: Knots, solutions: Solutions
+    ):
+        keeps_mean = isinstance(penalty, Line | Edges) and not penalty.sparsity
+        super().__init__(title, signal.setup(keeps_mean), penalty, knots, solutions)
+        self._signal = signal
+
+    @cached_property
+    def rss(self) -> Floats:
+        """The weighted residual sum of squares at each knot."""
+        residuals = self._signal.y - self._coef_of(self._solution(len(self.lambdas) - 1))
+        residuals[self._signal.weights == 0] = 0.0
+        return read_only(self._traced.losses(float(self._signal.weights @ residuals**2)))
+
+    def predict(self, X: Any, s: Any, mode: Mode = "fraction") -> Floats:
+        """Predict the signal at `s`.
+
+        Parameters
+        ----------
+        X : array of shape (m,), or None
+            New positions, for a chain or a trend filter. None gives the fitted values.
+        s : float or sequence of float
+        mode : {"fraction", "lambda", "norm", "step", "df"}
+
+        Returns
+        -------
+        ndarray of shape (m,) for a scalar `s`, and (m, len(s)) for a sequence
+        """
+        values, is_scalar = read_query(s, mode)
+        predictions = _predict(X, self._solve(values, mode), self._penalty, self._signal)
+        return predictions[0] if is_scalar else predictions.T
+
+    def plot_fit(self, s: float, mode: Mode = "fraction", *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit at `s` over the data, or the denoised image.
+
+        Parameters
+        ----------
+        s : float
+        mode : {"fraction", "lambda", "norm", "step", "df"}
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        return cast(SignalModel, self.at(s, mode)).plot(ax=ax)
+
+    def check(self, X: Any = None, y: Any = None) -> float:
+        """Recompute the optimality conditions from the data, at every knot and on every segment.
+
+        Parameters
+        ----------
+        X, y
+            The data that the path was fitted to: ``check(y)`` or ``check(None, y)``, or for a
+            trend filter also ``check(x, y)``.
+
+        Returns
+        -------
+        float
+            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
+        """
+        values, weights = self._read_again(*((None, X) if y is None else (X, y))).pooled()
+        count, splits = len(self.lambdas), 0.0
+        steps, scale = np.arange(count), float(np.abs(weights * values).max())
+        if isinstance(self._solutions, ChainSolutions):
+            # Its knots are too many to solve for one by one, but there is a short proof of them.
+            splits = worst_split(self._traced, values, weights) / (self.lambdas[0] or 1.0)
+            steps = evenly(count, max(_CHAIN_WORK // len(values), 8))
+        return max(splits, self._worst_violation(lambda b: weights * (values - b), steps, scale))
+
+    def _read_again(self, x: Any, y: Any) -> Signal:
+        signal, line = self._signal, self._penalty
+        values = read_signal(y, None, images=True).y
+        if len(values) != len(signal.y):
+            raise ValueError(
+                f"y has {len(values)} values, but the path was fitted to {len(signal.y)}. "
+                "Pass the data that it was fitted to."
+            )
+        if x is not None and not (
+            isinstance(line, Line) and np.array_equal(x, signal.per_observation(line.positions))
+        ):
+            raise ValueError(
+                "This path has no X, and what was given is not its positions. Call check(y)."
+            )
+        return signal._replace(y=values)
+
+    def _with_pieces(self, model: Model, signs: States) -> SignalModel:
+        return SignalModel(model, self._penalty, signs, self._signal)
+
+    def _coef_of(self, solution: Floats) -> Floats:
+        return self._signal.per_observation(solution)
+
+    def _curvature(self, step: int) -> float:
+        lambdas, norms = self._traced.lambdas, self._traced.norms
+        return float((lambdas[step] - lambdas[step + 1]) * (norms[step + 1] - norms[step]))
+
+    def _noise_variance(self) -> float | None:
+        """The end of the path is y itself, so estimate from the median size of the entries of D y.
+
+        Most of them are only noise if the model is right (Donoho and Johnstone 1994).
+        """
+        (y, weights), rows = self._signal.pooled(), self._penalty.contrasts()
+        with np.errstate(divide="ignore"):
+            variances = rows.power(2) @ (1 / weights)
+        usable = (variances > 0) & (variances < np.inf)
+        if not usable.any():
+            return None
+        sizes = np.abs(rows @ y)
+        sizes[sizes <= 16 * EPS * (abs(rows) @ np.abs(y))] = 0.0
+        deviation = np.median(sizes[usable] / np.sqrt(variances[usable])) / _NORMAL_QUARTILE
+        return float(deviation**2) or None
+
+    def _variance_for(self, criterion: str, sigma2: float | None) -> float | None:
+        if criterion in ("gcv", "adj_r2"):
+            raise ValueError(
+                f"The end of this path fits the data exactly, and {criterion!r} would favour "
+                "that. Use 'cp', 'aic' or 'bic', or cross_validate."
+            )
+        if sigma2 is not None or not self._setup.total_squares:
+            return super()._variance_for(criterion, sigma2 if sigma2 is not None else 1.0)
+        if (noise := self._noise_variance()) is None:
+            raise ValueError(
+                f"D y gives no estimate of the noise for {criterion!r}: most of it is exactly "
+                "zero, or rests on points without weight. Pass sigma2=, or use cross_validate."
+            )
+        return super()._variance_for(criterion, noise)
+
+
+def _predict(X: Any, coefs: Floats, penalty: Penalty, signal: Signal) -> Floats:
+    """Extend fits, along their last axis, to the positions `X`."""
+    if X is None:
+        return coefs
+    if not isinstance(penalty, Line):
+        raise ValueError(
+            "This path has no X and no positions, so there is nothing new to predict at. "
+            "Pass X=None for the fitted values."
+        )
+    new = read_vector([X] if np.isscalar(X) else X, "X (the new positions)", None)
+    return interpolate(penalty.positions, signal.per_node(coefs), penalty.order, new)

@@ -1,0 +1,96 @@
+"""Give each problem the fastest linear algebra that fits it, once it is known to be determined."""
+
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from lars_path.data.design import PlainDesign
+from lars_path.data.options import Limits
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import Floats
+from lars_path.solvers.structured.chain import ChainSolutions, chain_knots
+from lars_path.solvers.structured.dense import DenseAlgebra, rank_of
+from lars_path.solvers.structured.dual_path import Algebra, follow_dual_path
+from lars_path.solvers.structured.graph import Graph, GraphAlgebra
+from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.trend import TrendAlgebra
+
+Traced: TypeAlias = tuple[Knots, Solutions]
+
+
+def trace_line(
+    x: Floats, y: Floats, weights: Floats, order: int, limits: Limits, progress: bool | None
+) -> Traced:
+    """The trend filter, which for order 0 is the fused lasso on a chain."""
+    if (count := np.count_nonzero(weights)) <= order:
+        raise ValueError(
+            f"order={order} needs at least {order + 1} distinct positions with weight, but there "
+            f"are {count}. Use a lower order."
+        )
+    if order == 0:
+        return chain_knots(y, weights, limits, progress), ChainSolutions(y, weights)
+    return _trace(TrendAlgebra(x, y, weights, order), limits, progress)
+
+
+def trace_graph(
+    graph: Graph, y: Floats, weights: Floats, limits: Limits, progress: bool | None
+) -> Traced:
+    """The fused lasso on a graph."""
+    groups = graph.groups(np.arange(len(graph.ends)))
+    is_adrift = np.bincount(groups, np.append(weights, 1.0))[groups] == 0
+    if is_adrift.any():
+        raise ValueError(
+            f"weights is 0 at node {is_adrift.argmax()} and at every node that it is connected "
+            "to, so nothing determines their values. Give one of them a weight, or drop them."
+        )
+    return _trace(GraphAlgebra(graph, y, weights), limits, progress)
+
+
+def trace_signal(
+    penalty: sparse.csr_array, y: Floats, weights: Floats, limits: Limits, progress: bool | None
+) -> Traced:
+    """The generalized lasso whose X is the identity."""
+    graph, edge_rows = Graph.within(penalty)
+    if len(edge_rows) == penalty.shape[0]:
+        return trace_graph(graph, y, weights, limits, progress)
+    require_room(penalty)
+    unseen = np.flatnonzero(weights == 0)
+    if len(unseen) and rank_of(penalty[:, unseen].toarray()) < len(unseen):
+        raise ValueError(
+            f"weights is 0 at {len(unseen)} points, and D does not determine all their values "
+            "from the rest. Give more of them a weight."
+        )
+    roots = np.sqrt(weights)
+    return _trace(DenseAlgebra(np.diag(roots), roots * y, penalty), limits, progress)
+
+
+def trace_regression(
+    penalty: sparse.csr_array, core: PlainDesign, l2: float, limits: Limits, progress: bool | None
+) -> Traced:
+    """The generalized lasso with any X, given as a compact design."""
+    root, y, p = core.matrix, core.response, core.n_columns
+    if l2:
+        root, y = np.vstack([root, np.sqrt(l2) * np.eye(p)]), np.append(y, np.zeros(p))
+        core = PlainDesign(root, y).compact()
+    if (rank := rank_of(core.matrix)) < p:
+        raise ValueError(
+            f"X has {p} columns but rank {rank} (after centring, if there is an intercept), so "
+            f"the solution may not be unique. Pass {'a larger ' if l2 else ''}l2= to add the ridge "
+            "term 0.5 * l2 * sum(b^2), or drop the redundant columns."
+        )
+    return _trace(DenseAlgebra(core.matrix, core.response, penalty), limits, progress)
+
+
+def require_room(penalty: sparse.csr_array) -> None:
+    """Refuse a problem whose dense factors would not fit in memory."""
+    m, p = penalty.shape
+    require_memory(
+        8.0 * p * (10 * p + 3 * m),
+        f"Dense algebra for a D of shape {m:,} x {p:,}",
+        "lp.fused_lasso and lp.trend_filter without an X need memory only in proportion to y.",
+    )
+
+
+def _trace(algebra: Algebra, limits: Limits, progress: bool | None) -> Traced:
+    return follow_dual_path(algebra, limits, progress), algebra.solutions
