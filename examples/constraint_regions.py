@@ -32,7 +32,7 @@ def draw(ax, path, order, title):
     ax.fill(*region.T, color="C0", alpha=0.3, label="constraint region")
 
     solution = path.coef(BOUND, mode="norm")
-    grid = np.stack(np.meshgrid(np.linspace(-1.4, 2.6, 300), np.linspace(-1.2, 3.8, 300)), axis=-1)
+    grid = np.stack(np.meshgrid(np.linspace(-1.4, 2.6, 300), np.linspace(-1.2, 4.1, 300)), axis=-1)
     levels = excess_rss(solution) * np.array([0.1, 0.45, 1.0])
     ax.contour(grid[..., 0], grid[..., 1], excess_rss(grid), levels, colors="C3", linewidths=1)
 
@@ -45,7 +45,7 @@ def draw(ax, path, order, title):
     print(f"L{order} norm at most {BOUND:g}: b = {solution.round(3)}")
 
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(8, 5.2), layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(8, 5.7), layout="constrained")
 draw(left, lp.lasso(X, y, **options), 1, r"Lasso: $|b_1| + |b_2| \leq 1$")
 draw(right, lp.ridge(X, y, **options), 2, r"Ridge: $b_1^2 + b_2^2 \leq 1$")
 figure.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)

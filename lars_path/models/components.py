@@ -48,5 +48,6 @@ def pcr(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+        progress=progress,
     )  # fmt: skip
     return ComponentPath(problem.setup, decompose(problem, progress))

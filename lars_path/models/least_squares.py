@@ -10,6 +10,7 @@ from lars_path.data.inputs import read_features
 from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, Specification, prepare
+from lars_path.data.storage import is_dask
 from lars_path.paths.least_squares import LeastSquares, require_total_squares
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Mask
@@ -64,6 +65,7 @@ def ols(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+        progress=progress,
     )  # fmt: skip
     require_total_squares(problem.setup, "The table of ols")
     offered = offered_columns(problem.setup.spec)
@@ -72,7 +74,7 @@ def ols(
         for column in np.flatnonzero(offered):
             fit.add(column)
             bar.update(column + 1)
-    n = problem.setup.total_weight if by_frequency else count_observations(problem)
+    n = problem.setup.total_weight if by_frequency else problem.setup.n_observations
     return LeastSquares(problem.setup, fit, offered, n)
 
 
@@ -134,7 +136,7 @@ def plot_correlations(
 def _prepare_without_y(X: Any, **options: Any) -> Problem:
     if isinstance(X, Moments):
         return prepare(X, None, **options)
-    n_rows = read_features(X, options["categorical"])[0].shape[0]
+    n_rows = len(X) if is_dask(X) else read_features(X, options["categorical"])[0].shape[0]
     return prepare(X, np.zeros(n_rows), **options)
 
 
@@ -148,18 +150,10 @@ def offered_columns(spec: Specification) -> Mask:
     return offered if spec.excluded is None else offered & ~spec.excluded
 
 
-def count_observations(problem: Problem) -> int:
-    """The number of rows that have weight."""
-    design, weights = problem.design, problem.setup.spec.weights
-    if isinstance(design, GramDesign):
-        return design.n_summed
-    return design.n_rows if weights is None else int(np.count_nonzero(weights))
-
-
 def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
     """The problem in at most p + 1 rows, with zeros for the columns that are not `offered`."""
     design, setup = problem
-    compact, n = design.compact(), count_observations(problem)
+    compact, n = design.compact(), setup.n_observations
     matrix = np.empty((compact.n_rows, design.n_columns + 1), order="F")
     matrix[:, :-1], matrix[:, -1] = compact.matrix, compact.response
     if offered is not None:
@@ -167,9 +161,10 @@ def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
 
     # A column carries the rounding of our arithmetic, and that of its values before centring.
     rounding = 8 * EPS * np.sqrt(max(n, design.n_columns))
-    if isinstance(design, GramDesign):
-        rounding = np.sqrt(rounding)
+    room = n - setup.spec.intercept
+    if type(design) is GramDesign:
+        # Bare inner products hold half the digits, and their n may be a total weight.
+        rounding, room = np.sqrt(rounding), design.n_columns + 1
     offsets = np.abs(setup.centre) * setup.multiplier * np.sqrt(setup.total_weight)
     noise = rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets
-    room = n - setup.spec.intercept if design.has_observations else design.n_columns + 1
     return Factor(matrix, noise, room)

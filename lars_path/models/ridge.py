@@ -8,7 +8,7 @@ from lars_path.data.conventions import ConventionName
 from lars_path.data.dense import DenseDesign
 from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, prepare
-from lars_path.models.least_squares import count_observations, factor_of
+from lars_path.models.least_squares import factor_of
 from lars_path.paths.ridge import RidgePath
 from lars_path.runtime.progress import Progress
 from lars_path.solvers.ridge import Spectrum
@@ -63,13 +63,18 @@ def ridge(
     if read_flag(positive, "positive"):
         raise ValueError(
             "positive=True has no closed form in ridge regression. "
-            "Use lp.elastic_net(X, y, l1_ratio=0, positive=True)."
+            "Use lp.elastic_net(X, y, l2=..., positive=True).coef(0, mode='lambda')."
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        for_ridge=True,
+        for_ridge=True, progress=progress,
     )  # fmt: skip
+    return ridge_path(problem, keep_rows, progress)
+
+
+def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) -> RidgePath:
+    """The ridge path of a prepared problem."""
     design = problem.design
     if keep_rows is None:
         keep_rows = isinstance(design, DenseDesign) and (
@@ -98,7 +103,7 @@ def decompose(
 
 def _is_wide(problem: Problem) -> bool:
     design = problem.design
-    return design.has_observations and design.n_columns >= count_observations(problem)
+    return design.has_observations and design.n_columns >= problem.setup.n_observations
 
 
 def _observations(problem: Problem) -> Observations:

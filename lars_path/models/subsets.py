@@ -8,7 +8,7 @@ import numpy as np
 from lars_path.data.conventions import ConventionName
 from lars_path.data.options import read_choice, read_count
 from lars_path.data.problem import Problem, prepare
-from lars_path.models.least_squares import count_observations, factor_of, offered_columns
+from lars_path.models.least_squares import factor_of, offered_columns
 from lars_path.paths.criteria import CRITERIA, Criterion
 from lars_path.paths.discrete import SubsetPath
 from lars_path.runtime.progress import Progress
@@ -62,6 +62,7 @@ def best_subset(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+        progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     _refuse_long_search(problem, offered, forced, max_size)
@@ -132,6 +133,7 @@ def stepwise(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
+        progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     fit = Regression(factor_of(problem, offered))
@@ -218,7 +220,7 @@ def _read_max_size(max_size: Any, n_forced: int, rank: int) -> int:
 def _refuse_long_search(problem: Problem, offered: Mask, forced: Mask, max_size: Any) -> None:
     n_forced = int(forced.sum())
     n_free = np.count_nonzero(offered & ~forced & (problem.design.squared_norms > 0))
-    room = count_observations(problem) - problem.setup.spec.intercept - n_forced
+    room = problem.setup.n_observations - problem.setup.spec.intercept - n_forced
     wanted = min(n_free, room)
     if max_size is not None:
         wanted = min(wanted, read_count(max_size, "max_size") - n_forced)

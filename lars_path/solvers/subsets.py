@@ -83,14 +83,16 @@ def _root(forced: Regression, full: Regression, max_size: int) -> Stack:
 
 
 def _share_done(stack: Stack, root: int, depth: int) -> float:
-    """Estimate progress, supposing that a search costs the cube root of the subsets it covers."""
+    """Estimate progress, from how many subsets each child holds.
+
+    The first children are pruned least. Weighing them by the square fits measured searches.
+    """
     max_size, _, count = stack.factors.shape
     done, share = 0.0, 1.0
     for level in range(root, depth):
         child = int(stack.unvisited[level])
         whole, with_child, after_child = (
-            count_subsets(columns, max_size - level) ** (1 / 3)
-            for columns in (count, child + 1, child)
+            count_subsets(columns, max_size - level) ** 2 for columns in (count, child + 1, child)
         )
         done += share * (1 - with_child / whole)
         share *= (with_child - after_child) / whole
