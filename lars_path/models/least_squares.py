@@ -71,7 +71,7 @@ def ols(
     offered = offered_columns(problem.setup.spec)
     with Progress(progress, "Least squares", len(offered), "column") as bar:
         fit = Regression(factor_of(problem, offered))
-        for column in np.flatnonzero(offered):
+        for column in np.flatnonzero(offered).tolist():
             fit.add(column)
             bar.update(column + 1)
     n = problem.setup.total_weight if by_frequency else problem.setup.n_observations

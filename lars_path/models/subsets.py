@@ -219,12 +219,12 @@ def _read_max_size(max_size: Any, n_forced: int, rank: int) -> int:
 
 def _refuse_long_search(problem: Problem, offered: Mask, forced: Mask, max_size: Any) -> None:
     n_forced = int(forced.sum())
-    n_free = np.count_nonzero(offered & ~forced & (problem.design.squared_norms > 0))
+    n_free = int(np.sum(offered & ~forced & (problem.design.squared_norms > 0)))
     room = problem.setup.n_observations - problem.setup.spec.intercept - n_forced
     wanted = min(n_free, room)
     if max_size is not None:
         wanted = min(wanted, read_count(max_size, "max_size") - n_forced)
-    if wanted > (affordable := largest_affordable_size(int(n_free), room)):
+    if wanted > (affordable := largest_affordable_size(n_free, room)):
         raise ValueError(
             f"The best subsets of up to {wanted + n_forced:,} of {n_free + n_forced:,} columns "
             f"are past the limit of an exact search. Pass max_size={affordable + n_forced} or "

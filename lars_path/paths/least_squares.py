@@ -23,7 +23,7 @@ class LeastSquares(Model):
         active, scales = fit.active, setup.multiplier[fit.active]
         coef = np.zeros(len(offered))
         coef[active] = fit.coefficients() * scales
-        intercept = setup.response_mean - coef @ setup.centre
+        intercept = setup.response_mean - float(coef @ setup.centre)
         where = Fit(0.0, fit.size, fit.rss)
         super().__init__("Least squares", setup.spec.schema, coef, intercept, where)
         self._has_intercept, self._total = setup.spec.intercept, setup.total_squares
@@ -40,7 +40,7 @@ class LeastSquares(Model):
     @property
     def aliased(self) -> tuple[str, ...]:
         """The variables left out because the intercept and earlier variables determine them."""
-        return tuple(self._schema.name(j) for j in np.flatnonzero(self._is_aliased))
+        return tuple(self._schema.name(j) for j in np.flatnonzero(self._is_aliased).tolist())
 
     @property
     def df_residual(self) -> float:
@@ -142,7 +142,7 @@ class LeastSquares(Model):
 
     def _tabulate(self, columns: dict[str, Floats], title: str) -> Table:
         rows = np.flatnonzero(~np.isnan(self._variances))
-        names = [self._schema.name(row - 1) if row else "(intercept)" for row in rows]
+        names = [self._schema.name(row - 1) if row else "(intercept)" for row in rows.tolist()]
         return Table({"variable": names} | {k: v[rows] for k, v in columns.items()}, title)
 
     def _rounded_summary(self) -> Table:

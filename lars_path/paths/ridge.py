@@ -276,5 +276,5 @@ class RidgePath(Path):
 
 
 def _name_top_axis(ax: "Axes") -> "Axes":
-    ax.child_axes[-1].xaxis.label.set_text("Effective degrees of freedom")  # type: ignore[attr-defined]
+    ax.child_axes[-1].xaxis.label.set_text("Effective degrees of freedom")
     return ax

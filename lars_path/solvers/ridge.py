@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lars_path.runtime.blas import product
-from lars_path.runtime.types import EPS, Floats
+from lars_path.runtime.types import EPS, Floats, Mask
 
 _BISECTIONS = 64  # Enough to narrow any range of float64 exponents to rounding.
 
@@ -80,7 +80,7 @@ class Spectrum:
     def _weights(self, lambdas: Floats) -> Floats:
         return self.values * self.projections / (self.values**2 + lambdas[:, None])
 
-    def _invert(self, is_too_small: Callable[[Floats], Floats], shares: Floats) -> Floats:
+    def _invert(self, is_too_small: Callable[[Floats], Mask], shares: Floats) -> Floats:
         """Bisect for the lambdas that keep these shares of the df or the norm.
 
         Each direction keeps d^2 / (d^2 + lambda), so the extreme directions bracket the answer.
