@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.design import TILE, Design, slices
+from lars_path.data.design import Design, slices
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel, step, summing_step
@@ -24,7 +24,7 @@ class DenseDesign(Design):
         self._rows, self._scaling = rows, scaling
         self.squared_norms, self.correlations = scaling.squared_norms, scaling.correlations
         self.total_squares = rows.total_squares
-        self._single: list[NDArray[np.float32]] = []
+        self._single: NDArray[np.float32] | None = None
 
     @property
     def response(self) -> Floats:
@@ -33,7 +33,10 @@ class DenseDesign(Design):
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        return self._standardise(rows, index, self._scaling.multiplier, np.float64)
+        order: Any = "F" if self._transposed else "C"
+        out = np.empty((rows.stop - rows.start, len(index)), order=order)
+        self._standardise(rows, index, self._scaling.multiplier, out)
+        return out
 
     def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
         """Multiply in float32, by a copy of Z that is half the size of X.
@@ -42,28 +45,25 @@ class DenseDesign(Design):
         within n roundings of the truth, and the conversions add a few more.
         """
         norms = np.sqrt(self.squared_norms)
-        parts = list(slices(self.n_columns, max(1024, 4 * TILE // self.n_rows)))
-        if not self._single:
+        if self._single is None:
+            # BLAS reads columns that lie whole in memory about twice as fast.
+            self._single = np.empty((self.n_rows, self.n_columns), np.float32, order="F")
             to_unit = self._scaling.multiplier / np.where(norms > 0, norms, 1.0)
             rows, index = slice(0, self.n_rows), np.arange(self.n_columns)
-            self._single = [self._standardise(rows, index[p], to_unit, np.float32) for p in parts]
+            for part in slices(self.n_columns, 256):
+                self._standardise(rows, index[part], to_unit, self._single[:, part])
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        units = (vectors / np.where(lengths > 0, lengths, 1.0)).astype(np.float32)
-        result = np.empty((len(vectors), self.n_columns))
-        for part, columns in zip(parts, self._single, strict=True):
-            np.multiply(product(units, columns), norms[part], out=result[:, part])
+        units = (vectors / np.where(lengths > 0, lengths, 1.0)).T.astype(np.float32, order="C")
+        result = np.multiply(product(self._single.T, units).T, norms, order="C")
         result *= lengths
         return result, 2 * (self.n_rows + 4) * _SINGLE_ROUNDING
 
-    def _standardise(self, rows: slice, index: Indices, multiplier: Floats, dtype: type) -> Any:
-        shape = (rows.stop - rows.start, len(index))
-        out: Any = np.empty(shape[::-1] if self._transposed else shape, dtype)
-        origin, offset = self._scaling.origin[index], self._scaling.offset[index]
+    def _standardise(self, rows: slice, index: Indices, multiplier: Floats, out: Any) -> None:
         _fill_tile(
-            self._values, self._transposed, rows.start, index.astype(np.uintp),
-            origin, offset, multiplier[index], self._rows.root_weights[rows], out,
+            self._values, self._transposed, rows.start, index, self._scaling.origin,
+            self._scaling.offset, multiplier, self._rows.root_weights,
+            out.T if self._transposed else out,
         )  # fmt: skip
-        return out.T if self._transposed else out
 
 
 def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
@@ -151,20 +151,23 @@ def _sum_rows(
 
 @kernel
 def _fill_tile(
-    values: NDArray[Any], transposed: bool, start: int, index: NDArray[np.uintp],
-    origin: Floats, offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],
+    values: NDArray[Any], transposed: bool, start: int, index: Indices, origin: Floats,
+    offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],
 ) -> None:  # fmt: skip
-    """Write the standardised rows from `start` on, in the layout of `values`."""
+    """Write the standardised rows from `start` on, indexed as `values` is."""
+    first = np.uintp(start)  # Unsigned indices need no test for wrapping round.
     if transposed:
         for k in range(len(index)):
-            column = values[index[k], start:]
-            for i in range(len(roots)):
-                out[k, i] = _deviation(column[i], origin[k], offset[k]) * multiplier[k] * roots[i]
+            j = index[k]
+            near, rest, factor = origin[j], offset[j], multiplier[j]
+            for i in range(np.uintp(out.shape[1])):
+                out[k, i] = _deviation(values[j, first + i], near, rest) * factor * roots[first + i]
     else:
-        for i in range(len(roots)):
-            row, root = values[start + i], roots[i]
+        for i in range(np.uintp(len(out))):
+            row, root = first + i, roots[first + i]
             for k in range(len(index)):
-                out[i, k] = _deviation(row[index[k]], origin[k], offset[k]) * multiplier[k] * root
+                at = np.uintp(index[k])
+                out[i, k] = _deviation(values[row, at], origin[at], offset[at]) * multiplier[at] * root
 
 
 @step

@@ -64,6 +64,11 @@ class Design(ABC):
         return self.tile(slice(0, self.n_rows), index)
 
     @property
+    def n_summed(self) -> int:
+        """The number of terms in each inner product, which sets its rounding error."""
+        return self.n_rows
+
+    @property
     def prefers_gram(self) -> bool:
         """Whether a long path is cheaper from the whole Gram matrix than from columns."""
         return self.has_cheap_gram or self.n_columns <= self.n_rows
@@ -105,11 +110,11 @@ class Design(ABC):
         return result
 
     def gram_product(self, vectors: Floats) -> Floats:
-        """Return vectors @ Z'Z, without making Z'Z if it is not there already."""
+        """Return vectors @ Z'Z for a few vectors, without making Z'Z if it is not there already."""
         if self._gram is not None:
             return product(vectors, self._gram)
         columns = self.columns()
-        return product(product(vectors, columns.T), columns)
+        return np.array([product(product(columns, vector), columns) for vector in vectors])
 
     def compact(self) -> "PlainDesign":
         """Return a design with the same inner products and at most p + 1 rows, computed once.
@@ -127,13 +132,12 @@ class Design(ABC):
         """
         if accurate:
             return (self._compact or self)._compact_of(index)
+        if self._gram is not None and len(index) == self.n_columns:
+            return GramDesign(self._gram, self.correlations, self.total_squares, self.n_summed)
         if self._gram is None and self.n_rows <= 2 * len(index):
             return PlainDesign(self.columns(index), self.response)
-        if self._gram is None:
-            gram = self._gram_of(index)
-        else:
-            gram = self._gram if len(index) == self.n_columns else self._gram[np.ix_(index, index)]
-        return GramDesign(gram, self.correlations[index], self.total_squares, self.n_rows)
+        gram = self._gram_of(index) if self._gram is None else self._gram[np.ix_(index, index)]
+        return GramDesign(gram, self.correlations[index], self.total_squares, self.n_summed)
 
     def _gram_of(self, index: Indices) -> Floats:
         gram = np.zeros((len(index), len(index)))
@@ -162,12 +166,20 @@ class Design(ABC):
 class PlainDesign(Design):
     """A Z that is held as it is."""
 
-    def __init__(self, matrix: Floats, response: Floats, has_observations: bool = True):
+    def __init__(
+        self,
+        matrix: Floats,
+        response: Floats,
+        has_observations: bool = True,
+        sums: tuple[Floats, Floats] | None = None,
+    ):
         self.matrix, self._response = matrix, response
         self.n_rows, self.n_columns = matrix.shape
         self.has_observations = has_observations
-        self.squared_norms = np.einsum("ij,ij->j", matrix, matrix)
-        self.correlations = product(response, matrix)
+        self.squared_norms, self.correlations = sums or (
+            np.einsum("ij,ij->j", matrix, matrix),
+            product(response, matrix),
+        )
         self.total_squares = float(np.einsum("i,i", response, response))
 
     @property
@@ -198,7 +210,12 @@ class GramDesign(Design):
         self.squared_norms = gram.diagonal().copy()
         self.n_columns = len(gram)
         self.n_rows = self.n_columns + 1
-        self.n_summed = n_summed
+        self._n_summed = n_summed
+
+    @property
+    def n_summed(self) -> int:
+        """The number of rows that were summed."""
+        return self._n_summed
 
     @property
     def response(self) -> Floats:

@@ -134,7 +134,7 @@ def lars(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
-        convention=convention,
+        convention=convention, progress=progress,
     )  # fmt: skip
     spec = problem.setup.spec
     rules = Rules(method, spec.positive, 0.0, limits)

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from lars_path.data.chunks import multiply_rows
+from lars_path.data.storage import multiply
 from lars_path.data.options import read_choice, read_number
 from lars_path.data.problem import Problem, Setup
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, best_of, score
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.frozen import Frozen, read_only
-from lars_path.paths.model import Fit, Model, multiply
+from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.table import Table
 from lars_path.runtime.memory import require_memory
@@ -69,7 +71,7 @@ class Path(Frozen, ABC):
         """The weighted residual sum of squares at each of `lambdas`."""
 
     @abstractmethod
-    def check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any = None) -> float:
         """Recompute the optimality conditions from the data.
 
         Parameters
@@ -169,7 +171,10 @@ class Path(Frozen, ABC):
         ndarray of shape (n,) for a scalar `s`, and (n, len(s)) for a sequence
         """
         values, is_scalar = read_query(s, mode)
-        predictions = self._predict(self._setup.spec.schema.encode(X), self._solve(values, mode))
+        standardised, setup = self._solve(values, mode), self._setup
+        coefs = standardised * setup.multiplier[self._used]
+        predictions = multiply_rows(X, setup.spec.schema, self._used, coefs.T)
+        predictions += self._intercepts(standardised)
         return predictions[:, 0] if is_scalar else predictions
 
     def at(self, s: float, mode: Mode = "fraction") -> Model:
@@ -229,7 +234,7 @@ class Path(Frozen, ABC):
         }
         if np.isnan(self.lambdas).all():
             del columns["lambda"]
-        if changes := {event.step: event.changes for event in self.events}:
+        if changes := self._changes():
             columns["then"] = [changes.get(k, "") for k in range(count)]
         return Table(columns, self._heading())
 
@@ -316,14 +321,11 @@ class Path(Frozen, ABC):
 
     def _noise_variance(self) -> float | None:
         """The residual variance at the end of the path, or None if that leaves no estimate."""
-        spare = self._setup.total_weight - self._setup.spec.intercept - self._parameters()[-1]
-        if (
-            not self.complete
-            or spare < 0.5
-            or self.rss[-1] <= _EXACT_FIT * self._setup.total_squares
-        ):
-            return None
-        return float(self.rss[-1] / spare)
+        return self._variance_left(self._parameters()[-1], self.rss[-1]) if self.complete else None
+
+    def _changes(self) -> dict[int, str]:
+        """What happens after each listed point, as text."""
+        return {event.step: event.changes for event in self.events}
 
     def _default_xvar(self) -> str:
         return "fraction" if self.complete else "norm"
@@ -392,6 +394,8 @@ class Path(Frozen, ABC):
     def _variance_for(self, criterion: str, sigma2: float | None) -> float | None:
         """The variance to score with. Refuses where a criterion would favour interpolation."""
         read_choice(criterion, "criterion", CRITERIA)
+        if np.isnan(self._setup.total_squares):
+            raise ValueError(f"{criterion!r} needs y'y. Pass yty= to Moments.from_gram.")
         if sigma2 is not None:
             if criterion in ("adj_r2", "gcv"):
                 raise ValueError(f"{criterion!r} does not use sigma2=. Use 'cp', 'aic' or 'bic'.")
@@ -404,6 +408,11 @@ class Path(Frozen, ABC):
                 f"{criterion!r}. Pass sigma2= with 'cp', 'aic' or 'bic', or use cross_validate."
             )
         return noise if criterion == "cp" else None
+
+    def _variance_left(self, df: float, rss: float) -> float | None:
+        spare = self._setup.total_weight - self._setup.spec.intercept - df
+        is_exact = spare < 0.5 or rss <= _EXACT_FIT * self._setup.total_squares
+        return None if is_exact else float(rss / spare)
 
     def _require_complete(self, purpose: str) -> None:
         if not self.complete:

@@ -64,7 +64,7 @@ class LarsPath(LinearPath):
         """
         return RelaxedPath(self, self._core)
 
-    def check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any = None) -> float:
         """Recompute the optimality conditions from the data, at every knot and on every segment.
 
         Parameters
@@ -121,6 +121,4 @@ class LarsPath(LinearPath):
     def _noise_variance(self) -> float | None:
         if self._rules.method != "stagewise" or super()._noise_variance() is None:
             return super()._noise_variance()
-        rank = np.linalg.matrix_rank(self._core.compact().matrix)
-        spare = self._setup.total_weight - self._setup.spec.intercept - rank
-        return float(self.rss[-1] / spare) if spare >= 0.5 else None
+        return self._variance_left(np.linalg.matrix_rank(self._core.compact().matrix), self.rss[-1])

@@ -8,13 +8,11 @@ import numpy as np
 from lars_path.data.design import slices
 from lars_path.paths.base import Path, Profile
 from lars_path.paths.model import Fit
-from lars_path.paths.queries import refuse_outside
+from lars_path.paths.queries import ROUNDING, how_to_go_further, refuse_below, refuse_outside
 from lars_path.runtime.types import Floats, Indices
 
 # A place on a path: the knot before it, and the share of the way from there to the next.
 Places = tuple[Indices, Floats]
-
-_ROUNDING = 1e-12  # A query this far past the end of a truncated path means its end.
 
 
 class LinearPath(Path):
@@ -68,14 +66,10 @@ class LinearPath(Path):
 
     def _locate(self, s: Floats, mode: str) -> Places:
         if mode == "lambda":
-            if not self.complete and (s < self.lambdas[-1] * (1 - _ROUNDING)).any():
-                raise ValueError(
-                    f"s={s.min():g} is below the last lambda of this path, {self.lambdas[-1]:g}. "
-                    + self._how_to_go_further()
-                )
+            refuse_below(s, self.lambdas[-1], self.stop_reason)
             return _first_crossing(-self.lambdas, -s)
         if mode == "step":
-            refuse_outside(s, len(self.lambdas) - 1, mode, self._how_to_go_further())
+            refuse_outside(s, len(self.lambdas) - 1, mode, how_to_go_further(self.stop_reason))
             steps = s.astype(np.intp)
             return steps, s - steps
         if mode == "df":
@@ -88,7 +82,7 @@ class LinearPath(Path):
         if mode == "fraction":
             self._require_complete("mode='fraction'")
         elif not self.complete:
-            refuse_outside(s, norms.max() * (1 + _ROUNDING), mode, self._how_to_go_further())
+            refuse_outside(s, norms.max() * (1 + ROUNDING), mode, how_to_go_further(self.stop_reason))
         wanted = s * norms[-1] if mode == "fraction" else s
         before, shares = _first_crossing(norms, wanted)
         steps = positions[before].astype(np.intp)
@@ -110,7 +104,7 @@ class LinearPath(Path):
                 nearest = " or ".join(f"{v:g}" for v in values[np.argsort(abs(values - s[i]))[:2]])
                 raise ValueError(
                     f"s={s[i]:g} is out of range: no model on this path has that many degrees of "
-                    f"freedom. The nearest have {nearest}. {self._how_to_go_further()}".rstrip()
+                    f"freedom. The nearest have {nearest}. {how_to_go_further(self.stop_reason)}".rstrip()
                 )
             steps[i], shares[i] = found, 0.5
         return steps, shares
@@ -127,10 +121,6 @@ class LinearPath(Path):
     def _kinks(self) -> Floats:
         """The fractional steps at which the norm bends between knots."""
         return np.empty(0)
-
-    def _how_to_go_further(self) -> str:
-        reason = self.stop_reason
-        return f"It was stopped by {reason}: fit again with a looser {reason}=." if reason else ""
 
     # Drawing
 

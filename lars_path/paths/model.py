@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lars_path.data.chunks import multiply_rows
 from lars_path.data.schema import Schema
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.table import Table
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats
 
 _ALWAYS_LISTED = 20  # A model with more variables than this prints only the non-zero ones.
 
@@ -75,7 +76,7 @@ class Model(Frozen):
         ndarray of shape (n,)
         """
         used = np.flatnonzero(self._coef)
-        return multiply(self._schema.encode(X), used, self._coef[used]) + self._intercept
+        return multiply_rows(X, self._schema, used, self._coef[used]) + self._intercept
 
     def to_pandas(self) -> Any:
         """Return the coefficients as a pandas Series, indexed by name."""
@@ -98,10 +99,3 @@ class Model(Frozen):
             "coef": [self._intercept, *self._coef[listed]],
         }
         return Table(columns, f"{self._title}{where}: {len(used):,} of {p:,} variables non-zero")
-
-
-def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
-    """Return matrix[:, columns] @ coefs."""
-    if len(columns) < matrix.shape[1]:
-        matrix = matrix[:, columns]
-    return np.asarray(matrix @ coefs)

@@ -9,6 +9,7 @@ from lars_path.runtime.types import Floats
 
 Mode = Literal["fraction", "lambda", "norm", "step", "df"]
 MODES = get_args(Mode)
+ROUNDING = 1e-12  # A query this far past the end of a truncated path means its end.
 
 
 def read_query(s: Any, mode: str) -> tuple[Floats, bool]:
@@ -34,3 +35,19 @@ def refuse_outside(s: Floats, largest: float, mode: str, remedy: str = "") -> No
             f"s={s[outside][0]:g} is out of range: with mode={mode!r} it must be from 0 to "
             f"{largest:g}. {remedy}".rstrip()
         )
+
+
+def refuse_below(s: Floats, last_lambda: float, stop_reason: str | None) -> None:
+    """Raise a ValueError for a lambda that a truncated path did not reach."""
+    if stop_reason and (s < last_lambda * (1 - ROUNDING)).any():
+        raise ValueError(
+            f"s={s.min():g} is below the last lambda of this path, {last_lambda:g}. "
+            + how_to_go_further(stop_reason)
+        )
+
+
+def how_to_go_further(stop_reason: str | None) -> str:
+    """The remedy for a query past the end of a truncated path."""
+    if stop_reason is None:
+        return ""
+    return f"It was stopped by {stop_reason}: fit again with a looser {stop_reason}=."

@@ -42,7 +42,7 @@ class RelaxedPath(Path):
         """The weighted residual sum of squares of the refit at each knot."""
         return read_only(self._at_knots.rss)
 
-    def check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any = None) -> float:
         """Recompute each refit's normal equations from the data.
 
         Parameters

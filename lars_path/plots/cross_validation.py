@@ -87,6 +87,7 @@ def plot_surface(
     """Draw each value's curve (x, error) as a strip of colour, and mark where it is least."""
     every_x = np.concatenate([x for x, _ in curves])
     log_x = log_x and drawable(every_x, log_x).any()
+    title = f"{title}, {xlabel.lower()} = {minima[best]:.4g}"
     ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
     every_x = every_x[drawable(every_x, log_x)]
     low, high = every_x.min(), every_x.max()
@@ -106,8 +107,6 @@ def plot_surface(
     ax.figure.colorbar(mesh, ax=ax).set_label(_ERROR, **PLAIN)
     ax.set_yticks(rows, [f"{value:g}" for value in values])
     marks = np.clip(minima, low, high)
-    ax.plot(marks, rows, "o", color="0.25", markersize=4, label="Least in its row")
-    label = f"Best: {ylabel} = {values[best]:g}, {xlabel.lower()} = {minima[best]:.4g}"
-    ax.plot(marks[best], best, "*", color=PALETTE[1], markersize=14, label=label, clip_on=False)
-    ax.legend(loc="best", fontsize="small", edgecolor="none").set_in_layout(False)
+    ax.plot(marks, rows, "o", color="0.25", markersize=4, clip_on=False)
+    ax.plot(marks[best], best, "*", color=PALETTE[1], markersize=14, clip_on=False)
     return ax

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from inspect import signature
 from typing import Any, Literal, NamedTuple
 
@@ -16,12 +16,14 @@ from lars_path.paths.queries import read_query
 from lars_path.runtime.types import Floats
 from lars_path.selection.exact import error_unit, exact_curve
 from lars_path.selection.folds import Fitter, Folds, Scheme
-from lars_path.selection.grid import Scorer, lowest_lambda, search_lambdas
+from lars_path.selection.grid import Scorer, lowest_lambda
 from lars_path.selection.jobs import Jobs, read_jobs
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
 from lars_path.selection.result import CrossValidation, Search
-from lars_path.selection.sample import Request, Sample, read_sample
+from lars_path.selection.sample import Sample, read_sample, read_signal_sample
 from lars_path.selection.scores import Scores, Verdict
+from lars_path.selection.search import search_lambdas
+from lars_path.selection.splits import Request
 
 _MODES = ("lambda", "fraction", "step", "df")
 
@@ -53,7 +55,7 @@ def cross_validate(
     """Choose a model on a path by its mean squared error on held-out rows.
 
     A piecewise-linear path is scored at every lambda, so its minimum is exact. A curved path is
-    solved on a grid that is refined to 0.1% around both choices. Subsets and components are
+    solved on a grid that is refined to 0.2% around both choices. Subsets and components are
     scored at each size. Each fold learns its own centring and scaling, and has the same penalty
     per observation as the fit on all the rows, in whose units the results are.
 
@@ -107,16 +109,30 @@ def cross_validate(
             f"fit is a {type(fit).__name__}, not a function. Pass the fitting function first, "
             "uncalled: lp.cross_validate(lp.lasso, X, y)."
         )
-    plan = Plan(*_read_places(mode, s, lambdas), read_jobs(n_jobs, progress))
-    if groups is not None and "groups" in signature(fit).parameters:
+    plan = Plan(*_read_mode_and_places(mode, s, lambdas), read_jobs(n_jobs, progress))
+    parameters = signature(fit).parameters
+    if groups is not None and "groups" in parameters:
         options["groups"], groups = groups, None
-    return run(fit, read_sample(X, y, Request(folds, seed, groups), options), plan, options)
+    request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
+    if takes_y_first and "X" in parameters and X is not None and y is not None:
+        fit = _XFirst(fit)
+    elif takes_y_first or (X is None and "D" in parameters):
+        return run(fit, read_signal_sample(X, y, request, parameters, options), plan, options)
+    return run(fit, read_sample(X, y, request, options), plan, options)
+
+
+class _XFirst(NamedTuple):
+    """Fused regression, called as the other fitting functions are."""
+
+    fit: Fitter
+
+    def __call__(self, X: Any, y: Any, *, progress: bool | None = None, **options: Any) -> Path:
+        return self.fit(y, X=X, progress=progress, **options)
 
 
 def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
     """Cross-validate data that has been read, searching any parameter that is a list."""
-    sample = sample._replace(folds=cache(sample.folds))
-    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name)) > 0]
+    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name))]
     if not searched:
         return _validate(partial(fit, **options), sample, plan)
     name = searched[0]
@@ -140,7 +156,7 @@ def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidati
         )
     mode = _mode_for(path, plan.mode)
     aligned = plan.aligned and not np.isnan(path.lambdas[0])
-    folds = sample.folds(Scheme(aligned, by_fold=mode in ("fraction", "step")))
+    folds = sample.folds(path, Scheme(aligned, by_fold=mode in ("fraction", "step")))
     if plan.s is not None:
         path._solve(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
     verdict = _judge(path, fitter, folds, plan._replace(mode=mode))
@@ -207,24 +223,32 @@ def _mode_for(path: Path, mode: str | None) -> str:
     return mode or suitable[0]
 
 
-def _read_places(mode: Any, s: Any, lambdas: Any) -> tuple[str | None, Floats | None]:
-    """The mode, and the places to score from the simplest model on."""
-    if mode is not None:
-        read_choice(mode, "mode", _MODES)
+def _read_mode_and_places(mode: Any, s: Any, lambdas: Any) -> tuple[str | None, Floats | None]:
     if lambdas is not None:
         if s is not None or mode not in (None, "lambda"):
             raise ValueError("lambdas= cannot go with s= or another mode. Use mode= and s= alone.")
-        mode, s = "lambda", lambdas
-    if s is None:
-        return mode, None
-    if mode is None:
+        return "lambda", read_places(lambdas, "lambda", "lambdas")
+    if mode is None and s is not None:
         raise ValueError(f"s={show(s)} needs a mode that says what it is: one of {list(_MODES)}.")
+    return None if mode is None else read_choice(mode, "mode", _MODES), read_places(s, mode, "s")
+
+
+def read_places(values: Any, mode: str, name: str) -> Floats | None:
+    """Check the places to score, and put the simplest model's first."""
+    if values is None:
+        return None
+    if np.isscalar(values):  # Elsewhere, one number is how many values to try.
+        raise TypeError(
+            f"{name}={values!r} is not a list. List the values to choose from, or leave it out: "
+            "the search needs no grid."
+        )
     try:
-        places = np.sort(read_query(s, mode)[0])
+        places = np.sort(read_query(values, mode)[0])
     except (TypeError, ValueError) as error:
-        if lambdas is None:
-            raise
-        raise type(error)(f"lambdas={show(s)} must be a flat list of numbers, 0 or more.") from None
+        limits = "from 0 to 1" if mode == "fraction" else "that are 0 or more"
+        raise type(error)(
+            f"{name}={show(values)} must be a flat list of numbers {limits}."
+        ) from None
     if not places.size:
-        raise ValueError(f"{'s' if lambdas is None else 'lambdas'} is empty. List at least one.")
-    return mode, places[::-1].copy() if mode == "lambda" else places
+        raise ValueError(f"{name} is empty. List at least one value.")
+    return places[::-1].copy() if mode == "lambda" else places

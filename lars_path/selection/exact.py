@@ -22,7 +22,7 @@ def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:
     """Fit a fold, and score it at its own knots, which determine its error everywhere."""
     path = fold.fit(fitter)
     lambdas = np.array(path.lambdas)
-    errors = fold.held_out.errors(path, np.arange(len(lambdas), dtype=float), "step")
+    errors = fold.held_out.errors_at_knots(path)
     return pool(
         Curve.of(lambdas, squares / unit, crosses / unit, weight)
         for weight, squares, crosses in zip(*errors, strict=True)

@@ -6,15 +6,14 @@ cv.glmnet aligns its folds, in every convention and with or without standardisin
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.data.arrays import is_sparse
+from lars_path.data.chunks import is_dask
 from lars_path.data.design import TILE, slices
 from lars_path.data.moments import Moments
 from lars_path.data.storage import Coded
@@ -27,20 +26,18 @@ Fitter = Callable[..., Path]
 
 _FAN = 16  # The moments of at most this many folds, or runs of folds, are held at a time.
 _SPARE_VALUES = 2**25  # So many numbers may be held whatever the size of X.
-_MAX_CONDITION = 1e7  # Beyond this, working from the Gram matrix costs more than 1e-9.
 
 
 class Fold(NamedTuple):
     """The data arguments of a fitting function, and the data that they leave out."""
 
     data: tuple[Any, ...]
-    weights: Floats | None
+    options: dict[str, Any]
     held_out: HeldOut
 
     def fit(self, fitter: Fitter) -> Path:
         """Fit to the training data."""
-        weighted = {} if self.weights is None else {"weights": self.weights}
-        return fitter(*self.data, **weighted)
+        return fitter(*self.data, **self.options)
 
 
 class Scheme(NamedTuple):
@@ -48,6 +45,30 @@ class Scheme(NamedTuple):
 
     aligned: bool = True  # Whether to scale each fold's weights up to the full total.
     by_fold: bool = False  # Whether every fold gives one error of equal weight, as in cv.lars.
+
+    def training_weights(self, split: Split, weights: Floats) -> Floats:
+        """The weights that a fold is fitted with."""
+        kept = split.training_weights(weights)
+        return kept * (weights.sum() / kept.sum()) if self.aligned else kept
+
+    def training_moments(self, moments: Moments, total_weight: float) -> Moments:
+        """The moments that a fold is fitted to."""
+        return moments._reweighed(total_weight) if self.aligned else moments
+
+    def scores_rows(self, splits: list[Split]) -> bool:
+        """As in cv.glmnet, folds of under three rows give a standard error from single rows."""
+        return not self.by_fold and sum(len(split.test) for split in splits) < 3 * len(splits)
+
+
+class Folds(Protocol):
+    """Folds that can be gone through again and again."""
+
+    scheme: Scheme
+    fit_size: int  # Roughly how many numbers a fitted fold holds.
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Fold]: ...
 
 
 class RowFolds:
@@ -58,12 +79,11 @@ class RowFolds:
 
     def __init__(self, X: Coded, y: Floats, weights: Floats, splits: list[Split], scheme: Scheme):
         self.X, self.y, self.weights, self.splits, self.scheme = X, y, weights, splits, scheme
-        n_held = sum(len(split.test) for split in splits)
-        # As in cv.glmnet, folds of under three rows give a standard error from single rows.
-        self._one_by_one = n_held < 3 * len(splits) and not scheme.by_fold
+        self._one_by_one = scheme.scores_rows(splits)
         self.is_partition = is_partition(splits, weights)
-        self.leaves_one_out = self.is_partition and n_held == len(splits)
+        self.leaves_one_out = self.is_partition and np.count_nonzero(weights) == len(splits)
         self.n_values = X.matrix.nnz if is_sparse(X.matrix) else X.matrix.size
+        self.fit_size = 4 * X.schema.n_columns**2 if self._shares_moments() else self.n_values
 
     def __len__(self) -> int:
         return len(self.splits)
@@ -73,23 +93,16 @@ class RowFolds:
             return map(self.from_rows, self.splits)
         return iter(self._kept) if len(self) <= _FAN else self._from_moments()
 
-    @property
-    def fit_size(self) -> int:
-        """Roughly how many numbers a fold's path holds."""
-        return 4 * self.X.schema.n_columns**2 if self._shares_moments() else self.n_values
-
     def from_rows(self, split: Split) -> Fold:
         """The fold that is fitted to the rows themselves."""
-        weights = split.training_weights(self.weights)
-        if self.scheme.aligned:
-            weights *= self.weights.sum() / weights.sum()
-        return Fold((self.X, self.y), weights, self._held_rows(split.test))
+        weights = self.scheme.training_weights(split, self.weights)
+        return Fold((self.X, self.y), {"weights": weights}, self._held_rows(split.test))
 
     def _shares_moments(self) -> bool:
         p, n_held = self.X.schema.n_columns, max(len(split.test) for split in self.splits)
         is_tall = np.count_nonzero(self.weights) - n_held > p + 1
         has_room = 3 * min(len(self), _FAN) * p * p <= max(self.n_values, _SPARE_VALUES)
-        return self.is_partition and is_tall and has_room
+        return self.is_partition and is_tall and has_room and not is_dask(self.X.matrix)
 
     @cached_property
     def _kept(self) -> list[Fold]:
@@ -97,20 +110,18 @@ class RowFolds:
 
     def _from_moments(self) -> Iterator[Fold]:
         pairs = _leave_each_out(self.splits, self._measure, Moments())
+        total_weight = float(self.weights.sum())
         for split, (held, others) in zip(self.splits, pairs, strict=True):
-            if not _is_well_conditioned(others):
-                yield self.from_rows(split)
-                continue
-            training = _scaled(others, self.weights.sum()) if self.scheme.aligned else others
+            training = self.scheme.training_moments(others, total_weight)
             held_out = self._held_rows(split.test) if self._one_by_one else HeldMoments(held)
-            yield Fold((training, None), None, held_out)
+            yield Fold((training, None), {}, held_out)
 
     def _measure(self, splits: Sequence[Split]) -> Moments:
         """The moments of the rows that these splits hold out."""
         rows, moments = np.concatenate([split.test for split in splits]), Moments()
         for part in slices(len(rows), max(8 * TILE * len(self.y) // max(self.n_values, 1), 256)):
             held = self._held_rows(rows[part])
-            moments.update(Coded(held.matrix, self.X.schema), held.y, held.weights)
+            moments.update(Coded(held.X, self.X.schema), held.y, held.weights)
         return moments
 
     def _held_rows(self, rows: Indices) -> HeldRows:
@@ -132,14 +143,10 @@ class MomentFolds:
         return len(self._parts)
 
     def __iter__(self) -> Iterator[Fold]:
-        # Starting from a weightless copy of the total gives every fold all the levels.
-        nothing = _scaled(self._total, 0.0)
+        nothing = self._total._reweighed(0.0)  # It gives every fold all the levels.
         for held, others in _leave_each_out(self._parts, sum, nothing):
-            training = _scaled(others, self._total.total_weight) if self.scheme.aligned else others
-            yield Fold((training, None), None, HeldMoments(held))
-
-
-Folds = RowFolds | MomentFolds
+            training = self.scheme.training_moments(others, self._total.total_weight)
+            yield Fold((training, None), {}, HeldMoments(held))
 
 
 def _leave_each_out(
@@ -157,30 +164,3 @@ def _leave_each_out(
         others = outside + after.pop()
         yield from _leave_each_out(run, measure, others) if run[1:] else [(moments, others)]
         outside += moments
-
-
-def _scaled(moments: Moments, total_weight: float) -> Moments:
-    """The moments of the same rows, with their weights scaled to this total."""
-    scaled, scatter = copy(moments), moments._scatter
-    products = scatter.products * (total_weight / scatter.weight)
-    n_rows = scatter.n_rows if total_weight else 1
-    scaled._scatter = scatter._replace(n_rows=n_rows, weight=total_weight, products=products)
-    return scaled
-
-
-def _is_well_conditioned(moments: Moments) -> bool:
-    """Whether [X y] is so far from dependent that its Gram matrix loses nothing that matters.
-
-    Constant columns and each categorical's first level are dependent exactly, which is harmless.
-    """
-    scatter = moments._scatter
-    kept = scatter.products.diagonal() > 0
-    kept[moments._schema.reference_columns] = False
-    if not kept[-1]:
-        return False
-    products = scatter.products if kept.all() else scatter.products[np.ix_(kept, kept)]
-    norms = np.sqrt(products.diagonal())
-    cosines = products / norms / norms[:, None]
-    size = np.abs(cosines).sum(axis=1).max()
-    factor, failed = lapack.dpotrf(cosines.T, clean=False, overwrite_a=True)
-    return not failed and lapack.dpocon(factor, size)[0] * _MAX_CONDITION > 1

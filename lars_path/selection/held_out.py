@@ -1,6 +1,7 @@
 """What a fold holds out, and the squared error of a path on it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from lars_path.runtime.types import Floats
 
 
 class Errors(NamedTuple):
-    """Mean squared errors at k places on a path: a row for the fold, or one for each of its rows."""
+    """Mean squared errors at k places on a path: a row for the fold, or for each row of it."""
 
     weights: Floats
     squares: Floats  # (rows, k): the mean of r^2.
@@ -26,31 +27,46 @@ class HeldOut(Protocol):
     def errors(self, path: Path, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
 
+    def errors_at_knots(self, path: Path) -> Errors:
+        """Score the path at each of its knots."""
+        return self.errors(path, np.arange(len(path.lambdas), dtype=float), "step")
 
-class HeldRows(NamedTuple):
+
+@dataclass(frozen=True)
+class HeldRows(HeldOut):
     """Rows of a coded X. With `one_by_one`, each row's error is kept apart."""
 
-    matrix: Any
+    X: Any
     y: Floats
     weights: Floats
     one_by_one: bool
 
     def errors(self, path: Path, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
+        return self.errors_of(
+            lambda s: self._predict(path, path._solve(s, mode)), s, len(path._used)
+        )
+
+    def errors_of(self, predict: Callable[[Floats], Floats], s: Floats, width: int) -> Errors:
+        """Score the predictions at `s`, each of which takes `width` numbers to make."""
         shares = self.weights / self.weights.sum()
 
         def average(values: Floats) -> Floats:
             return values if self.one_by_one else product(shares, values)[None]
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            r = self.y[:, None] - path._predict(self.matrix, path._solve(s, mode))
+            r = self.y[:, None] - predict(s)
             return average(r * r), average(r[:, :-1] * r[:, 1:])
 
         weights = self.weights if self.one_by_one else self.weights.sum(keepdims=True)
-        return Errors(weights, *_in_batches(score, s, max(len(self.y), len(path._used))))
+        return Errors(weights, *_in_batches(score, s, max(len(self.y), width)))
+
+    def _predict(self, path: Path, standardised: Floats) -> Floats:
+        return path._predict(self.X, standardised)
 
 
-class HeldMoments(NamedTuple):
+@dataclass(frozen=True)
+class HeldMoments(HeldOut):
     """Rows known by their moments. The residual is [X y] times the contrast (b, -1), plus b0."""
 
     moments: Moments
@@ -61,11 +77,14 @@ class HeldMoments(NamedTuple):
 
         def score(s: Floats) -> tuple[Floats, Floats]:
             standardised = path._solve(s, mode)
-            contrasts = np.column_stack([path._in_user_units(standardised), np.full(len(s), -1.0)])
-            images = product(contrasts, scatter.products)
-            bias = product(contrasts, scatter.mean) + path._intercepts(standardised)
-            squares = np.maximum(np.einsum("kj,kj->k", images, contrasts), 0.0) / scatter.weight
-            crosses = np.einsum("kj,kj->k", images[:-1], contrasts[1:]) / scatter.weight
+            left = np.column_stack([path._in_user_units(standardised), np.full(len(s), -1.0)])
+            bias = product(left, scatter.mean) + path._intercepts(standardised)
+            if scatter.root is None:
+                right = product(left, scatter.products)
+            else:  # [X y] is so near dependent that its products would cancel.
+                left = right = product(left, scatter.root.T)
+            squares = np.maximum(np.einsum("kj,kj->k", left, right), 0.0) / scatter.weight
+            crosses = np.einsum("kj,kj->k", left[:-1], right[1:]) / scatter.weight
             return (squares + bias**2)[None], (crosses + bias[:-1] * bias[1:])[None]
 
         return Errors(np.array([scatter.weight]), *_in_batches(score, s, len(scatter.mean)))

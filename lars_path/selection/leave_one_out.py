@@ -18,6 +18,7 @@ import numpy as np
 from lars_path.data.design import GramDesign, slices
 from lars_path.data.problem import Setup, standardise
 from lars_path.paths.base import Path
+from lars_path.paths.elastic_net import ElasticNetPath
 from lars_path.paths.lars import LarsPath
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
@@ -37,6 +38,7 @@ _SMALL = 128  # Up to this many columns, a whole path is quickest without a flus
 
 def can_downdate(path: Path, folds: Folds) -> bool:
     """Whether the folds of this path are single rows that one Gram matrix serves."""
+    path = _unscaled(path)[0]
     if not (isinstance(path, LarsPath) and isinstance(folds, RowFolds) and folds.leaves_one_out):
         return False
     spec, p = path._setup.spec, folds.X.schema.n_columns
@@ -46,9 +48,11 @@ def can_downdate(path: Path, folds: Folds) -> bool:
 
 
 def leave_one_out_curve(
-    path: LarsPath, fitter: Fitter, folds: RowFolds, unit: float, jobs: Jobs
+    path: Path, fitter: Fitter, folds: RowFolds, unit: float, jobs: Jobs
 ) -> Curve:
     """The exact curve of `path`, which `fitter` fitted to all the rows."""
+    path, scale = _unscaled(path)
+    assert isinstance(path, LarsPath)
     design, setup = standardise(folds.X.matrix, folds.y, path._setup.spec)
     whole = GramDesign(design.gram(), design.correlations, design.total_squares, design.n_rows)
     columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
@@ -56,7 +60,7 @@ def leave_one_out_curve(
         _Rows(part.start, design.tile(part, columns), design.response[part], folds.weights[part])
         for part in parts
     )
-    task = partial(_score_batch, _Whole(whole, setup, path._rules, unit))
+    task = partial(_score_batch, _Whole(whole, setup, path._rules, scale, unit))
 
     curves, doubtful = [], set()
     for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
@@ -68,12 +72,18 @@ def leave_one_out_curve(
     return pool(curves)
 
 
+def _unscaled(path: Path) -> tuple[Path, float]:
+    """The path that the engine traced, and the factor by which an elastic net rescales it."""
+    return (path._naive, path._scale) if isinstance(path, ElasticNetPath) else (path, 1.0)
+
+
 class _Whole(NamedTuple):
     """The problem on all the rows."""
 
     design: GramDesign
     setup: Setup
     rules: Rules
+    scale: float
     unit: float
 
 
@@ -96,7 +106,7 @@ def _score_batch(whole: _Whole, rows: _Rows) -> tuple[list[Curve], list[int]]:
 
 
 def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | None:
-    design, setup, rules, unit = whole
+    design, setup, rules, scale, unit = whole
     spec, total, p = setup.spec, setup.total_weight, len(z)
     if 2 * weight > total:
         return None
@@ -118,7 +128,7 @@ def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | Non
     if knots is None:
         return None
     lambdas, coefs = knots
-    r = (y - product(coefs, z * scales)) * (k / np.sqrt(weight * unit))
+    r = (y - scale * product(coefs, z * scales)) * (k / np.sqrt(weight * unit))
     return Curve.of(lambdas / setup.units.l1, r * r, r[:-1] * r[1:], weight)
 
 

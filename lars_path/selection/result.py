@@ -222,9 +222,12 @@ class Search(CrossValidation):
         return plot_surface(
             values, [result._verdict.drawn[:2] for result in results],
             minima=[result.s_min for result in results], best=values.index(self._value),
-            ylabel=self._parameter, title=super()._title(), ax=ax,
+            ylabel=self._parameter, title=self._title(), ax=ax,
             **self.path._axis_style("log_lambda" if self.mode == "lambda" else self.mode),
         )  # fmt: skip
 
     def _title(self) -> str:
-        return f"{super()._title()}, {self._parameter} = {self._value:g}"
+        return f"{self.n_folds:,}-fold cross-validation: best {self._parameter} = {self._value:g}"
+
+    def _heading(self) -> str:
+        return self._title()

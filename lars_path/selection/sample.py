@@ -1,32 +1,28 @@
 """Read the data of a cross-validation once: for the fit on all of it, and for its folds."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from lars_path.data.chunks import in_memory, is_dask
+from lars_path.data.distributed import as_wide_array
 from lars_path.data.inputs import read_features, read_vector, read_weights, require_same_index
 from lars_path.data.moments import Moments
 from lars_path.data.storage import Coded
+from lars_path.paths.base import Path
+from lars_path.selection.chunks import moments_of_folds
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme
-from lars_path.selection.splits import read_splits
-
-
-class Request(NamedTuple):
-    """The user's arguments that say how to split."""
-
-    folds: Any
-    seed: Any
-    groups: Any
+from lars_path.selection.splits import Request, read_splits
 
 
 class Sample(NamedTuple):
-    """The arguments that fit all the data, and a function that makes the folds."""
+    """The arguments that fit all the data, and a function from that fit to the folds."""
 
     data: tuple[Any, ...]
     options: dict[str, Any]
-    folds: Callable[[Scheme], Folds]
+    folds: Callable[[Path, Scheme], Folds]
 
 
 def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sample:
@@ -36,18 +32,47 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
             "X is a single Moments, which cannot be split. Pass a list with one for each fold."
         )
     if isinstance(X, list | tuple) and any(isinstance(part, Moments) for part in X):
-        return _read_moments(X, y, request)
-    coded = Coded(*read_features(X, options.pop("categorical", None)))
-    given, n = options.pop("weights", None), coded.matrix.shape[0]
+        _check_moments(X, request)
+        return _of_moments(X, y)
+    categorical, given = options.pop("categorical", None), options.pop("weights", None)
+    if is_dask(X):
+        read = as_wide_array(X, categorical)
+    else:
+        read = X if isinstance(X, Coded) else read_features(X, categorical)
+    y, given = in_memory(y), in_memory(given)
     require_same_index(X, y=y, weights=given, folds=request.folds, groups=request.groups)
-    response, weights = read_vector(y, "y", n), read_weights(given, n)
-    counts = np.ones(n) if weights is None else weights
-    splits = read_splits(*request, X, y, counts)
-    folds = partial(RowFolds, coded, response, counts, splits)
-    return Sample((coded, response), {"weights": weights}, folds)
+    response = read_vector(y, "y", read[0].shape[0] if read else None)
+    weights = read_weights(given, len(response))
+    counts = np.ones(len(response)) if weights is None else weights
+    rows = response[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
+    splits = read_splits(request, rows, response, counts)
+    if read is None:
+        return _of_moments(moments_of_folds(X, response, counts, splits, categorical), None)
+    folds = cache(partial(RowFolds, Coded(*read), response, counts, splits))
+    return Sample((Coded(*read), response), {"weights": weights}, lambda _, scheme: folds(scheme))
 
 
-def _read_moments(parts: Any, y: Any, request: Request) -> Sample:
+def read_signal_sample(
+    X: Any, y: Any, request: Request, parameters: Mapping[str, Any], options: dict[str, Any]
+) -> Sample:
+    """Read a signal, given alone or after its positions, for a function with these parameters."""
+    from lars_path.selection.signals import SignalFolds
+
+    if X is not None and y is not None:
+        if "x" in options:
+            raise TypeError("The positions are given twice, as X and as x=. Leave one out.")
+        options["x"] = X
+    leading = () if next(iter(parameters)) == "y" else (None,)
+    folds = partial(SignalFolds, request, leading, "x" in parameters)
+    return Sample((*leading, X if y is None else y), {}, folds)
+
+
+def _of_moments(parts: list[Moments] | tuple[Moments, ...], y: Any) -> Sample:
+    total: Any = sum(parts)
+    return Sample((total, y), {}, lambda _, scheme: MomentFolds(parts, total, scheme))
+
+
+def _check_moments(parts: Any, request: Request) -> None:
     for k, part in enumerate(parts):
         if not isinstance(part, Moments):
             raise TypeError(f"X[{k}] is a {type(part).__name__}. Give every fold as a Moments.")
@@ -62,5 +87,3 @@ def _read_moments(parts: Any, y: Any, request: Request) -> Sample:
             f"X is a list of {len(parts)} Moments, which are the folds. "
             "Leave out folds= and groups=."
         )
-    total: Any = sum(parts)
-    return Sample((total, y), {}, partial(MomentFolds, parts, total))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lars_path.runtime.types import Floats
-from lars_path.selection.curve import Curve, first_least
+from lars_path.selection.curve import Curve, first_least, standard_error
 
 _DRAWN = 400  # Points at which an exact curve is drawn, besides some of its knots.
 
@@ -16,6 +16,14 @@ class Scores(NamedTuple):
     s: Floats
     mean: Floats
     se: Floats
+
+    @classmethod
+    def of(cls, s: Floats, errors: Floats, weights: Floats | None) -> "Scores":
+        """Summarise `errors`, which has a row for each fold and a column for each of `s`."""
+        mean = np.average(errors, axis=0, weights=weights)
+        unit = np.where(mean > 0, mean, 1.0)  # Squares of squares could overflow.
+        variance = np.average(((errors - mean) / unit) ** 2, axis=0, weights=weights)
+        return cls(s, mean, unit * standard_error(variance, len(errors)))
 
     def choices(self) -> tuple[int, int]:
         """The positions of the least error, and of the first within one standard error of it."""

@@ -13,6 +13,14 @@ from lars_path.runtime.types import Floats, Indices
 _FORMS = "a count, 'loo', one label for each row, a splitter, or a list of (train, test) pairs"
 
 
+class Request(NamedTuple):
+    """The user's arguments that say how to split."""
+
+    folds: Any
+    seed: Any
+    groups: Any
+
+
 class Split(NamedTuple):
     """Row numbers. `train` is None if it is every row that is not in `test`."""
 
@@ -28,8 +36,9 @@ class Split(NamedTuple):
         return kept
 
 
-def read_splits(folds: Any, seed: Any, groups: Any, X: Any, y: Any, weights: Floats) -> list[Split]:
+def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split]:
     """Return the splits. A row of weight 0 is never held out, just as if it were not there."""
+    folds, seed, groups = request
     n, counted = len(weights), np.flatnonzero(weights)
     if isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo"):
         units = counted if groups is None else _read_labels(groups, "groups", n)[counted]
@@ -125,6 +134,11 @@ def _read_pairs(pairs: Iterable[Any], weights: Floats) -> list[Split]:
         train, test = (_read_rows(rows, k, weights) for rows in pair)
         if not len(train):
             raise ValueError(f"Fold {k} of folds trains on no row of positive weight. Drop it.")
+        if len(shared := np.intersect1d(train, test)):
+            raise ValueError(
+                f"Fold {k} of folds has row {shared[0]} in both its training and its test rows, "
+                "which would flatter complex models. Take it out of one."
+            )
         uses = np.bincount(np.concatenate([train, test]), minlength=len(weights))
         if len(test):
             splits.append(Split(test, None if np.array_equal(uses, weights > 0) else train))

@@ -1,1 +1,1 @@
-"""Oracles and hard inputs that share no code with the package."""
+"""Oracles that share no code with the package, hard inputs, and ways to reach the engine."""

@@ -127,11 +127,15 @@ class DualNewton:
         coefs[part] = lengths[part] if newton.has_full_rank else found
         return coefs / self._scales, self._y - fit, moving
 
+    def _effect(self, coefs: Floats) -> float:
+        """The norm that scaled coefficients would have on unit columns."""
+        return float(np.linalg.norm(coefs * self._shares))
+
     def _first_dual(self, stiffness: Floats, target: Floats, coefs: Floats) -> Floats:
         """The theta that best fits both optimality conditions at the starting point."""
         active = self._penalty.spread(self._penalty.norms(coefs)) > 0
         rows, gradient = self._basis[active], self._penalty.gradient(coefs)[active]
-        gain = (np.linalg.norm(coefs) or self._size) / (np.linalg.norm(gradient) or np.inf)
+        gain = (self._effect(coefs) or self._size) / (np.linalg.norm(gradient) or np.inf)
         right = target - product(coefs, self._basis) + gain * product(gradient, rows)
         if gain == 0 and not stiffness.all():
             return np.zeros_like(target)
@@ -153,12 +157,13 @@ class DualNewton:
             # The added term's gradient is all that now violates the conditions.
             slopes = np.maximum(penalty.norms(shrink.point), penalty.weights)
             slopes = np.where(penalty.weights > 0, slopes, slopes.max())
-            if exact and (penalty.norms(coefs - centre) <= _SETTLED * reach * slopes).all():
+            rounding = self._effect(coefs) * (boldness >= 1e3)
+            if exact and (penalty.norms(coefs - centre) <= _SETTLED * (reach * slopes + rounding)).all():
                 break
             # A long reach needs fewer centres, but makes Newton's method labour.
             boldness *= _GROWTH if steps < 12 or penalty.singletons else 1.0 if steps < 30 else 0.1
             boldness = float(np.clip(boldness, 3.0, _BOLDEST))
-            longer = boldness * self._natural_reach(coefs, float(np.linalg.norm(coefs - centre)))
+            longer = boldness * self._natural_reach(coefs, self._effect(coefs - centre))
             shift = coefs / penalty.spread(longer) - centre / penalty.spread(reach)
             shrink, reach = shrink.moved(shift, 1 / (penalty.ridge + 1 / longer)), longer
         return coefs, theta
@@ -170,11 +175,11 @@ class DualNewton:
         Newton's method creeps along a curved wall that is steep for the group's own length.
         """
         penalty = self._penalty
-        size = float(np.linalg.norm(coefs)) or self._size
+        size = self._effect(coefs) or self._size
         slope = float(np.max(penalty.weights + penalty.ridge * size)) or 1.0
         if penalty.singletons:
             return np.full(len(coefs), size / slope)
-        return (penalty.norms(coefs) + np.clip(last_move, 1e3 * EPS * size, size)) / penalty.weights
+        return (penalty.norms(coefs) + np.clip(last_move, 1e-10 * size, size)) / penalty.weights
 
     def _newton(
         self, stiffness: Floats, target: Floats, theta: Floats, shrink: _Shrinkage, centre: Floats
@@ -183,9 +188,9 @@ class DualNewton:
         for steps in range(50 + 2 * len(theta)):
             coefs = shrink.coefs()
             gradient = product(coefs, self._basis) + stiffness * theta - target
-            terms = np.linalg.norm(coefs) + self._size / self._values + np.abs(stiffness * theta)
+            terms = self._effect(coefs) + self._size / self._values + np.abs(stiffness * theta)
             error = np.linalg.norm(np.maximum(np.abs(gradient) - 8 * EPS * terms, 0))
-            enough = 1e-3 * min(np.linalg.norm(coefs - centre), np.linalg.norm(coefs))
+            enough = 1e-3 * min(self._effect(coefs - centre), self._effect(coefs), self._size)
             if error <= (enough if steps else 0.0):
                 break
             # Damping keeps the step finite where too few groups are active to fix theta.

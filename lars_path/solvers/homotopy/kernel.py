@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from lars_path.runtime.compile import kernel, step, summing_step
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Indices
 
 LASSO, LAR, STAGEWISE, STEPWISE = range(4)
 
@@ -56,8 +56,8 @@ CURSOR = np.dtype(
         ("stop_ratio", float),
         ("response_norm", float),
         ("roundoff", float),  # The relative error of an inner product.
-        ("allowance", float),  # A violation per unit of column norm too small to act on.
         ("stop_lambda", float),
+        ("allowance", float),  # A violation per unit of column norm too small to act on.
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, or 0 without a tableau
         ("has_tableau", np.intp),
@@ -73,7 +73,53 @@ CURSOR = np.dtype(
 BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
 # The Gram matrix is trusted while no variance inflation factor exceeds this.
 MAX_INFLATION = 1e6
+# A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
+_ALLOWANCE = 1e-12
 _TIED = -(2.0**52)  # Plus a position, odds that put ties first and in column order.
+
+
+@kernel
+def begin(
+    state: Floats, cursors: Any, gram: Floats, squared_norms: Floats, correlations: Floats,
+    penalty: Floats, ridge: Floats, positions: Indices,
+) -> None:  # fmt: skip
+    """Fill in the state before the first knot. If `gram` is empty, Z'Z w is left to the caller."""
+    seed = 1
+    for j in range(state.shape[1]):
+        state[NORM, j] = norm = np.sqrt(squared_norms[j] + ridge[j])
+        state[PENALTY, j], state[POSITION, j] = penalty[j], positions[j]
+        for k in range(2):
+            seed = seed * 48271 % 2147483647  # Lehmer's generator, scaled to unit variance below.
+            state[PROBE + k, j] = (seed / 2147483647 - 0.5) * 12**0.5 / norm if norm else 0.0
+            state[PROBE_IMAGE + k, j] = ridge[j] * state[PROBE + k, j]
+    _add_probe_images(state, gram)
+    _reset(state, cursors[0], correlations)
+
+
+@summing_step
+def _add_probe_images(state: Floats, gram: Floats) -> None:
+    for j in range(len(gram)):
+        first = second = 0.0
+        for i in range(len(gram)):
+            first += gram[j, i] * state[PROBE, i]
+            second += gram[j, i] * state[PROBE + 1, i]
+        state[PROBE_IMAGE, j] += first
+        state[PROBE_IMAGE + 1, j] += second
+
+
+@step
+def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
+    """Start the path for a response with these correlations, on the unswept Gram matrix."""
+    for j in range(state.shape[1]):
+        norm = state[NORM, j]
+        state[COEF, j] = state[CORRELATION, j] = state[SIGN, j] = state[PIVOTED, j] = 0.0
+        state[TARGET, j] = state[START, j] = correlations[j]
+        state[DIAGONAL, j] = norm * norm
+        if _ALLOWANCE * abs(correlations[j]) > cursor.allowance * norm and norm > 0:
+            cursor.allowance = _ALLOWANCE * abs(correlations[j]) / norm
+    cursor.lam, cursor.size = BEFORE_START, 0.0
+    cursor.has_tableau = cursor.is_symmetric = 1
+    cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.n_knots = 0
 
 
 @kernel
@@ -111,6 +157,43 @@ def walk(
     return OUT_OF_ROOM
 
 
+@kernel
+def walk_each(
+    gram: Floats, pending: Floats, state: Floats, cursors: Any, ledger: Floats, knots: Floats,
+    signs: Any, correlations: Floats, response_norms: Floats, bound: float, statuses: Indices,
+) -> None:  # fmt: skip
+    """Walk for each row of `correlations`, and overwrite it with the last coefficients.
+
+    A walk ends at the cursor's lambda, or where the L1 norm reaches `bound`. The three buffers
+    for knots have one row. A status other than FINISHED marks a walk that needs Python's help.
+    """
+    cursor, stop_lambda = cursors[0], cursors[0].stop_lambda
+    for r in range(len(correlations)):
+        cursor.response_norm, cursor.allowance = response_norms[r], 0.0
+        cursor.stop_lambda, status, reached = stop_lambda, OUT_OF_ROOM, 0.0
+        _reset(state, cursor, correlations[r])
+        while status == OUT_OF_ROOM:
+            cursor.n_knots = 0
+            status = walk(gram, pending, state, cursors, ledger, knots, signs)
+            if cursor.n_knots and (status == FINISHED or bound < np.inf):
+                reached = _approach(correlations[r], reached, knots[0], state[PENALTY], bound)
+                status = FINISHED if reached >= bound else status
+        statuses[r] = status
+
+
+@summing_step
+def _approach(coef: Floats, reached: float, knot: Floats, penalty: Floats, bound: float) -> float:
+    """Move `coef`, whose norm is `reached`, to the next knot or as far as the bound allows."""
+    norm = 0.0
+    for j in range(len(knot)):
+        norm += penalty[j] * abs(knot[j])
+    share = (bound - reached) / (norm - reached) if norm > bound else 1.0
+    kept = 1 - share if reached else 0.0
+    for j in range(len(knot)):
+        coef[j] = kept * coef[j] + share * knot[j]
+    return norm
+
+
 # Finding the next event
 
 
@@ -141,16 +224,15 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
         if sign == 0:
             slack = lam * penalty - (correlation if target > 0 else -correlation)
             overshoot = target if positive else abs(target)
-            # Rounding is larger for a column that is nearly in the span of the active set.
-            doubt = noise if diagonal * MAX_INFLATION > square else allowance
+            inflation = square / abs(diagonal)
         else:
             # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
             limit = coef if stagewise else 0.0
             slack = sign * (coef - limit) * square
             is_bound = may_leave & ((penalty > 0) | positive)
             overshoot = sign * (limit - target) * square if is_bound else 0.0
-            doubt = _coefficient_doubt(-diagonal * square, noise, allowance)
-        matters = overshoot > doubt * norm
+            inflation = -diagonal * square
+        matters = overshoot > _doubt(inflation, noise, allowance) * norm
         odds = slack / overshoot if slack > tie * norm else _TIED + position
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
@@ -163,8 +245,8 @@ def _noise(cursor: Any, size: float) -> float:
 
 
 @step
-def _coefficient_doubt(inflation: float, noise: float, allowance: float) -> float:
-    """The size |b_j| |z_j| up to which a coefficient is taken for rounding."""
+def _doubt(inflation: float, noise: float, allowance: float) -> float:
+    """What is taken for rounding, which is more for a column that the active ones explain."""
     doubt = noise * inflation if inflation > 1 else noise
     return doubt if doubt < allowance else allowance
 
@@ -207,6 +289,8 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
         left, gone = cursor.lam / lam, (lam - cursor.lam) / lam
     if lam == BEFORE_START:
         cursor.stop_lambda = max(cursor.stop_lambda, cursor.stop_ratio * cursor.lam)
+        for i in range(state.shape[1]):  # Held at 0 till now, to leave free variables no slack.
+            state[CORRELATION, i] = state[START, i]
 
     _move(state, cursor, left, gone)
     if binds and state[SIGN, j] != 0:
@@ -244,7 +328,7 @@ def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
         limit = coef if stagewise else 0.0
         keeps_sign = is_lasso & ((penalty > 0) | positive)
         distance = sign * moved if keeps_sign else abs(moved - limit)
-        doubt = _coefficient_doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
+        doubt = _doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
         moved = moved if distance * norm > doubt else limit
         state[COEF, j] = coef if sign == 0 else moved
         state[CORRELATION, j] = left * correlation + (gone * target if sign == 0 else 0.0)

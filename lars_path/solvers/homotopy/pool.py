@@ -25,6 +25,7 @@ class PoolWalker:
 
     def __init__(self, variables: Variables, cursors: Any, delay: int, spare: int):
         self._all, self._cursors, self._delay, self._spare = variables, cursors, delay, spare
+        self._least_spare, self._n_proved = spare, 0
         self._screen = Screen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
         self.used_qr = False
@@ -33,26 +34,28 @@ class PoolWalker:
         self._columns = np.empty((0, variables.design.n_rows))  # One in each row.
         self._walker: Walker | None = None
         self._scores = self._screen.ratios(variables.design.correlations)
-        self._failed = np.empty(0, np.intp)
+        self._needed = np.empty(0, np.intp)
 
     def walk(self, room: int) -> Stretch:
         """Find and prove up to `room` more knots."""
         walker = self._walker = self._refill()
+        # The first knots take long strides, which no pool foresees for long.
+        room = min(room, 24 + 2 * self._n_proved)
         stretch = walker.walk(room)
         self.used_qr |= walker.used_qr
         if not len(stretch.coefs):
             return stretch
         verdict = self._screen.judge(stretch, self._columns, walker.state, self._last)
-        self._scores, self._failed = verdict.scores, verdict.failed
+        self._scores, self._needed = verdict.scores, verdict.failed[: self._spare // 2 + 1]
         if verdict.n_proved < len(stretch.coefs):
             stretch = stretch.head(verdict.n_proved)
-        if verdict.n_proved < room // 4:
-            self._spare += self._spare // 2
+        self._n_proved += verdict.n_proved
+        growth = 1.5 if 4 * verdict.n_proved < room else 0.85 if verdict.n_proved == room else 1.0
+        self._spare = max(int(growth * self._spare), self._least_spare)
         if verdict.n_proved:
             self._last = stretch.point(-1)
-        else:
-            # A pool that only grows must come to hold the next event.
-            self._failed = np.union1d(self._failed, self._positions)
+        # Without progress the pool only grows, so it must come to hold the next event.
+        self._needed = np.append(self._needed, verdict.tied if verdict.n_proved else self._positions)
         return stretch
 
     def _refill(self) -> Walker:
@@ -83,14 +86,15 @@ class PoolWalker:
         else:
             self._cursors[0]["stop_lambda"] = self._stop_lambda
         self._positions, self._columns = positions, columns
-        pool = PlainDesign(columns.T, design.response)
+        sums = design.squared_norms[positions], design.correlations[positions]
+        pool = PlainDesign(columns.T, design.response, sums=sums)
         variables = Variables(pool, positions, penalty[positions], ridge[positions])
         return Walker(variables, self._cursors, self._delay, self._last, matrix)
 
     def _choose(self) -> Mask:
         """The variables in use, those that must be there, and the likeliest of the rest."""
         wanted = self._all.penalty == 0
-        wanted[self._failed] = True
+        wanted[self._needed] = True
         if self._last:
             wanted[self._positions[(self._last.sign != 0) | (self._last.coef != 0)]] = True
         scores = np.where(wanted | self._screen.is_idle, -np.inf, self._scores)

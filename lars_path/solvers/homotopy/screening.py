@@ -20,7 +20,7 @@ from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
 
-_ANCHOR_SPACING = 8
+_N_ANCHORS = 11
 
 
 class Verdict(NamedTuple):
@@ -28,7 +28,17 @@ class Verdict(NamedTuple):
 
     n_proved: int  # The knots before the first failure.
     failed: Indices  # The variables that reach their bounds soonest after that.
+    tied: Indices  # The pool's variables that are on their bounds at the last knot proved.
     scores: Floats  # For every variable, how near its bound it is likely to come next.
+
+
+class _Evidence(NamedTuple):
+    """The knots under test, each with its rounding error per unit of column norm."""
+
+    residuals: Floats
+    lambdas: Floats
+    noise: Floats
+    allowance: Floats
 
 
 class Screen:
@@ -40,48 +50,57 @@ class Screen:
         self._norms = np.sqrt(self._design.squared_norms)
         self._positive = bool(self._cursor["positive"])
         self._per_penalty = 1 / np.where(self._penalty > 0, self._penalty, np.inf)
+        self._reach = self._norms * self._per_penalty
+        self._least_reach = self._reach[self._reach > 0].min() if self._reach.any() else 1.0
         self.is_idle = self._norms == 0  # Zero columns, and copies of earlier ones.
         self._probe = np.random.default_rng(0).standard_normal(self._design.n_rows)
 
-    def ratios(self, correlations: Floats) -> Floats:
+    def ratios(self, correlations: Floats, index: Indices | slice = slice(None)) -> Floats:
         """The lambda at which each correlation would be on its bound."""
-        return (correlations if self._positive else np.abs(correlations)) * self._per_penalty
+        return self._signed(correlations) * self._per_penalty[index]
 
     def judge(
         self, stretch: Stretch, columns: Floats, state: Floats, last: Point | None
     ) -> Verdict:
         """Test a stretch that was walked on `columns` from `last` and has left `state`."""
-        lambdas, count = stretch.ledger[:, 0], len(stretch.coefs)
+        count, pool = len(stretch.coefs), stretch.positions
         target = np.where(state[kernel.SIGN] != 0, state[kernel.TARGET], state[kernel.COEF])
         residuals = self._residuals(np.vstack([stretch.coefs, target]), columns)
-        residuals, at_target = residuals[:-1], residuals[-1]
         sizes = product(np.abs(stretch.coefs), state[kernel.NORM])
         noise = self._cursor["roundoff"] * (self._cursor["response_norm"] + sizes)
         allowance = self._cursor["allowance"] + 4 * noise
+        knots = _Evidence(residuals[:-1], stretch.ledger[:, 0], noise, allowance)
 
+        anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))
+        ratios, suspect = self._rough_test(knots, anchors, residuals[-1], last)
+        suspect[pool] = False
+        suspects = np.flatnonzero(suspect)
+        failing = self._first_failures(knots, suspects)
+        n_proved = int(failing.min(initial=count))
+        failed = suspects[np.argsort(failing, kind="stable")[: (failing < count).sum()]]
+
+        k = max(n_proved - 1, 0)
+        gaps = knots.lambdas[k] - self.ratios(product(columns, residuals[k]), pool)
+        tied = pool[gaps <= 4 * allowance[k] * self._reach[pool]]
+        upcoming = np.searchsorted(anchors, min(n_proved, count - 1))
+        return Verdict(n_proved, failed, tied, ratios[upcoming:].max(axis=0))
+
+    def _rough_test(
+        self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Point | None
+    ) -> tuple[Floats, Mask]:
+        """The ratios at the anchors and at a point ahead, and the variables that they leave open."""
         # At lambda = 0 the bound is the allowance.
-        reach = self._norms * self._per_penalty
-        least_reach = reach[reach > 0].min() if reach.any() else 1.0
-        levels = np.maximum(lambdas, np.maximum(allowance * least_reach, 1e-290))
-        thetas = residuals / levels[:, None]
-        anchors = np.unique(np.append(np.arange(0, count, _ANCHOR_SPACING), count - 1))
+        levels = np.maximum(knots.lambdas, np.maximum(knots.allowance * self._least_reach, 1e-290))
+        thetas = knots.residuals / levels[:, None]
         # Where the last segment would lead if lambda fell as far again.
         share = np.clip(levels[-1] / (last.lam if last else levels[0]), 0.5, 1.0)
-        ahead = (share * residuals[-1] + (1 - share) * at_target) / (share * levels[-1])
+        ahead = thetas[-1] + (1 / share - 1) * at_target / levels[-1]
 
         rough, error = self._design.screen(np.vstack([thetas[anchors], ahead]))
-        rough = self.ratios(rough)
-        margin = _distance_to_chords(thetas, anchors) + error * np.linalg.norm(thetas, axis=1).max()
-        margin += (noise / levels).max()
-        suspect = (rough[:-1].max(axis=0) + margin * reach >= 1) & ~self.is_idle
-        suspect[stretch.positions] = False
-
-        suspects = np.flatnonzero(suspect)
-        failing = self._first_failures(suspects, residuals, lambdas, noise, allowance)
-        n_proved = int(failing.min(initial=count))
-        soonest = np.argsort(failing, kind="stable")[: min((failing < count).sum(), 4 * count + 64)]
-        upcoming = np.searchsorted(anchors, min(n_proved, count - 1))
-        return Verdict(n_proved, suspects[soonest], rough[upcoming:].max(axis=0))
+        ratios = self.ratios(rough)
+        margin = _distance_to_chords(thetas, anchors) + (knots.noise / levels).max()
+        margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
+        return ratios, (ratios[:-1].max(axis=0) + margin * self._reach >= 1) & ~self.is_idle
 
     def mark_copies(self, columns: Floats, positions: Indices, n_settled: int) -> Mask:
         """Find columns, after the first `n_settled`, whose constraint repeats an earlier one's.
@@ -94,13 +113,13 @@ class Screen:
         weights = self._per_penalty[positions]
         prints = product(columns, self._probe) * weights
         scales = weights if self._positive else np.copysign(weights, prints)
-        prints = prints if self._positive else np.abs(prints)
+        prints = self._signed(prints)
         tolerance = 16 * EPS * self._norms[positions] * weights
         order = np.argsort(prints)
         apart = np.diff(prints[order]) > tolerance[order[1:]] * np.sqrt(columns.shape[1])
         for run in [] if apart.all() else np.split(order, np.flatnonzero(apart) + 1):
             if len(run) > 1:
-                run = np.sort(run)
+                run = run[np.argsort(positions[run])]
                 scaled = columns[run] * scales[run, None]
                 same = np.linalg.norm(scaled[1:] - scaled[0], axis=1) < tolerance[run[1:]]
                 copies[run[1:][same & (run[1:] >= n_settled)]] = True
@@ -108,17 +127,10 @@ class Screen:
         return copies
 
     def _residuals(self, coefs: Floats, columns: Floats) -> Floats:
-        used = np.flatnonzero(coefs.any(axis=0))
-        return self._design.response - product(coefs[:, used], columns[used])
+        end = 1 + np.flatnonzero(coefs.any(axis=0)).max(initial=0)
+        return self._design.response - product(coefs[:, :end], columns[:end])
 
-    def _first_failures(
-        self,
-        suspects: Indices,
-        residuals: Floats,
-        lambdas: Floats,
-        noise: Floats,
-        allowance: Floats,
-    ) -> Indices:
+    def _first_failures(self, knots: _Evidence, suspects: Indices) -> Indices:
         """For each suspect, the first knot where it is on or past its bound, or else their number.
 
         Touching counts, so that every tie is resolved inside the pool, whatever the pool is.
@@ -126,16 +138,15 @@ class Screen:
         first = np.empty(len(suspects), np.intp)
         for part in slices(len(suspects), 8192):
             index = suspects[part]
-            correlations = self._design.correlate(residuals, index)
-            correlations = correlations if self._positive else np.abs(correlations)
-            bounds = np.outer(lambdas, self._penalty[index])
-            ties, slack = (
-                np.outer(noise, self._norms[index]),
-                np.outer(allowance, self._norms[index]),
-            )
+            correlations = self._signed(self._design.correlate(knots.residuals, index))
+            bounds, norms = np.outer(knots.lambdas, self._penalty[index]), self._norms[index]
+            ties, slack = np.outer(knots.noise, norms), np.outer(knots.allowance, norms)
             fails = correlations > bounds + np.where(bounds > 1e3 * slack, -ties, slack)
-            first[part] = np.where(fails.any(axis=0), fails.argmax(axis=0), len(lambdas))
+            first[part] = np.where(fails.any(axis=0), fails.argmax(axis=0), len(bounds))
         return first
+
+    def _signed(self, correlations: Floats) -> Floats:
+        return correlations if self._positive else np.abs(correlations)
 
 
 def _distance_to_chords(points: Floats, anchors: Indices) -> float:

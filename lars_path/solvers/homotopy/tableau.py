@@ -61,6 +61,8 @@ def regress(matrix: Floats, active: Mask, cross: Floats) -> Floats:
     others: -M_:A g_A, plus g itself where inactive.
     """
     on_active = np.where(active, cross, 0.0)
+    if cross.ndim == 1:
+        return blas.dsymv(-1.0, matrix.T, on_active, 1.0, cross - on_active, lower=True)
     return blas.dsymm(-1.0, matrix.T, on_active.T, 1.0, (cross - on_active).T, 0, 1, 1).T
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design, GramDesign
+from lars_path.data.design import Design
 from lars_path.data.options import Limits
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.progress import Progress
@@ -16,8 +16,6 @@ from lars_path.solvers.homotopy.walker import Stretch, Variables, Walker
 
 METHODS = ("lasso", "lar", "stagewise", "stepwise")
 
-# A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
-_ALLOWANCE = 1e-12
 _NO_LIMIT = 2**62
 
 
@@ -28,14 +26,15 @@ class Rules(NamedTuple):
     positive: bool = False
     l2: float = 0.0
     limits: Limits = Limits()
+    stop_lambda: float = 0.0
 
 
 class Blocks(NamedTuple):
     """How the work is cut up, which changes the speed but not the path."""
 
     delay: int = 64  # Pivots between flushes of the tableau.
-    stretch: int = 96  # Knots between screenings, or reports of progress.
-    spare: int = 400  # Inactive variables in the pool.
+    stretch: int = 128  # Knots between screenings, or reports of progress.
+    spare: int = 250  # Inactive variables in the pool.
     pooled: bool | None = None  # None chooses by the shape of the problem.
 
 
@@ -68,20 +67,18 @@ def trace_path(
 
     max_steps = rules.limits.max_steps
     wanted = 1 + (step_cap(design) if max_steps is None else max_steps)
-    stretches, count, status = [], 0, kernel.OUT_OF_ROOM
-    with Progress(progress, rules.method, max_steps, " knots") as bar:
-        while status == kernel.OUT_OF_ROOM and count < wanted:
-            stretches.append(stretch := walker.walk(min(blocks.stretch, wanted - count)))
-            count, status = count + len(stretch.coefs), stretch.status
-            _require_room(count, len(stretch.positions))
-            bar.update(count, f"lambda={cursors[0]['lam']:.3g}" if len(stretches) > 1 else "")
+    stretches = [walker.walk(min(blocks.stretch, wanted))]
+    if stretches[0].status == kernel.OUT_OF_ROOM or progress:
+        with Progress(progress, rules.method, max_steps, " knots") as bar:
+            _walk_on(walker, stretches, blocks.stretch, wanted, bar)
+    status = stretches[-1].status
     if status == kernel.OUT_OF_ROOM and max_steps is None:
         raise RuntimeError(
             f"The path has more than {wanted - 1:,} steps, the cap for data of this shape. "
             "Pass a larger max_steps= to go on, or stop_ratio= to end it earlier."
         )
 
-    ledger, used, coefs = _join(stretches)
+    ledger, used, coefs = _join(stretches, isinstance(walker, PoolWalker))
     stopped_by = _LIMIT_NAMES[status] if ledger[-1, 0] > 0 else None
     return Knots(ledger[:, 0], used, coefs, ledger[:, 1], stopped_by, walker.used_qr)
 
@@ -100,22 +97,17 @@ def step_cap(design: Design) -> int:
 
 def make_cursor(design: Design, rules: Rules) -> Any:
     """The kernel's scalars: the rules, and tolerances in the data's own scale."""
-    n_summed = design.n_summed if isinstance(design, GramDesign) else design.n_rows
     stop_ratio, _, max_features = rules.limits
-    norms = np.sqrt(design.squared_norms)
-    largest = (np.abs(design.correlations) / np.maximum(norms, 1e-300)).max()
-    cursors = np.zeros(1, kernel.CURSOR)
-    cursors[0] = (
+    settings = (
         METHODS.index(rules.method),
         rules.positive,
         _NO_LIMIT if max_features is None else min(max_features, _NO_LIMIT),
         stop_ratio or 0.0,
         sqrt(design.total_squares),
-        (8 + sqrt(n_summed)) * EPS,
-        _ALLOWANCE * largest,
-        *(0,) * 10,
+        (48 + sqrt(design.n_summed)) * EPS,
+        rules.stop_lambda,
     )
-    return cursors
+    return np.array([settings + (0,) * (len(kernel.CURSOR) - len(settings))], kernel.CURSOR)
 
 
 def _needs_pool(design: Design, limits: Limits) -> bool:
@@ -128,30 +120,36 @@ def _needs_pool(design: Design, limits: Limits) -> bool:
     return is_short or not design.prefers_gram
 
 
-def _require_room(n_knots: int, width: int) -> None:
-    require_memory(
-        8.0 * n_knots * width,
-        f"A path of {n_knots:,} knots on {width:,} variables",
-        "Stop it earlier with max_features=, max_steps= or stop_ratio=.",
-    )
+def _walk_on(
+    walker: Walker | PoolWalker, stretches: list[Stretch], room: int, wanted: int, bar: Progress
+) -> None:
+    """Add stretches until the path ends or has the `wanted` number of knots."""
+    count = len(stretches[0].coefs)
+    while True:
+        last = stretches[-1]
+        bar.update(count, f"lambda={last.ledger[-1, 0]:.3g}" if len(last.ledger) else "")
+        if last.status != kernel.OUT_OF_ROOM or count == wanted:
+            return
+        require_memory(
+            8.0 * count * len(last.positions),
+            f"A path of {count:,} knots on {len(last.positions):,} variables",
+            "Stop it earlier with max_features=, max_steps= or stop_ratio=.",
+        )
+        stretches.append(walker.walk(min(room, wanted - count)))
+        count += len(stretches[-1].coefs)
 
 
-def _join(stretches: list[Stretch]) -> tuple[Floats, Indices, Floats]:
+def _join(stretches: list[Stretch], is_pooled: bool) -> tuple[Floats, Indices, Floats]:
     """The ledger, the variables ever used, and their coefficients at every knot."""
-    first = stretches[0]
-    if all(stretch.positions is first.positions for stretch in stretches):
-        coefs = np.concatenate([stretch.coefs for stretch in stretches])
-        ledger = np.concatenate([stretch.ledger for stretch in stretches])
-        order = np.flatnonzero(coefs.any(axis=0))
-        if len(order) == len(first.positions) and (first.positions == order).all():
-            return ledger, order, coefs
-    parts = [np.flatnonzero(stretch.coefs.any(axis=0)) for stretch in stretches]
-    used = np.unique(
-        np.concatenate([s.positions[part] for s, part in zip(stretches, parts, strict=True)])
-    )
-    ledger = np.concatenate([stretch.ledger for stretch in stretches])
+    ledger, last = np.concatenate([stretch.ledger for stretch in stretches]), stretches[-1]
+    if not is_pooled and np.count_nonzero(last.coefs[-1:]) == len(last.positions):
+        return ledger, last.positions, np.concatenate([stretch.coefs for stretch in stretches])
+
+    slots = [np.flatnonzero(stretch.coefs.any(axis=0)) for stretch in stretches]
+    positions = [stretch.positions[slot] for stretch, slot in zip(stretches, slots, strict=True)]
+    used = np.unique(np.concatenate(positions))
     coefs, row = np.zeros((len(ledger), len(used))), 0
-    for stretch, part in zip(stretches, parts, strict=True):
+    for stretch, slot, position in zip(stretches, slots, positions, strict=True):
         rows = slice(row, row := row + len(stretch.coefs))
-        coefs[rows, np.searchsorted(used, stretch.positions[part])] = stretch.coefs[:, part]
+        coefs[rows, np.searchsorted(used, position)] = stretch.coefs.take(slot, axis=1)
     return ledger, used, coefs

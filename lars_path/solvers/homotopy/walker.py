@@ -5,7 +5,6 @@ unsafe. The walk then resumes from its last knot: after drift on a tableau made 
 otherwise on a QR factorisation of the columns, until a tableau can be trusted again.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,13 +90,10 @@ class Walker:
         self._until_retry = 0
         self._is_fresh = matrix is None
         self._pending = np.empty((delay, variables.design.n_columns))
-        if point is None:
-            self._matrix, self._owns_matrix = variables.design.gram(), False
-        self.state = start_state(variables)
-        if point is None:
-            cursors[0]["lam"], cursors[0]["size"] = kernel.BEFORE_START, 0.0
-            self._set_algebra(has_tableau=True, is_symmetric=True)
-        elif not self._resume_on_tableau(matrix):
+        self._matrix = _NO_MATRIX if point else variables.design.gram()
+        self._owns_matrix = False
+        self.state = start_state(variables, cursors, self._matrix)
+        if point and not self._resume_on_tableau(matrix):
             self._resume_on_qr()
 
     def walk(self, room: int) -> Stretch:
@@ -152,11 +148,6 @@ class Walker:
             self._matrix, self._owns_matrix = self._matrix.copy(), True
         tableau.flush(self._matrix, self._pending, self.state, self.cursors[0])
 
-    def _set_algebra(self, *, has_tableau: bool, is_symmetric: bool = False) -> None:
-        cursor = self.cursors[0]
-        cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, is_symmetric
-        cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = 0
-
     def _return_to_last_knot(self, *, has_tableau: bool) -> Floats:
         """Reset the state from the data, and return the correlations."""
         state, cursor = self.state, self.cursors[0]
@@ -165,9 +156,12 @@ class Walker:
         correlations = state[START] - explained - self.variables.ridge * state[COEF]
         state[CORRELATION] = correlations if self._last else 0.0
         state[kernel.PIVOTED] = 0.0
+        if self._last:
+            _restore_ties(state, lam)
         cursor["lam"] = lam
         cursor["size"] = (np.abs(state[COEF]) * state[NORM]).sum() if has_tableau else 0.0
-        self._set_algebra(has_tableau=has_tableau)
+        cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, False
+        cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = 0
         return correlations
 
     def _resume_on_tableau(self, matrix: Floats | None = None) -> bool:
@@ -180,7 +174,7 @@ class Walker:
         self._matrix, self._owns_matrix, self._basis = matrix, True, None
         correlations = self._return_to_last_knot(has_tableau=True)
         self.state[DIAGONAL] = matrix.diagonal()
-        self.state[TARGET] = tableau.regress(matrix, active, correlations[None])[0]
+        self.state[TARGET] = tableau.regress(matrix, active, correlations)
         self.state[TARGET, active] += self.state[COEF, active]
         return True
 
@@ -227,22 +221,25 @@ class Walker:
         state[TARGET, basis.members] = coefs
 
 
-def start_state(variables: Variables) -> Floats:
-    """The kernel's state before the first knot."""
+def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
+    """The kernel's state before the first knot. `gram` may be empty."""
     design, positions, penalty, ridge = variables
-    state = np.zeros((kernel.N_ROWS, design.n_columns))
-    np.add(design.squared_norms, ridge, out=state[DIAGONAL])
-    norms = np.sqrt(state[DIAGONAL], out=state[NORM])
-    state[kernel.PENALTY], state[kernel.POSITION] = penalty, positions
-    state[TARGET] = state[START] = design.correlations
-    probes = np.divide(_probes(len(norms)), norms, out=state[PROBE : PROBE + 2], where=norms > 0)
-    state[PROBE_IMAGE : PROBE_IMAGE + 2] = design.gram_product(probes) + ridge * probes
+    state = np.empty((kernel.N_ROWS, design.n_columns))
+    sums = design.squared_norms, design.correlations
+    kernel.begin(state, cursors, gram, *sums, penalty, ridge, positions)
+    if not gram.size:
+        state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
     return state
 
 
-@lru_cache(maxsize=8)
-def _probes(size: int) -> Floats:
-    return np.random.default_rng(0).standard_normal((2, size))
+def _restore_ties(state: Floats, lam: float) -> None:
+    """Put on its bound each correlation that is about as near to it as the active ones are."""
+    correlations, norms = state[CORRELATION], state[NORM]
+    bounds = np.copysign(lam * state[kernel.PENALTY], correlations)
+    distances = np.abs(correlations - bounds) / np.where(norms > 0, norms, 1.0)
+    active = state[SIGN] != 0  # Their correlations are on the bound, or 0 on a stepwise path.
+    error = np.minimum(distances[active], np.abs(correlations[active]) / norms[active]).max(initial=0)
+    np.copyto(correlations, bounds, where=distances <= 4 * error)
 
 
 def _augmented(variables: Variables) -> tuple[Floats, Floats]:

@@ -1,0 +1,167 @@
+"""The estimators against scikit-learn's own checks and classes."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn import linear_model as theirs
+from sklearn.feature_selection import SelectFromModel
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from lars_path import sklearn as ours
+
+CONVERGED = {"tol": 1e-13, "max_iter": 10**6}
+ALPHAS = np.logspace(1, -3, 17)
+
+
+def make_data(n=60, p=8):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p)) * rng.uniform(0.5, 2, p) + 1
+    return X, 2 * X[:, 0] - X[:, 3] + rng.standard_normal(n), rng.uniform(0.2, 2, n)
+
+
+def assert_same_model(estimator, other):
+    assert_allclose(estimator.coef_, other.coef_, atol=1e-8)
+    assert estimator.intercept_ == pytest.approx(other.intercept_, abs=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", ours.__all__)
+def test_check_estimator(name):
+    check_estimator(getattr(ours, name)(**{"cv": 2} if name == "ElasticNetCV" else {}))
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (30, 150), (300, 130)])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Lasso", {"alpha": 0.1}),
+        ("Lasso", {"alpha": 0.7, "positive": True}),
+        ("Lasso", {"alpha": 100}),
+        ("ElasticNet", {"alpha": 0.1, "l1_ratio": 0.3}),
+        ("ElasticNet", {"alpha": 0.2, "positive": True}),
+        ("Ridge", {"alpha": 5}),
+    ],
+)
+def test_same_alpha_same_model(name, options, intercept, shape):
+    X, y, w = make_data(*shape)
+    options = options | {"fit_intercept": intercept}
+    other = getattr(theirs, name)(**options, **CONVERGED).fit(X, y, w)
+    for matrix in (X, sparse.csr_array(X)):
+        estimator = getattr(ours, name)(**options).fit(matrix, y, w)
+        assert_same_model(estimator, other)
+    estimator = getattr(ours, name)(**options).fit(X, y, w)
+    X[:], y[:], w[:] = 0, 0, 1
+    path = pickle.loads(pickle.dumps(estimator)).path_
+    assert_allclose(path.coef(options["alpha"], "lambda"), other.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["Lasso", "ElasticNet", "Ridge"])
+def test_alpha_zero_on_nearly_dependent_columns_is_least_squares(name):
+    X, y, _ = make_data()
+    X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
+    assert_allclose(getattr(ours, name)(0).fit(X, y).coef_, expected, rtol=1e-6)
+
+
+def test_full_path():
+    X, y, _ = make_data()
+    assert ours.Lasso(0.1).fit(X, y).path_.lambdas[-1] == pytest.approx(0.1)
+    assert ours.Lasso(0.1, full_path=True).fit(X, y).path_.complete
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "more"),
+    [
+        ("LassoCV", {}, CONVERGED),
+        ("ElasticNetCV", {"l1_ratio": [0.2, 0.9]}, CONVERGED),
+        ("RidgeCV", {}, {}),
+        ("RidgeCV", {"cv": 4}, {"scoring": "neg_mean_squared_error"}),
+    ],
+)
+def test_same_choice_on_the_same_grid(name, options, more):
+    X, y, _ = make_data()
+    estimator = getattr(ours, name)(alphas=ALPHAS, **options).fit(X, y)
+    other = getattr(theirs, name)(alphas=ALPHAS, **options, **more).fit(X, y)
+    assert estimator.alpha_ == other.alpha_
+    assert getattr(estimator, "l1_ratio_", None) == getattr(other, "l1_ratio_", None)
+    assert_same_model(estimator, other)
+    least = -other.best_score_ if name == "RidgeCV" else other.mse_path_.mean(axis=-1).min()
+    assert estimator.cv_result_.mean.min() == pytest.approx(least)
+
+    free = getattr(ours, name)(**options, rule="1se").fit(X, y)
+    assert free.cv_result_.mean.min() < least
+    assert free.alpha_ == free.cv_result_.lambda_1se > free.cv_result_.lambda_min
+
+
+def test_weighted_ridge_leave_one_out():
+    X, y, w = make_data(20, 4)
+    w[3] = 0
+    result = ours.RidgeCV([2.0]).fit(X, y, w).cv_result_
+    rows = np.flatnonzero(w)
+    errors = [
+        (y[i] - theirs.Ridge(2.0).fit(X, y, w * (np.arange(20) != i)).predict(X)[i]) ** 2
+        for i in rows
+    ]
+    mean = np.average(errors, weights=w[rows])
+    assert result.mean[0] == pytest.approx(mean)
+    assert result.se[0] ** 2 == pytest.approx(
+        np.average((errors - mean) ** 2, weights=w[rows]) / 18
+    )
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"fit_intercept": False}, {"noise_variance": 900.0}]
+)
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+def test_lasso_ic(diabetes, criterion, options):
+    estimator = ours.LassoIC(criterion, **options).fit(*diabetes)
+    other = theirs.LassoLarsIC(criterion, **options).fit(*diabetes)
+    assert estimator.noise_variance_ == pytest.approx(other.noise_variance_)
+    assert estimator.alpha_ == pytest.approx(other.alpha_, abs=1e-9)
+    assert_same_model(estimator, other)
+
+
+def test_in_meta_estimators(diabetes):
+    X, y = diabetes
+    searches = [
+        GridSearchCV(make_pipeline(StandardScaler(), lasso), {"lasso__alpha": [0.1, 1, 10]}).fit(
+            X, y
+        )
+        for lasso in (ours.Lasso(), theirs.Lasso(**CONVERGED))
+    ]
+    assert_allclose(*(search.cv_results_["mean_test_score"] for search in searches))
+    for name in ("Lasso", "ElasticNet", "LassoCV", "LassoIC", "ElasticNetCV"):
+        options = {"alpha": 30} if name in ("Lasso", "ElasticNet") else {}
+        selector = SelectFromModel(getattr(ours, name)(**options), threshold=1e-9).fit(X, y)
+        assert list(selector.get_support()) == list(selector.estimator_.coef_ != 0)
+        assert selector.estimator_.path_.names == tuple(X.columns)
+
+
+def test_groups_reach_the_splitter():
+    X, y, _ = make_data()
+    groups = np.arange(60) % 7
+    splits = list(GroupKFold(3).split(X, y, groups))
+    grouped = ours.LassoCV(cv=GroupKFold(3)).fit(X, y, groups=groups)
+    assert grouped.alpha_ == ours.LassoCV(cv=splits).fit(X, y).alpha_
+
+
+@pytest.mark.parametrize(
+    ("estimator", "words"),
+    [
+        (ours.Lasso(-1), "alpha=-1"),
+        (ours.ElasticNet(l1_ratio=2), "l1_ratio=2"),
+        (ours.LassoCV(rule="best"), "rule='best'"),
+        (ours.LassoCV(alphas=100), "alphas=100 is not a list"),
+        (ours.LassoIC(), "noise_variance="),
+    ],
+)
+def test_refusals(estimator, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        estimator.fit(*make_data(10, 12)[:2])
