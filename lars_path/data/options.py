@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lars_path.runtime.jobs import Jobs
+
 
 class Limits(NamedTuple):
     """Where to end a path early. None is no limit."""
@@ -57,3 +59,17 @@ def read_choice(value: Any, name: str, choices: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name}={value!r} is unknown. Use one of {list(choices)}.")
     return value
+
+
+def read_jobs(n_jobs: Any, progress: Any) -> Jobs:
+    """Check the options of work that is shared among threads."""
+    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral)):
+        raise TypeError(
+            f"n_jobs={n_jobs!r} is not a whole number. Pass an int, or -1 for all CPUs."
+        )
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 is out of range. Pass 1 or more, or -1 for all CPUs.")
+    return Jobs(
+        None if n_jobs is None else int(n_jobs),
+        None if progress is None else read_flag(progress, "progress"),
+    )

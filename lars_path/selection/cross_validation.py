@@ -9,15 +9,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from lars_path.data.arrays import show
-from lars_path.data.options import read_choice, read_number
+from lars_path.data.options import read_choice, read_jobs, read_number
 from lars_path.paths.base import Path
 from lars_path.paths.linear import LinearPath
 from lars_path.paths.queries import read_query
+from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.exact import error_unit, exact_curve
 from lars_path.selection.folds import Fitter, Folds, Scheme
 from lars_path.selection.grid import Scorer, lowest_lambda
-from lars_path.selection.jobs import Jobs, read_jobs
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
 from lars_path.selection.result import CrossValidation, Search
 from lars_path.selection.sample import Sample, read_sample, read_signal_sample

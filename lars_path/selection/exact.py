@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from lars_path.paths.base import Path
+from lars_path.runtime.jobs import Jobs
 from lars_path.selection.curve import Curve, pool
 from lars_path.selection.folds import Fitter, Fold
-from lars_path.selection.jobs import Jobs
 
 
 def exact_curve(

@@ -7,10 +7,10 @@ import numpy as np
 
 from lars_path.paths.base import Path
 from lars_path.paths.ridge import RidgePath
+from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.folds import Fitter, Fold, Folds
 from lars_path.selection.held_out import Errors, HeldOut, HeldRows
-from lars_path.selection.jobs import Jobs
 from lars_path.selection.ridge import ridge_scorer
 from lars_path.selection.scores import Scores
 

@@ -22,11 +22,11 @@ from lars_path.paths.elastic_net import ElasticNetPath
 from lars_path.paths.lars import LarsPath
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
+from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import Curve, pool
 from lars_path.selection.exact import fold_curve
 from lars_path.selection.folds import Fitter, Folds, RowFolds
-from lars_path.selection.jobs import Jobs
 from lars_path.solvers.homotopy import Blocks, Rules
 from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
 from lars_path.solvers.homotopy.trace import make_cursor

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from lars_path.data.options import read_choice, read_number
+from lars_path.data.options import read_choice, read_jobs, read_number
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
 from lars_path.models.ridge import ridge
@@ -14,7 +14,6 @@ from lars_path.paths.base import Path
 from lars_path.paths.criteria import best_of, score
 from lars_path.runtime.types import Floats
 from lars_path.selection.cross_validation import Plan, read_places, run
-from lars_path.selection.jobs import read_jobs
 from lars_path.selection.result import RULES, CrossValidation, Rule, Search
 from lars_path.selection.ridge import leave_one_out_of_ridge
 from lars_path.selection.sample import read_sample

@@ -1,11 +1,9 @@
-"""Run one task for each fold: in order, through joblib, with progress."""
+"""Run a task for each of many items: in order, through joblib, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
-from lars_path.data.options import read_flag
 from lars_path.runtime.progress import Progress
 
 Result = TypeVar("Result")
@@ -16,6 +14,7 @@ class Jobs(NamedTuple):
 
     n_jobs: int | None
     progress: bool | None
+    label: str = "Cross-validation"
 
     def map(
         self, task: Callable[[Any], Result], items: Iterable[Any], total: int, unit: str = " folds"
@@ -29,23 +28,9 @@ class Jobs(NamedTuple):
         is_shared = effective_n_jobs(parallel.n_jobs) > 1
         with (
             threadpool_limits(1, "blas") if is_shared else nullcontext(),
-            Progress(self.progress, "Cross-validation", total, unit) as bar,
+            Progress(self.progress, self.label, total, unit) as bar,
         ):
             bar.update(0)
             for done, result in enumerate(parallel(delayed(task)(item) for item in items), 1):
                 bar.update(done)
                 yield result
-
-
-def read_jobs(n_jobs: Any, progress: Any) -> Jobs:
-    """Check both options."""
-    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral)):
-        raise TypeError(
-            f"n_jobs={n_jobs!r} is not a whole number. Pass an int, or -1 for all CPUs."
-        )
-    if n_jobs == 0:
-        raise ValueError("n_jobs=0 is out of range. Pass 1 or more, or -1 for all CPUs.")
-    return Jobs(
-        None if n_jobs is None else int(n_jobs),
-        None if progress is None else read_flag(progress, "progress"),
-    )
