@@ -48,7 +48,9 @@ class Graph:
         rows = np.repeat(np.arange(len(self.ends)), 2)
         entries = np.outer(self.strengths, [-1.0, 1.0]).ravel()
         shape = len(self.ends), self.size + 1
-        return sparse.csr_array((entries, (rows, self.ends.ravel())), shape=shape)[:, :-1]
+        matrix = sparse.csr_array((entries, (rows, self.ends.ravel())), shape=shape)[:, :-1]
+        matrix.eliminate_zeros()  # The two entries of a loop cancel.
+        return matrix
 
     def groups(self, edges: Indices) -> Indices:
         """Label the nodes, and last the ground, by the component that `edges` put them in."""
