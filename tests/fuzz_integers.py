@@ -43,6 +43,7 @@ def check_case(X, y, method, options):
         assert (path.lambdas[:-1] > 1e-11 * path.lambdas[0]).all()
 
     pooled = fit_in_blocks(X, y, TINY_POOL, method, **options)
+    assert_right(pooled, X, y, method, **options)
     np.testing.assert_allclose(pooled.lambdas, path.lambdas, rtol=0, atol=1e-9)
     np.testing.assert_allclose(pooled.coefs, path.coefs, rtol=1e-8, atol=1e-8)
 

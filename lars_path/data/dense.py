@@ -72,9 +72,9 @@ def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
     Sums are taken about an origin near each column's mean, so large offsets cancel exactly.
     """
     values, transposed = _c_ordered(matrix)
-    sums = np.zeros((5, matrix.shape[1]))
+    sums = np.zeros((9, matrix.shape[1]))
     _sum_about_mean(values, transposed, rows.root_weights, rows.response, rows.total_weight, sums)
-    return ColumnSums(*sums)
+    return ColumnSums(sums[0], sums[1], sums[2], sums[3], sums[4])
 
 
 def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
@@ -89,7 +89,7 @@ def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
 def _sum_about_mean(
     values: NDArray[Any], transposed: bool, roots: Floats, y: Floats, weight: float, sums: Floats
 ) -> None:
-    """Fill `sums` with the fields of ColumnSums."""
+    """Fill `sums` with the fields of ColumnSums. Its last four rows hold their subtotals."""
     n, p = len(y), sums.shape[1]
     first = 0
     while roots[first] == 0:
@@ -106,7 +106,7 @@ def _sum_about_mean(
     for _ in range(2):
         for j in range(p):
             sums[0, j] += sums[1, j] / seen
-        _sum_rows(values, transposed, roots, y, 0, n, sums)
+        _sum_rows(values, transposed, roots, y, np.intp(0), n, sums)  # A literal would compile anew.
         seen, cancels = weight, False
         for j in range(p):
             cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]
@@ -121,28 +121,30 @@ def _sum_rows(
 ) -> None:  # fmt: skip
     """With d = sqrt(w) (x - origin), sum d sqrt(w), d^2, d y and |d| over these rows."""
     p = sums.shape[1]
-    origin, run = sums[0], np.zeros((4, p))
+    origin, run = sums[0], sums[5:]
     for j in range(p):
         sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0.0
     for begin in range(start, stop, _RUN):
-        rows = range(np.uintp(begin), np.uintp(min(begin + _RUN, stop)))
+        end = min(begin + _RUN, stop)
         if transposed:
             for j in range(p):
                 total = squares = cross = spread = 0.0
-                for i in rows:
+                for i in range(np.uintp(begin), np.uintp(end)):
                     d = _deviation(values[j, i], origin[j], 0.0) * roots[i]
                     total, squares = total + d * roots[i], squares + d * d
                     cross, spread = cross + d * y[i], spread + abs(d)
                 run[0, j], run[1, j], run[2, j], run[3, j] = total, squares, cross, spread
         else:
-            for i in rows:
-                root, response = roots[i], y[i]
+            for i in range(begin, end, 2):  # In pairs, which halves the traffic to `run`.
+                k = min(i + 1, end - 1)
+                root_i, root_k, y_i, y_k = roots[i], roots[k] * (k - i), y[i], y[k]
                 for j in range(p):
-                    d = _deviation(values[i, j], origin[j], 0.0) * root
-                    run[0, j] += d * root
-                    run[1, j] += d * d
-                    run[2, j] += d * response
-                    run[3, j] += abs(d)
+                    d = _deviation(values[i, j], origin[j], 0.0) * root_i
+                    e = _deviation(values[k, j], origin[j], 0.0) * root_k
+                    run[0, j] += d * root_i + e * root_k
+                    run[1, j] += d * d + e * e
+                    run[2, j] += d * y_i + e * y_k
+                    run[3, j] += abs(d) + abs(e)
         for k in range(4):
             for j in range(p):
                 sums[k + 1, j] += run[k, j]
@@ -162,12 +164,16 @@ def _fill_tile(
             near, rest, factor = origin[j], offset[j], multiplier[j]
             for i in range(np.uintp(out.shape[1])):
                 out[k, i] = _deviation(values[j, first + i], near, rest) * factor * roots[first + i]
-    else:
+    elif len(index):
+        left, is_run = np.uintp(index[0]), True  # Adjacent columns load as vectors.
+        for k in range(len(index)):
+            is_run &= index[k] == index[0] + k
         for i in range(np.uintp(len(out))):
             row, root = first + i, roots[first + i]
-            for k in range(len(index)):
-                at = np.uintp(index[k])
-                out[i, k] = _deviation(values[row, at], origin[at], offset[at]) * multiplier[at] * root
+            for m in range(np.uintp(len(index))):
+                at = left + m if is_run else np.uintp(index[m])
+                deviation = _deviation(values[row, at], origin[at], offset[at])
+                out[i, m] = deviation * multiplier[at] * root
 
 
 @step

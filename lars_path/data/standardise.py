@@ -67,7 +67,7 @@ def scale_columns(
     response_total = 0.0 if intercept else float(np.einsum("i,i", rows.root_weights, rows.response))
     flags = (intercept, standardize, by_deviation)
     bad = _scale(*sums, rows.total_weight, response_total, *flags, out)
-    return Scaling(*out), bad
+    return Scaling(out[0], out[1], out[2], out[3], out[4]), bad
 
 
 def out_of_range(what: str) -> str:

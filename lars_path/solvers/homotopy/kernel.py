@@ -159,39 +159,72 @@ def walk(
 
 @kernel
 def walk_each(
-    gram: Floats, pending: Floats, state: Floats, cursors: Any, ledger: Floats, knots: Floats,
-    signs: Any, correlations: Floats, response_norms: Floats, bound: float, statuses: Indices,
+    gram: Floats, pending: Floats, state: Floats, cursors: Any, correlations: Floats,
+    response_norms: Floats, bound: float, is_finished: Any,
 ) -> None:  # fmt: skip
     """Walk for each row of `correlations`, and overwrite it with the last coefficients.
 
-    A walk ends at the cursor's lambda, or where the L1 norm reaches `bound`. The three buffers
-    for knots have one row. A status other than FINISHED marks a walk that needs Python's help.
+    A walk ends at the cursor's lambda, or where the L1 norm reaches `bound`. One that needs
+    Python's help is left unfinished.
     """
     cursor, stop_lambda = cursors[0], cursors[0].stop_lambda
     for r in range(len(correlations)):
         cursor.response_norm, cursor.allowance = response_norms[r], 0.0
-        cursor.stop_lambda, status, reached = stop_lambda, OUT_OF_ROOM, 0.0
+        cursor.stop_lambda = stop_lambda
         _reset(state, cursor, correlations[r])
-        while status == OUT_OF_ROOM:
-            cursor.n_knots = 0
-            status = walk(gram, pending, state, cursors, ledger, knots, signs)
-            if cursor.n_knots and (status == FINISHED or bound < np.inf):
-                reached = _approach(correlations[r], reached, knots[0], state[PENALTY], bound)
-                status = FINISHED if reached >= bound else status
-        statuses[r] = status
+        is_finished[r] = _walk_to_end(gram, pending, state, cursors, bound)
+        for j in range(state.shape[1]):
+            correlations[r, j] = state[COEF, j]
+
+
+@step
+def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bound: float) -> bool:
+    """Take the steps of `walk`, but keep no knots, so that only the last needs testing for drift."""
+    cursor = cursors[0]
+    while cursor.n_entered + cursor.n_left < len(pending):
+        j = _lone_event(state, cursor)
+        is_alone = j >= 0 and cursor.lam < BEFORE_START
+        j = j if j >= 0 else _next_event(state, cursor)
+        if state[ODDS, j] >= 0:
+            if bound < np.inf and cursor.lam < BEFORE_START:
+                cursor.stop_lambda = cursor.lam * _share_left_at_norm(state, bound)
+            _advance(state, cursor, j)
+            if cursor.lam <= cursor.stop_lambda:
+                return not _has_drifted(state, cursor)
+            if not is_alone:  # The order of the pivots is for the rule on ties to say.
+                continue
+        if not pivot(gram, pending, state, cursors, j):
+            return False
+    return False
+
+
+@step
+def _lone_event(state: Floats, cursor: Any) -> int:
+    """The variable whose constraint binds clearly before any other, or else -1."""
+    _weigh_constraints(state, cursor)
+    # Floats that are not negative sort as their bits do, and a search of integers vectorises.
+    bits, least = state.view(np.int64), np.iinfo(np.int64).max
+    for j in range(state.shape[1]):
+        least = min(least, bits[ODDS, j])
+    near = np.int64(least).view(np.float64)
+    near += 1e-8 * (1 + near)
+    count = found = 0
+    for j in range(state.shape[1]):
+        count += state[ODDS, j] <= near
+        found += j * (state[ODDS, j] <= near)
+    return found if count == 1 and least >= 0 else -1
 
 
 @summing_step
-def _approach(coef: Floats, reached: float, knot: Floats, penalty: Floats, bound: float) -> float:
-    """Move `coef`, whose norm is `reached`, to the next knot or as far as the bound allows."""
-    norm = 0.0
-    for j in range(len(knot)):
-        norm += penalty[j] * abs(knot[j])
-    share = (bound - reached) / (norm - reached) if norm > bound else 1.0
-    kept = 1 - share if reached else 0.0
-    for j in range(len(knot)):
-        coef[j] = kept * coef[j] + share * knot[j]
-    return norm
+def _share_left_at_norm(state: Floats, bound: float) -> float:
+    """The share of lambda left when the L1 norm reaches `bound` on the way to the target."""
+    now = at_target = 0.0
+    for j in range(state.shape[1]):
+        weight = state[PENALTY, j] * state[SIGN, j]
+        now, at_target = now + weight * state[COEF, j], at_target + weight * state[TARGET, j]
+    if now >= bound:
+        return 1.0
+    return (at_target - bound) / (at_target - now) if at_target > bound else 0.0
 
 
 # Finding the next event
@@ -233,7 +266,9 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
             overshoot = sign * (limit - target) * square if is_bound else 0.0
             inflation = -diagonal * square
         matters = overshoot > _doubt(inflation, noise, allowance) * norm
-        odds = slack / overshoot if slack > tie * norm else _TIED + position
+        # Of two constraints that bind together, the steeper says more precisely where. Padding
+        # the slack with its rounding error puts that one first (Harris 1973).
+        odds = (slack + tie * norm) / overshoot if slack > tie * norm else _TIED + position
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
 
@@ -277,6 +312,8 @@ def _has_too_many_features(state: Floats, cursor: Any) -> bool:
 def _advance(state: Floats, cursor: Any, j: int) -> float:
     """Move to where variable j's constraint binds. Return the fall in the sum of squares."""
     lam, odds = cursor.lam, state[ODDS, j]
+    if odds < np.inf:
+        odds -= _noise(cursor, cursor.size) * state[NORM, j] / state[OVERSHOOT, j]
     jumps = lam == BEFORE_START or cursor.method == STEPWISE
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
     binds = left * lam > cursor.stop_lambda
@@ -381,8 +418,8 @@ def pivot(tableau: Floats, pending: Floats, state: Floats, cursors: Any, j: int)
     slot = cursor.n_entered if enters else len(pending) - 1 - cursor.n_left
     column = pending[slot]
     _read_column(tableau, state, cursor, j, column)
-    _apply_pending(pending, 0, cursor.n_entered, -1.0, j, column)
-    _apply_pending(pending, len(pending) - cursor.n_left, len(pending), 1.0, j, column)
+    _apply_pending(pending[: cursor.n_entered], -1.0, j, column)
+    _apply_pending(pending[len(pending) - cursor.n_left :], 1.0, j, column)
 
     side = 1.0 if enters else -1.0
     move = (state[TARGET, j] - (0.0 if enters else state[COEF, j])) / diagonal
@@ -408,23 +445,21 @@ def _read_column(tableau: Floats, state: Floats, cursor: Any, j: int, column: Fl
 
 
 @summing_step
-def _apply_pending(
-    pending: Floats, start: int, stop: int, side: float, j: int, column: Floats
-) -> None:
-    """Add side * t[j] * t to `column` for these terms t, four at a time, and clear each t[j]."""
-    fours = stop - (stop - start) % 4
-    for k in range(start, fours, 4):
-        a, b, c, d = pending[k], pending[k + 1], pending[k + 2], pending[k + 3]
+def _apply_pending(terms: Floats, side: float, j: int, column: Floats) -> None:
+    """Add side * t[j] * t to `column` for each term t, four at a time, and clear each t[j]."""
+    fours = len(terms) - len(terms) % 4
+    for k in range(0, fours, 4):
+        a, b, c, d = terms[k], terms[k + 1], terms[k + 2], terms[k + 3]
         at_a, at_b, at_c, at_d = side * a[j], side * b[j], side * c[j], side * d[j]
         for i in range(len(column)):
             column[i] += at_a * a[i] + at_b * b[i] + at_c * c[i] + at_d * d[i]
-    for k in range(fours, stop):
-        a = pending[k]
+    for k in range(fours, len(terms)):
+        a = terms[k]
         at_a = side * a[j]
         for i in range(len(column)):
             column[i] += at_a * a[i]
-    for k in range(start, stop):
-        pending[k, j] = 0.0
+    for k in range(len(terms)):
+        terms[k, j] = 0.0
 
 
 @step
