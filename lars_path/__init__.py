@@ -24,6 +24,7 @@ _HOMES = {
     "Path": "paths.base",
     "Model": "paths.model",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -14,12 +14,11 @@ from scipy.optimize import nnls
 import lars_path as lp
 from checks import certify
 from checks.conditions import assert_right, standardised
-from checks.engine import TINY_POOL, fit_in_blocks
+from checks.engine import METHODS, TINY_POOL, fit_in_blocks
 from checks.hard_designs import FAMILIES, mairal_yu, standardise
 from checks.large_designs import LARGE_FAMILIES
 from fuzz_integers import check_case, random_case
 
-METHODS = ["lasso", "lar", "stagewise", "stepwise"]
 LINES = (Path(__file__).parent / "checks/peer_failures.jsonl").read_text().splitlines()
 PEER_FAILURES = {case["name"]: case for case in map(json.loads, LINES)}
 

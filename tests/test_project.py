@@ -1,0 +1,92 @@
+"""The manual's code, the examples, the docstrings and the direction of imports."""
+
+import ast
+import doctest
+import importlib
+import inspect
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import lars_path as lp
+
+ROOT = Path(__file__).parents[1]
+CODE_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in sorted((ROOT / "lars_path").rglob("*.py"))
+}
+LAYERS = ["runtime", "data", "solvers", "plots", "paths", "models", "selection", "sklearn"]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if CODE_BLOCK.search(page.read_text())], ids=lambda p: p.name
+)
+def test_the_code_in_the_manual_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "manual"}
+    for block in CODE_BLOCK.findall(page.read_text()):
+        exec(compile(block, page.name, "exec"), namespace)
+    assert "lp" in namespace or "lars_path" in "".join(CODE_BLOCK.findall(page.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("quickstart", "+bmi"),
+        ("collinearity", "grouping effect"),
+        ("constraint_regions", ""),
+        ("structured", ""),
+    ],
+)
+def test_examples_run_and_save_a_picture(name, printed, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert printed in capsys.readouterr().out
+    assert list(tmp_path.glob("*.png"))
+
+
+@pytest.mark.parametrize("name", [name for name in SOURCES if ">>>" in SOURCES[name].read_text()])
+def test_the_examples_in_docstrings(name):
+    assert not doctest.testmod(importlib.import_module(name)).failed
+
+
+@pytest.mark.parametrize("name", [n for n in lp.__all__ if inspect.isfunction(getattr(lp, n))])
+def test_docstrings_name_every_parameter(name):
+    function = getattr(lp, name)
+    section = inspect.getdoc(function).split("Parameters\n---")[1].split("Returns\n---")[0]
+    headings = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
+    assert set(re.findall(r"\w+", " ".join(headings))) == set(inspect.signature(function).parameters)
+
+
+def imports_of(name):
+    """The package's modules that this one imports, inside functions too."""
+    for node in ast.walk(ast.parse(SOURCES[name].read_text())):
+        if isinstance(node, ast.ImportFrom):
+            members = (f"{node.module}.{alias.name}" for alias in node.names)
+            found = {member if member in SOURCES else node.module for member in members}
+            yield from found & set(SOURCES)
+        elif isinstance(node, ast.Import):
+            yield from {alias.name for alias in node.names} & set(SOURCES)
+
+
+def test_imports_run_one_way():
+    from graphlib import TopologicalSorter
+
+    graph = {name: set(imports_of(name)) for name in SOURCES}
+    TopologicalSorter(graph).prepare()  # Raises on a cycle.
+    rank = {name: LAYERS.index(name.split(".")[1]) for name in SOURCES if "." in name}
+    upward = [(a, b) for a in rank for b in graph[a] if rank.get(b, len(LAYERS)) > rank[a]]
+    assert not upward
+
+
+def test_a_fit_imports_no_heavy_library():
+    code = "import sys, lars_path as lp; lp.lasso([[1.0], [2.0]], [1.0, 3.0]); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not {"matplotlib", "pandas", "sklearn", "dask", "joblib"} & set(loaded.stdout.split())
