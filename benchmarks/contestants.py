@@ -117,7 +117,7 @@ def ours_subsets(X, y):
 def ours_coding(X, y, penalty):
     import lars_path as lp
 
-    return lambda: lp.sparse_code(X, y, penalty), non_zeros
+    return lambda: lp.sparse_code(X, y, penalty, n_jobs=2), non_zeros
 
 
 def ours_groups(X, y, ratio):

@@ -1,40 +1,94 @@
-"""One point on the lasso path of each of many responses that share a Gram matrix."""
+"""One point on the lasso path of each of many responses that share a design.
+
+Most paths are short and well conditioned, and `solve_many` walks those on one Gram matrix without
+returning to Python. `solve_one` gives any other the whole engine.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design, PlainDesign
-from lars_path.runtime.types import Floats
+from lars_path.data.design import Design
+from lars_path.data.options import Limits
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.trace import Rules, make_cursor, trace_path
 from lars_path.solvers.homotopy.walker import Variables, start_state
 
-# The Gram matrix is shared and so never flushed. A longer path takes the general road.
-_MAX_PIVOTS = 256
+_MAX_PIVOTS = 256  # The Gram matrix is shared and so never flushed, which limits a path's length.
+_FIRST_STEPS = 64  # Steps first allowed to a path that is to reach a given norm.
 
 
-def solve_many(
-    design: Design, penalty: Floats, rules: Rules, bound: float, responses: Floats, codes: Floats
-) -> None:
-    """Turn each row of `codes` from Z'y into the coefficients, for that row y of `responses`.
+class Goal(NamedTuple):
+    """Each path ends at `rules.stop_lambda`, or where sum(penalty |b|) reaches `bound`."""
 
-    Each path ends at `rules.stop_lambda`, or where its L1 norm reaches `bound`. Threads may call
-    this at once, as nearly all of it runs without the GIL.
-    """
-    p, statuses = design.n_columns, np.full(len(codes), kernel.UNSAFE)
-    if design.has_cheap_gram:
-        cursors = make_cursor(design, rules)
-        variables = Variables(design, np.arange(p), penalty, rules.l2 * penalty)
-        state = start_state(variables, cursors, design.gram())
-        buffers = np.empty((1, 2)), np.empty((1, p)), np.empty((1, p), np.int8)
-        norms = np.sqrt(np.einsum("ij,ij->i", responses, responses))
-        kernel.walk_each(
-            design.gram(), np.empty((_MAX_PIVOTS, p)), state, cursors, *buffers, codes, norms,
-            bound, statuses,
-        )  # fmt: skip
-    for r in np.flatnonzero(statuses != kernel.FINISHED):
-        knots = trace_path(PlainDesign(design.columns(), responses[r]), penalty, rules)
+    design: Design  # Its own response is ignored.
+    penalty: Floats
+    rules: Rules
+    bound: float
+
+
+def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
+    """Return coefficients for each row of `responses`, and which of those are finished."""
+    design, penalty, rules, bound = goal
+    gram, p = design.gram(), design.n_columns
+    cursors = make_cursor(design, rules)
+    state = start_state(Variables(design, np.arange(p), penalty, np.zeros(p)), cursors, gram)
+    codes, norms = design.correlate(responses), np.linalg.norm(responses, axis=1)
+    work, is_finished = _aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
+    work[: len(state)] = state
+    state, pending = np.split(work, [len(state)])
+    kernel.walk_each(gram, pending, state, cursors, codes, norms, bound, is_finished)
+    return codes, is_finished
+
+
+def _aligned(n_rows: int, n_columns: int) -> Floats:
+    """An empty matrix that starts on a cache line, which makes the kernel a sixth faster."""
+    room = np.empty(n_rows * n_columns + 8)
+    return room[-room.ctypes.data % 64 // 8 :][: n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+def solve_one(goal: Goal, response: Floats) -> Floats:
+    """Return the coefficients for one response."""
+    design, penalty, rules, bound = goal
+    design = _WithResponse(design, response)
+    # The engine cannot stop at a norm, and on large data the whole path may be out of reach.
+    max_steps = _FIRST_STEPS if bound < np.inf else None
+    while True:
+        knots = trace_path(design, penalty, rules._replace(limits=Limits(max_steps=max_steps)))
         norms = np.abs(knots.coefs) @ penalty[knots.used]
-        step = np.interp(bound, norms, np.arange(len(norms)))
-        share, pair = step % 1, knots.coefs[int(step) : int(step) + 2]
-        codes[r] = 0.0
-        codes[r, knots.used] = (1 - share) * pair[0] + share * pair[-1]
+        if max_steps is None or knots.stopped_by != "max_steps" or norms[-1] >= bound:
+            break
+        max_steps *= 2
+
+    coef, beyond = np.zeros(len(penalty)), np.flatnonzero(norms > bound)
+    coef[knots.used] = knots.coefs[-1]
+    if beyond.size:  # Never the first knot, whose norm is 0.
+        k = beyond[0]
+        share = (bound - norms[k - 1]) / (norms[k] - norms[k - 1])
+        coef[knots.used] = (1 - share) * knots.coefs[k - 1] + share * knots.coefs[k]
+    return coef
+
+
+class _WithResponse(Design):
+    """The columns of another design, and all that it has worked out about them, with a new y."""
+
+    def __init__(self, design: Design, response: Floats):
+        self._design, self._response, self._gram = design, response, design._gram
+        self.n_rows, self.n_columns = design.n_rows, design.n_columns
+        self.squared_norms = design.squared_norms
+        self.correlations = design.correlate(response[None])[0]
+        self.total_squares = float(np.square(response).sum())
+
+    @property
+    def response(self) -> Floats:
+        return self._response
+
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        return self._design.tile(rows, index)
+
+    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
+        return self._design.correlate(vectors, index)
+
+    def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
+        return self._design.screen(vectors)
