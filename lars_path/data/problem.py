@@ -20,7 +20,7 @@ from lars_path.data.inputs import (
 from lars_path.data.matching import match_inputs
 from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
-from lars_path.data.scatter import gram_design, stand_in_sums
+from lars_path.data.scatter import gram_design, scaled_gram, stand_in_sums
 from lars_path.data.schema import Schema
 from lars_path.data.standardise import (
     LARGEST,
@@ -109,12 +109,15 @@ def prepare(
     if isinstance(X, Moments):
         _require_alone(X, y=y, weights=weights, categorical=categorical)
         return _standardise_moments(X, specify(X._schema, None))
-    matrix, schema = X if isinstance(X, Coded) else read_features(X, categorical)
+    matrix, schema = (X.matrix, X.schema) if isinstance(X, Coded) else read_features(X, categorical)
     y, weights = in_memory(y), in_memory(weights)
     require_same_index(X, y=y, weights=weights)
     response = read_vector(y, "y", matrix.shape[0])
     spec = specify(schema, read_weights(weights, matrix.shape[0]))
-    return standardise(matrix, response, spec, progress)
+    design, setup = problem = standardise(matrix, response, spec, progress)
+    if isinstance(X, Coded) and X.moments:
+        design._gram = scaled_gram(X.moments()._scatter, spec.intercept, setup.multiplier)
+    return problem
 
 
 def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:

@@ -165,13 +165,19 @@ def stand_in_sums(scatter: Scatter, intercept: bool) -> tuple[ColumnSums, Rows]:
     return sums, rows
 
 
-def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling) -> GramDesign:
-    """The standardised problem."""
-    gram = np.outer(scaling.multiplier, scaling.multiplier)
+def scaled_gram(scatter: Scatter, intercept: bool, multiplier: Floats) -> Floats:
+    """Z'Z."""
+    gram = np.outer(multiplier, multiplier)
     gram *= scatter.products[:-1, :-1]
     if not intercept:
-        means = np.sqrt(scatter.weight) * scatter.mean[:-1] * scaling.multiplier
+        means = np.sqrt(scatter.weight) * scatter.mean[:-1] * multiplier
         gram += np.outer(means, means)
+    return gram
+
+
+def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling) -> GramDesign:
+    """The standardised problem."""
+    gram = scaled_gram(scatter, intercept, scaling.multiplier)
     known = gram, scaling.correlations, rows.total_squares, scatter.n_rows
     if _lacks_root(scatter):
         return GramDesign(*known)

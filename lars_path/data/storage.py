@@ -19,6 +19,7 @@ class Coded(NamedTuple):
 
     matrix: Any
     schema: Schema
+    moments: Any = None  # A function that gives these rows' Moments, if they are taken in any case.
 
 
 class Stored:

@@ -16,7 +16,7 @@ from lars_path.paths.queries import read_query
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.exact import error_unit, exact_curve
-from lars_path.selection.folds import Fitter, Folds, Scheme
+from lars_path.selection.folds import Fitter, Folds, Scheme, fit_as_told
 from lars_path.selection.grid import Scorer, lowest_lambda
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
 from lars_path.selection.result import CrossValidation, Search
@@ -62,7 +62,8 @@ def cross_validate(
     Parameters
     ----------
     fit : function
-        A fitting function, such as `lasso`, `ridge` or `best_subset`.
+        A fitting function, such as `lasso`, `ridge` or `best_subset`. A function of your own
+        must hand its data and `weights` on to one of those, unchanged.
     X : array, frame, sparse matrix, or list of Moments
         The predictors, or the moments of each fold. For `fused_lasso` and `trend_filter` it is
         the signal, whose points are held out interleaved.
@@ -82,7 +83,8 @@ def cross_validate(
         As `lambdas`, for any mode. By default 100 fractions, or every step or size.
     groups : array of shape (n,), optional
         A label for each row. Rows that share one stay in the same fold, or it is passed to the
-        splitter. If `fit` has an argument of this name, as `group_lasso` has, it is that instead.
+        splitter. If `fit` has an argument of this name, as `group_lasso` has, it is that instead,
+        unless `functools.partial` has bound it already.
     n_jobs : int, optional
         How many folds to fit at once: in threads, unless `joblib.parallel_config` says otherwise.
     progress : bool, optional
@@ -104,14 +106,10 @@ def cross_validate(
     >>> cross_validate(lasso, X, y).best("1se").active
     ('x0',)
     """
-    if not callable(fit):
-        raise TypeError(
-            f"fit is a {type(fit).__name__}, not a function. Pass the fitting function first, "
-            "uncalled: lp.cross_validate(lp.lasso, X, y)."
-        )
+    fit, bound = _read_fit(fit)
     plan = Plan(*_read_mode_and_places(mode, s, lambdas), read_jobs(n_jobs, progress))
-    parameters = signature(fit).parameters
-    if groups is not None and "groups" in parameters:
+    parameters, options = signature(fit).parameters, bound | options
+    if groups is not None and "groups" in parameters and "groups" not in bound:
         options["groups"], groups = groups, None
     request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
     if takes_y_first and "X" in parameters and X is not None and y is not None:
@@ -119,6 +117,24 @@ def cross_validate(
     elif takes_y_first or (X is None and "D" in parameters):
         return run(fit, read_signal_sample(X, y, request, parameters, options), plan, options)
     return run(fit, read_sample(X, y, request, options), plan, options)
+
+
+def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:
+    """The function, and the options that `functools.partial` has bound to it."""
+    if not callable(fit):
+        raise TypeError(
+            f"fit is a {type(fit).__name__}, not a function. Pass the fitting function first, "
+            "uncalled: lp.cross_validate(lp.lasso, X, y)."
+        )
+    if isinstance(fit, partial) and not fit.args:
+        return fit.func, dict(fit.keywords)
+    parameters = signature(fit).parameters
+    if "weights" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+        raise TypeError(
+            "fit takes no weights=, which are how rows are held out. Pass a function such as "
+            "lp.lasso and then its options: lp.cross_validate(lp.lasso, X, y, positive=True)."
+        )
+    return fit, {}
 
 
 class _XFirst(NamedTuple):
@@ -148,12 +164,9 @@ def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidati
     fitter = fit
     if "progress" in signature(fit).parameters:
         fit, fitter = partial(fit, progress=plan.jobs.progress), partial(fit, progress=False)
-    path = fit(*sample.data, **sample.options)
-    if not isinstance(path, Path):
-        raise TypeError(
-            f"fit returned a {type(path).__name__}, which is not a path to choose a model from. "
-            "Pass a function such as lp.lasso. For least squares, use lp.ridge with lambdas=[0]."
-        )
+    if "keep_rows" in fit.keywords:  # That is for the user's own path, and a fold may have none.
+        fitter = partial(fitter, keep_rows=None)
+    path = fit_as_told(fit, sample.data, sample.options)
     mode = _mode_for(path, plan.mode)
     aligned = plan.aligned and not np.isnan(path.lambdas[0])
     folds = sample.folds(path, Scheme(aligned, by_fold=mode in ("fraction", "step")))

@@ -7,24 +7,22 @@ cv.glmnet aligns its folds, in every convention and with or without standardisin
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lars_path.data.arrays import is_sparse
-from lars_path.data.chunks import is_dask
-from lars_path.data.design import TILE, slices
+from lars_path.data.arrays import is_mapped, is_sparse
+from lars_path.data.design import TILE
 from lars_path.data.moments import Moments
-from lars_path.data.storage import Coded
+from lars_path.data.storage import Coded, is_dask
 from lars_path.paths.base import Path
 from lars_path.runtime.types import Floats, Indices
-from lars_path.selection.held_out import HeldMoments, HeldOut, HeldRows
+from lars_path.selection.held_out import HeldInPlace, HeldMoments, HeldOut, HeldRows
+from lars_path.selection.one_pass import FAN, OnePass, Run
 from lars_path.selection.splits import Split, is_partition
 
 Fitter = Callable[..., Path]
 
-_FAN = 16  # The moments of at most this many folds, or runs of folds, are held at a time.
 _SPARE_VALUES = 2**25  # So many numbers may be held whatever the size of X.
 
 
@@ -37,7 +35,24 @@ class Fold(NamedTuple):
 
     def fit(self, fitter: Fitter) -> Path:
         """Fit to the training data."""
-        return fitter(*self.data, **self.options)
+        return fit_as_told(fitter, self.data, self.options)
+
+
+def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) -> Path:
+    """Fit, and make sure of the weights: a function that lost them would see the held-out rows."""
+    path, weights = fitter(*data, **options), options.get("weights")
+    if not isinstance(path, Path):
+        raise TypeError(
+            f"fit returned a {type(path).__name__}, which is not a path to choose a model from. "
+            "Pass a function such as lp.lasso. For least squares, use lp.ridge with lambdas=[0]."
+        )
+    used: Any = path._setup.spec.weights
+    if isinstance(data[0], Coded) and not np.array_equal(used, weights):
+        raise TypeError(
+            "fit did not use the weights that it was given, which are how rows are held out. "
+            "Make it pass weights= on unchanged, and give your own to cross_validate."
+        )
+    return path
 
 
 class Scheme(NamedTuple):
@@ -50,10 +65,6 @@ class Scheme(NamedTuple):
         """The weights that a fold is fitted with."""
         kept = split.training_weights(weights)
         return kept * (weights.sum() / kept.sum()) if self.aligned else kept
-
-    def training_moments(self, moments: Moments, total_weight: float) -> Moments:
-        """The moments that a fold is fitted to."""
-        return moments._reweighed(total_weight) if self.aligned else moments
 
     def scores_rows(self, splits: list[Split]) -> bool:
         """As in cv.glmnet, folds of under three rows give a standard error from single rows."""
@@ -71,96 +82,102 @@ class Folds(Protocol):
     def __iter__(self) -> Iterator[Fold]: ...
 
 
-class RowFolds:
-    """The folds of some rows. A fold sees all of X, uncopied, with weight 0 on what it holds out.
+class SplitRows:
+    """Some rows and their splits. Splits that partition tall data share one pass over X."""
 
-    Folds that partition tall data are fitted from moments instead, and so share one pass over X.
-    """
-
-    def __init__(self, X: Coded, y: Floats, weights: Floats, splits: list[Split], scheme: Scheme):
-        self.X, self.y, self.weights, self.splits, self.scheme = X, y, weights, splits, scheme
-        self._one_by_one = scheme.scores_rows(splits)
-        self.is_partition = is_partition(splits, weights)
-        self.leaves_one_out = self.is_partition and np.count_nonzero(weights) == len(splits)
+    def __init__(self, X: Coded, y: Floats, weights: Floats, splits: list[Split]):
+        self.X, self.y, self.weights, self.splits = X, y, weights, splits
         self.n_values = X.matrix.nnz if is_sparse(X.matrix) else X.matrix.size
-        self.fit_size = 4 * X.schema.n_columns**2 if self._shares_moments() else self.n_values
+        n, p, partitions = (
+            np.count_nonzero(weights),
+            X.schema.n_columns,
+            is_partition(splits, weights),
+        )
+        self.leaves_one_out = partitions and n == len(splits)
+        is_tall = n - max(len(split.test) for split in splits) > p + 1
+        has_room = 3 * min(len(splits), FAN) * p * p <= max(self.n_values, _SPARE_VALUES)
+        shares = partitions and is_tall and has_room and not is_dask(X.matrix)
+        self.one_pass = OnePass(splits, self._measure, Moments()) if shares else None
 
-    def __len__(self) -> int:
-        return len(self.splits)
+    def whole(self) -> Coded:
+        """X for the fit on all the rows, which takes its Gram matrix from the folds' pass too."""
+        if self.one_pass is None or self.leaves_one_out:
+            return self.X
+        return self.X._replace(moments=self.one_pass.total)
 
-    def __iter__(self) -> Iterator[Fold]:
-        if not self._shares_moments():
-            return map(self.from_rows, self.splits)
-        return iter(self._kept) if len(self) <= _FAN else self._from_moments()
+    def held(self, rows: Indices, one_by_one: bool) -> HeldRows:
+        """Some rows to score. Those of an X that may not fit in memory are not copied."""
+        rest = self.y[rows], self.weights[rows], one_by_one
+        if is_dask(self.X.matrix) or is_mapped(self.X.matrix):
+            return HeldInPlace(self.X.matrix, *rest, rows)
+        return HeldRows(self._by_row[rows], *rest)
 
-    def from_rows(self, split: Split) -> Fold:
-        """The fold that is fitted to the rows themselves."""
-        weights = self.scheme.training_weights(split, self.weights)
-        return Fold((self.X, self.y), {"weights": weights}, self._held_rows(split.test))
-
-    def _shares_moments(self) -> bool:
-        p, n_held = self.X.schema.n_columns, max(len(split.test) for split in self.splits)
-        is_tall = np.count_nonzero(self.weights) - n_held > p + 1
-        has_room = 3 * min(len(self), _FAN) * p * p <= max(self.n_values, _SPARE_VALUES)
-        return self.is_partition and is_tall and has_room and not is_dask(self.X.matrix)
-
-    @cached_property
-    def _kept(self) -> list[Fold]:
-        return list(self._from_moments())
-
-    def _from_moments(self) -> Iterator[Fold]:
-        pairs = _leave_each_out(self.splits, self._measure, Moments())
-        total_weight = float(self.weights.sum())
-        for split, (held, others) in zip(self.splits, pairs, strict=True):
-            training = self.scheme.training_moments(others, total_weight)
-            held_out = self._held_rows(split.test) if self._one_by_one else HeldMoments(held)
-            yield Fold((training, None), {}, held_out)
-
-    def _measure(self, splits: Sequence[Split]) -> Moments:
-        """The moments of the rows that these splits hold out."""
-        rows, moments = np.concatenate([split.test for split in splits]), Moments()
-        for part in slices(len(rows), max(8 * TILE * len(self.y) // max(self.n_values, 1), 256)):
-            held = self._held_rows(rows[part])
-            moments.update(Coded(held.X, self.X.schema), held.y, held.weights)
-        return moments
-
-    def _held_rows(self, rows: Indices) -> HeldRows:
-        return HeldRows(self._by_row[rows], self.y[rows], self.weights[rows], self._one_by_one)
+    def _measure(self, runs: list[Sequence[Split]]) -> list[Moments]:
+        """The moments of the rows that each run of splits holds out, in one sweep down X."""
+        held = [np.sort(np.concatenate([split.test for split in run])) for run in runs]
+        height = max(8 * TILE * len(self.y) // max(self.n_values, 1), 256)
+        n_bands, measured = 1 + max(map(len, held)) // height, [Moments() for _ in runs]
+        for band in zip(*(np.array_split(rows, n_bands) for rows in held), strict=True):
+            for moments, rows in zip(measured, band, strict=True):
+                if len(rows):
+                    chunk = Coded(self._by_row[rows], self.X.schema)
+                    moments.update(chunk, self.y[rows], self.weights[rows])
+        return measured
 
     @cached_property
     def _by_row(self) -> Any:
         return self.X.matrix.tocsr() if is_sparse(self.X.matrix) else self.X.matrix
 
 
+class RowFolds:
+    """A fold is fitted to moments, or else to all of X, uncopied, with weight 0 where held out."""
+
+    def __init__(self, rows: SplitRows, scheme: Scheme):
+        self.rows, self.scheme = rows, scheme
+        self._one_by_one = scheme.scores_rows(rows.splits)
+        self.fit_size = 4 * rows.X.schema.n_columns**2 if rows.one_pass else rows.n_values
+
+    def __len__(self) -> int:
+        return len(self.rows.splits)
+
+    def __iter__(self) -> Iterator[Fold]:
+        if self.rows.one_pass is None:
+            return map(self.from_rows, self.rows.splits)
+        return map(self._from_moments, self.rows.one_pass)
+
+    def from_rows(self, split: Split) -> Fold:
+        """The fold that is fitted to the rows themselves."""
+        rows = self.rows
+        options = {"weights": self.scheme.training_weights(split, rows.weights)}
+        return Fold((rows.X, rows.y), options, rows.held(split.test, self._one_by_one))
+
+    def _from_moments(self, run: Run) -> Fold:
+        fold = _fold_of_moments(run, self.scheme)
+        if self._one_by_one:
+            return fold._replace(held_out=self.rows.held(run.folds[0].test, True))
+        return fold
+
+
 class MomentFolds:
-    """Folds that the user has reduced to moments, one for each."""
+    """Folds that are given as moments, one for each."""
 
     def __init__(self, parts: Sequence[Moments], total: Moments, scheme: Scheme):
-        self._parts, self._total, self.scheme = parts, total, scheme
+        self._count, self.scheme = len(parts), scheme
+        self._one_pass = OnePass(parts, _add_up, total._reweighed(0.0))
         self.fit_size = 4 * len(total.names) ** 2
 
     def __len__(self) -> int:
-        return len(self._parts)
+        return self._count
 
     def __iter__(self) -> Iterator[Fold]:
-        nothing = self._total._reweighed(0.0)  # It gives every fold all the levels.
-        for held, others in _leave_each_out(self._parts, sum, nothing):
-            training = self.scheme.training_moments(others, self._total.total_weight)
-            yield Fold((training, None), {}, HeldMoments(held))
+        return (_fold_of_moments(run, self.scheme) for run in self._one_pass)
 
 
-def _leave_each_out(
-    folds: Sequence[Any], measure: Callable[[Any], Any], outside: Moments
-) -> Iterator[tuple[Moments, Moments]]:
-    """Yield each fold's moments, and those of all the others and of `outside`.
+def _add_up(runs: list[Sequence[Moments]]) -> list[Moments]:
+    return [sum(run, Moments()) for run in runs]
 
-    Moments are only ever added. Subtracting a fold from the total would lose the rest to
-    rounding whenever that fold holds an outlier.
-    """
-    runs = [folds[part] for part in slices(len(folds), -(-len(folds) // _FAN))]
-    measured = [measure(run) for run in runs]
-    after = [Moments(), *accumulate(measured[:0:-1])]
-    for run, moments in zip(runs, measured, strict=True):
-        others = outside + after.pop()
-        yield from _leave_each_out(run, measure, others) if run[1:] else [(moments, others)]
-        outside += moments
+
+def _fold_of_moments(run: Run, scheme: Scheme) -> Fold:
+    total_weight = run.inside.total_weight + run.outside.total_weight
+    training = run.outside._reweighed(total_weight) if scheme.aligned else run.outside
+    return Fold((training, None), {}, HeldMoments(run.inside))

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from lars_path.data.arrays import is_sparse
+from lars_path.data.chunks import in_memory
 from lars_path.data.design import TILE, slices
 from lars_path.data.moments import Moments
+from lars_path.data.storage import is_dask
 from lars_path.paths.base import Path
 from lars_path.runtime.blas import product
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Indices
 
 
 class Errors(NamedTuple):
@@ -63,6 +66,27 @@ class HeldRows(HeldOut):
 
     def _predict(self, path: Path, standardised: Floats) -> Floats:
         return path._predict(self.X, standardised)
+
+
+@dataclass(frozen=True)
+class HeldInPlace(HeldRows):
+    """The `rows` of an X on disk or in Dask. Only the columns in use are fetched, in bands."""
+
+    rows: Indices
+
+    def _predict(self, path: Path, standardised: Floats) -> Floats:
+        is_used = standardised.any(axis=0)
+        columns = path._used[is_used]
+        coefs = standardised[:, is_used] * path._setup.multiplier[columns]
+        bands = slices(len(self.rows), 1 + 8 * TILE // max(len(columns), 1))
+        parts = [product(self._fetch(self.rows[band], columns), coefs.T) for band in bands]
+        return np.vstack(parts) + path._intercepts(standardised)
+
+    def _fetch(self, rows: Indices, columns: Indices) -> Floats:
+        if not is_dask(self.X):
+            return np.asarray(self.X[np.ix_(rows, columns)], dtype=float)
+        block = in_memory(self.X[:, columns][rows])
+        return np.asarray(block.toarray() if is_sparse(block) else block, dtype=float)
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,11 @@ _SMALL = 128  # Up to this many columns, a whole path is quickest without a flus
 def can_downdate(path: Path, folds: Folds) -> bool:
     """Whether the folds of this path are single rows that one Gram matrix serves."""
     path = _unscaled(path)[0]
-    if not (isinstance(path, LarsPath) and isinstance(folds, RowFolds) and folds.leaves_one_out):
+    if not (
+        isinstance(path, LarsPath) and isinstance(folds, RowFolds) and folds.rows.leaves_one_out
+    ):
         return False
-    spec, p = path._setup.spec, folds.X.schema.n_columns
+    spec, p = path._setup.spec, folds.rows.X.schema.n_columns
     scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
     is_small = p <= max(len(folds), _SMALL)
     return scales_about_fit and is_small and not path._traced.ill_conditioned
@@ -53,11 +55,12 @@ def leave_one_out_curve(
     """The exact curve of `path`, which `fitter` fitted to all the rows."""
     path, scale = _unscaled(path)
     assert isinstance(path, LarsPath)
-    design, setup = standardise(folds.X.matrix, folds.y, path._setup.spec)
+    data = folds.rows
+    design, setup = standardise(data.X.matrix, data.y, path._setup.spec)
     whole = GramDesign(design.gram(), design.correlations, design.total_squares, design.n_rows)
     columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
     batches = (
-        _Rows(part.start, design.tile(part, columns), design.response[part], folds.weights[part])
+        _Rows(part.start, design.tile(part, columns), design.response[part], data.weights[part])
         for part in parts
     )
     task = partial(_score_batch, _Whole(whole, setup, path._rules, scale, unit))
@@ -66,7 +69,7 @@ def leave_one_out_curve(
     for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
         curves += curve
         doubtful.update(rows)
-    afresh = (folds.from_rows(split) for split in folds.splits if split.test[0] in doubtful)
+    afresh = (folds.from_rows(split) for split in data.splits if split.test[0] in doubtful)
     if doubtful:
         curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(doubtful))))
     return pool(curves)

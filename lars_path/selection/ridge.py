@@ -24,8 +24,8 @@ def ridge_scorer(path: RidgePath, held: HeldRows) -> Callable[[Floats], Errors]:
     A prediction is the null model's, plus the share d^2 / (d^2 + lambda) of each direction's part.
     """
     spectrum = path._spectrum
-    null = path._predict(held.X, spectrum.null_coef[None])
-    parts = path._predict(held.X, spectrum.combine(np.diag(spectrum.projections / spectrum.values)))
+    null = held._predict(path, spectrum.null_coef[None])
+    parts = held._predict(path, spectrum.combine(np.diag(spectrum.projections / spectrum.values)))
     predict = partial(_predict, null, parts - null, spectrum.values**2 / path._unit)
     return partial(replace(held, X=None).errors_of, predict, width=len(spectrum.values))
 

@@ -1,7 +1,7 @@
 """Read the data of a cross-validation once: for the fit on all of it, and for its folds."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from lars_path.data.moments import Moments
 from lars_path.data.storage import Coded
 from lars_path.paths.base import Path
 from lars_path.selection.chunks import moments_of_folds
-from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme
+from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
 from lars_path.selection.splits import Request, read_splits
 
 
@@ -44,12 +44,13 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     response = read_vector(y, "y", read[0].shape[0] if read else None)
     weights = read_weights(given, len(response))
     counts = np.ones(len(response)) if weights is None else weights
-    rows = response[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
-    splits = read_splits(request, rows, response, counts)
+    for_splitter = response[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
+    splits = read_splits(request, for_splitter, response, counts)
     if read is None:
         return _of_moments(moments_of_folds(X, response, counts, splits, categorical), None)
-    folds = cache(partial(RowFolds, Coded(*read), response, counts, splits))
-    return Sample((Coded(*read), response), {"weights": weights}, lambda _, scheme: folds(scheme))
+    rows = SplitRows(Coded(*read), response, counts, splits)
+    data = rows.whole(), response
+    return Sample(data, {"weights": weights}, lambda _, scheme: RowFolds(rows, scheme))
 
 
 def read_signal_sample(
