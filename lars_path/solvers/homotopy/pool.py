@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from lars_path.data.design import PlainDesign
-from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import tableau
@@ -110,7 +109,7 @@ class PoolWalker:
         matrix = self._walker.tableau_at(self._last)
         if matrix is None:
             return None
-        n_kept = len(kept)
-        cross = product(columns[n_kept:], columns.T)
-        inner = cross[:, n_kept:] + np.diag(ridge[n_kept:])
-        return tableau.exchange(matrix, self._last.sign != 0, kept, cross[:, :n_kept], inner)
+        matrix = tableau.exchange(matrix, self._last.sign != 0, kept, columns)
+        new = np.arange(len(kept), len(columns))
+        matrix[new, new] += ridge[new]
+        return matrix

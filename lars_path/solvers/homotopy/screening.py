@@ -115,14 +115,11 @@ class Screen:
         scales = weights if self._positive else np.copysign(weights, prints)
         prints = self._signed(prints)
         tolerance = 16 * EPS * self._norms[positions] * weights
-        order = np.argsort(prints)
-        apart = np.diff(prints[order]) > tolerance[order[1:]] * np.sqrt(columns.shape[1])
-        for run in [] if apart.all() else np.split(order, np.flatnonzero(apart) + 1):
-            if len(run) > 1:
-                run = run[np.argsort(positions[run])]
-                scaled = columns[run] * scales[run, None]
-                same = np.linalg.norm(scaled[1:] - scaled[0], axis=1) < tolerance[run[1:]]
-                copies[run[1:][same & (run[1:] >= n_settled)]] = True
+        firsts = _first_alike(prints, tolerance * np.sqrt(columns.shape[1]), positions)
+        later = n_settled + np.flatnonzero((firsts != np.arange(len(firsts)))[n_settled:])
+        first = firsts[later]
+        differences = columns[later] * scales[later, None] - columns[first] * scales[first, None]
+        copies[later] = np.linalg.norm(differences, axis=1) < tolerance[later]
         self.is_idle[positions[copies]] = True
         return copies
 
@@ -147,6 +144,15 @@ class Screen:
 
     def _signed(self, correlations: Floats) -> Floats:
         return correlations if self._positive else np.abs(correlations)
+
+
+def _first_alike(values: Floats, tolerance: Floats, positions: Indices) -> Indices:
+    """For each value, the index of the one with the least position among those it may equal."""
+    order = np.argsort(values)
+    starts_run = np.diff(values[order], prepend=-np.inf) > tolerance[order]
+    runs = np.cumsum(starts_run) - 1
+    leaders = order[np.lexsort((positions[order], runs))][starts_run]
+    return leaders[runs][np.argsort(order)]
 
 
 def _distance_to_chords(points: Floats, anchors: Indices) -> float:

@@ -54,31 +54,33 @@ def flush(matrix: Floats, pending: Floats, state: Floats, cursor: Any) -> None:
     cursor["n_entered"] = cursor["n_left"] = cursor["is_symmetric"] = 0
 
 
-def regress(matrix: Floats, active: Mask, cross: Floats) -> Floats:
-    """For vectors u whose rows of u'Z are `cross`, the rows that they would have in the tableau.
+def regress(matrix: Floats, active: Mask, correlations: Floats) -> Floats:
+    """For a vector u with g = Z'u, the row that it would have in the tableau.
 
-    These hold u's coefficients on the active variables and its residual's correlations with the
+    This holds u's coefficients on the active variables and its residual's correlations with the
     others: -M_:A g_A, plus g itself where inactive.
     """
-    on_active = np.where(active, cross, 0.0)
-    if cross.ndim == 1:
-        return blas.dsymv(-1.0, matrix.T, on_active, 1.0, cross - on_active, lower=True)
-    return blas.dsymm(-1.0, matrix.T, on_active.T, 1.0, (cross - on_active).T, 0, 1, 1).T
+    on_active = np.where(active, correlations, 0.0)
+    return blas.dsymv(-1.0, matrix.T, on_active, 1.0, correlations - on_active, lower=True)
 
 
-def exchange(matrix: Floats, active: Mask, kept: Indices, cross: Floats, inner: Floats) -> Floats:
+def exchange(matrix: Floats, active: Mask, kept: Indices, columns: Floats) -> Floats:
     """Return the tableau of the `kept` variables, which include the active, and some new ones.
 
-    `cross` is G[new, kept], and `inner` is G[new, new].
+    The rows of `columns` are the kept variables' and then the new ones'. The new ones' diagonal
+    lacks any ridge.
     """
-    n_kept, n_new = len(kept), len(inner)
-    old, active = matrix.take(kept, axis=0).take(kept, axis=1), active[kept]
-    result = np.empty((n_kept + n_new, n_kept + n_new))
-    result[:n_kept, :n_kept] = old
-    result[n_kept:, :n_kept] = 0.0
-    if n_kept and n_new:
-        border = regress(old, active, cross)
-        result[:n_kept, n_kept:] = border.T
-        inner = inner - product(np.where(active, cross, 0.0), border.T)
+    n_kept, size = len(kept), len(columns)
+    old, A = matrix.take(kept, axis=0).take(kept, axis=1), np.flatnonzero(active[kept])
+    mirror(old)
+    # Each new column is regressed on the active ones, as in `regress`.
+    border = product(columns[n_kept:], columns[:n_kept].T)
+    with_active, border[:, A] = border[:, A], 0.0
+    border -= product(with_active, old[A])
+    inner = product(with_active, -border[:, A].T)
+    add_gram(inner, columns[n_kept:].T)
+
+    result = np.zeros((size, size))
+    result[:n_kept, :n_kept], result[:n_kept, n_kept:] = old, border.T
     result[n_kept:, n_kept:] = inner
     return result

@@ -116,19 +116,25 @@ class Walker:
             self._help(status)
 
     def tableau_at(self, point: Point) -> Floats | None:
-        """Give up the tableau, pivoted back to an earlier knot, or None if there is none."""
+        """Give up the tableau, pivoted back to an earlier knot, or None if it is unfit for that."""
         if self._basis:
             return None
         active, wanted = self.state[SIGN] != 0, point.sign != 0
-        cursor = self.cursors[0]
+        cursor, inflation = self.cursors[0], self._inflation()
         for j in [*np.flatnonzero(active & ~wanted), *np.flatnonzero(wanted & ~active)]:
             if cursor["n_entered"] + cursor["n_left"] == len(self._pending):
                 self._flush()
             if not kernel.pivot(self._matrix, self._pending, self.state, self.cursors, j):
                 return None
+        if inflation > 8 * self._inflation():
+            return None  # It bears the errors of a much worse conditioned detour.
         self._flush()
         np.fill_diagonal(self._matrix, self.state[DIAGONAL])
         return self._matrix
+
+    def _inflation(self) -> float:
+        """The largest variance inflation factor of an active variable."""
+        return (-self.state[DIAGONAL] * self.state[NORM] ** 2).max(initial=1.0)
 
     def _help(self, status: int) -> None:
         if status == kernel.NEEDS_FLUSH:
