@@ -199,6 +199,15 @@ class PlainDesign(Design):
         """Return vectors @ Z[:, index]."""
         return product(vectors, self.columns(index))
 
+    def _gram_of(self, index: Indices) -> Floats:
+        """All the columns need no tiles."""
+        if len(index) < self.n_columns:
+            return super()._gram_of(index)
+        gram = np.zeros((self.n_columns,) * 2)
+        add_gram(gram, self.matrix)
+        mirror(gram)
+        return gram
+
 
 class GramDesign(Design):
     """A design known only by its inner products. Rows are made up when a solver needs some."""

@@ -7,12 +7,11 @@ import numpy as np
 from lars_path.data.conventions import ConventionName
 from lars_path.data.options import Limits, read_flag, read_limits, read_number
 from lars_path.data.problem import Problem, prepare
-from lars_path.models.ridge import decompose
+from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.curved import CurvedPath
 from lars_path.paths.elastic_net import ElasticNetPath
 from lars_path.paths.lars import LarsPath
-from lars_path.paths.ridge import RidgePath
 from lars_path.solvers.curved.penalty import Grouping
 from lars_path.solvers.homotopy import Rules, trace_path
 
@@ -135,4 +134,4 @@ def _as_ridge(problem: Problem, limits: Limits, progress: bool | None) -> Path:
         )
     # scikit-learn's ElasticNet and Ridge measure the same penalty in different units.
     units = problem.setup.units._replace(ridge=problem.setup.units.l2)
-    return RidgePath(problem.setup._replace(units=units), decompose(problem, progress), None)
+    return ridge_path(problem._replace(setup=problem.setup._replace(units=units)), None, progress)

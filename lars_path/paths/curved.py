@@ -23,7 +23,6 @@ from lars_path.solvers.curved.penalty import Grouping
 from lars_path.solvers.curved.tracker import Point, Tracker
 
 _GRID = 100
-_EXACT_FIT = 1e-24  # A smaller share of y'y is rounding, and says nothing of the noise.
 
 
 class CurvedPath(Path):
@@ -47,10 +46,9 @@ class CurvedPath(Path):
         self._grouping, self._unit, self._progress = grouping, unit, progress
         self._tracker, self._groups = Tracker.of(problem.design, grouping)
         self._search = Search(self._tracker, unit, limits)
-        data = self._tracker.data
-        used = np.union1d(data.order, data.free)
+        used = np.flatnonzero(problem.design.squared_norms)
         super().__init__(title, problem.setup, used, self._search.stop_reason)
-        self._places = used.searchsorted(data.order)
+        self._places = self._tracker.data.order
 
     @cached_property
     def lambdas(self) -> Floats:
@@ -124,7 +122,7 @@ class CurvedPath(Path):
         if len(data.free) and len(s):
             active = np.flatnonzero(coefs.any(axis=0)[self._places])
             free = data.free_coefs(active, coefs[:, self._places[active]])
-            coefs[:, self._used.searchsorted(data.free)] = free
+            coefs[:, data.free] = free
         return coefs
 
     def _describe(self, s: float, mode: str) -> Fit:
@@ -151,8 +149,7 @@ class CurvedPath(Path):
         if not self.complete:
             return None
         _, df, rss = self._describe(0.0, "lambda")
-        spare = self._setup.total_weight - self._setup.spec.intercept - df
-        return None if spare < 0.5 or rss <= _EXACT_FIT * self._setup.total_squares else rss / spare
+        return self._variance_left(df, rss)
 
     def _norms(self, coefs: Floats) -> Floats:
         return self._search.norms(coefs[:, self._places])

@@ -6,7 +6,7 @@ from itertools import chain, islice
 import numpy as np
 
 from lars_path.data.options import Limits
-from lars_path.paths.queries import refuse_outside
+from lars_path.paths.queries import ROUNDING, how_to_go_further, refuse_below, refuse_outside
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.events import EventScan, Knot
 from lars_path.solvers.curved.tracker import Tracker
@@ -14,7 +14,6 @@ from lars_path.solvers.curved.tracker import Tracker
 # Shares of the largest lambda that bracket a norm. They are fixed, so that the root that is
 # found does not depend on what was asked before.
 _BRACKETS = np.concatenate([0.75 ** np.arange(1, 25), 0.1 ** np.arange(4, 21)])
-_ROUNDING = 1e-12  # A query this far past the end of a truncated path means its end.
 _JUST_BEFORE = 1 + 1e-10  # Times an event's lambda: safely on the side that has not yet changed.
 
 
@@ -46,7 +45,7 @@ class Search:
 
     def along(self, grid: Floats, steps: Floats) -> Floats:
         """The lambda at each, perhaps fractional, position of a geometric grid."""
-        refuse_outside(steps, len(grid) - 1, "step", self._how_to_go_further())
+        refuse_outside(steps, len(grid) - 1, "step", how_to_go_further(self.stop_reason))
         whole = steps.astype(np.intp)
         ratio = grid[1] / grid[0] if len(grid) > 1 else 1.0
         return np.maximum(grid[whole] * ratio ** (steps - whole), grid[-1])
@@ -54,11 +53,7 @@ class Search:
     def find(self, s: Floats, mode: str) -> Floats:
         """The lambda of each query by "lambda", "df", "norm" or "fraction"."""
         if mode == "lambda":
-            if (s < self.floor * (1 - _ROUNDING)).any():
-                raise ValueError(
-                    f"s={s.min():g} is below the last lambda of this path, {self.floor:g}. "
-                    + self._how_to_go_further()
-                )
+            refuse_below(s, self.floor, self.stop_reason)
             return s
         if mode == "df":
             return np.array([self._find_count(count) for count in s])
@@ -80,8 +75,8 @@ class Search:
                 return float(brentq(lambda lam: self.norm(lam) - wanted, low, high, **close))
             high = low
         if self.stop_reason:
-            largest = self.norm(self.floor) * (1 + _ROUNDING)
-            refuse_outside(np.array([wanted]), largest, "norm", self._how_to_go_further())
+            largest = self.norm(self.floor) * (1 + ROUNDING)
+            refuse_outside(np.array([wanted]), largest, "norm", how_to_go_further(self.stop_reason))
         return self.floor
 
     def _find_count(self, wanted: float) -> float:
@@ -98,7 +93,7 @@ class Search:
         nearest = " or ".join(map(str, sorted(seen, key=lambda count: abs(count - wanted))[:2]))
         raise ValueError(
             f"s={wanted:g} is out of range: no model on this path has that many variables. "
-            f"The nearest have {nearest}. {self._how_to_go_further()}".rstrip()
+            f"The nearest have {nearest}. {how_to_go_further(self.stop_reason)}".rstrip()
         )
 
     def _counted(self, knots: Iterator[Knot]) -> Iterator[tuple[int, Knot]]:
@@ -120,7 +115,3 @@ class Search:
                 self.floor = min(knot.lam * _JUST_BEFORE, self._tracker.lambda_max)
                 self._n_knots = steps
                 return
-
-    def _how_to_go_further(self) -> str:
-        reason = self.stop_reason
-        return f"It was stopped by {reason}: fit again with a looser {reason}=." if reason else ""

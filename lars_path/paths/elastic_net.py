@@ -100,6 +100,4 @@ class ElasticNetPath(LinearPath):
         if not self.complete:
             return None
         core = self._naive._core
-        rank, rss = least_squares_residual(core.columns().T, core.response)
-        spare = self._setup.total_weight - self._setup.spec.intercept - rank
-        return None if spare < 0.5 or rss <= 1e-24 * self._setup.total_squares else rss / spare
+        return self._variance_left(*least_squares_residual(core.columns().T, core.response))

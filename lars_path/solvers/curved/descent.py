@@ -1,5 +1,7 @@
 """Block coordinate descent on the working set: the quick method for the group lasso."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lars_path.runtime.blas import product
@@ -21,15 +23,13 @@ class BlockDescent(WorkingSet):
         super().__init__(data, penalty)
         self._rotated = np.empty((0, data.n_rows))
         self._curvatures = np.empty(0)
-        self._ranks = np.empty(0, dtype=np.intp)
         # For each size of group: its columns, its rotated columns, and the rotations between.
         self._rotations: dict[int, tuple[Indices, Indices, Floats]] = {}
 
     def _extend(self, groups: Indices) -> None:
-        added = np.arange(len(self._ranks), len(self.groups))
-        self._ranks = np.minimum(self.penalty.sizes, self.data.n_rows)
-        self._axes = Penalty(self._ranks, self.penalty.weights, self.penalty.ridge)
-        old, new = len(self._curvatures), self._ranks.sum()
+        added = np.arange(len(self.groups))[-len(groups) :]
+        self._axes = replace(self.penalty, sizes=np.minimum(self.penalty.sizes, self.data.n_rows))
+        old, new = len(self._curvatures), self._axes.sizes.sum()
         self._rotated = self._with_room(self._rotated, old, new)
         self._curvatures = np.concatenate([self._curvatures, np.empty(new - old)])
         for size in np.unique(self.penalty.sizes[added]):

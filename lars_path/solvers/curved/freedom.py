@@ -26,7 +26,7 @@ def degrees_of_freedom(columns: Floats, penalty: Penalty, coefs: Floats, lam: fl
     # Without a ridge term, the penalty is straight along the group's own direction.
     straight = penalty.ridge == 0
     directions = penalty.directions(coefs)
-    fits = penalty.sum_rows(columns * directions[:, None])[straight]
+    fits = penalty.combine(directions, columns, np.arange(len(columns)))[straight]
     basis = _span(fits, penalty.norms(norms * directions)[straight])
     across = np.where(penalty.sizes > 1, penalty.weights / penalty.norms(coefs), 0.0)
     curvatures = penalty.spread(penalty.ridge + across)

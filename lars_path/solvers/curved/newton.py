@@ -158,7 +158,10 @@ class DualNewton:
             slopes = np.maximum(penalty.norms(shrink.point), penalty.weights)
             slopes = np.where(penalty.weights > 0, slopes, slopes.max())
             rounding = self._effect(coefs) * (boldness >= 1e3)
-            if exact and (penalty.norms(coefs - centre) <= _SETTLED * (reach * slopes + rounding)).all():
+            if (
+                exact
+                and (penalty.norms(coefs - centre) <= _SETTLED * (reach * slopes + rounding)).all()
+            ):
                 break
             # A long reach needs fewer centres, but makes Newton's method labour.
             boldness *= _GROWTH if steps < 12 or penalty.singletons else 1.0 if steps < 30 else 0.1

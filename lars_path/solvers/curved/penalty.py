@@ -52,14 +52,14 @@ class Penalty:
         """Each group's sum, along the last axis."""
         return by_column if self.singletons else np.add.reduceat(by_column, self.starts, axis=-1)
 
-    def sum_rows(self, rows: Floats) -> Floats:
-        """Each group's sum of rows. A sparse product is several times quicker than `sums`."""
+    def combine(self, factors: Floats, rows: Floats, index: Indices) -> Floats:
+        """Each group's sum of ``factors[j] * rows[index[j]]``, in one pass over those rows."""
         if self.singletons:
-            return rows
+            return rows[index] * factors[:, None]
         from scipy.sparse import csr_array
 
-        bounds = np.append(self.starts, len(rows))
-        return csr_array((np.ones(len(rows)), np.arange(len(rows)), bounds)) @ rows
+        bounds, shape = np.append(self.starts, len(index)), (len(self.sizes), len(rows))
+        return csr_array((factors, index, bounds), shape) @ rows
 
     def norms(self, by_column: Floats) -> Floats:
         """Each group's Euclidean norm, along the last axis."""

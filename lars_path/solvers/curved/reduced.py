@@ -5,11 +5,13 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from lars_path.data.design import Design
+from lars_path.data.dense import DenseDesign
+from lars_path.data.design import Design, PlainDesign
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
+_MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.
 _CANCELS = 1e-4  # A smaller share of y'y is not to be found by subtraction.
 
 
@@ -17,17 +19,27 @@ class Reduced:
     """Z and y with the `free` (unpenalised) columns projected out, and the rest put in `order`.
 
     It does not refer to the user's X. Tall data is `compressed` to its Gram matrix, or to its QR
-    factor if squaring would lose too much. Indices are positions in `order`.
+    factor if squaring would lose too much. That does not pay for small models, so with `defer`
+    it may be left for `compress`. The methods' indices are positions in `order`.
+
+    Attributes
+    ----------
+    order, free : ndarray of int
+        Positions among the columns that were given, taken in their original order.
     """
 
-    def __init__(self, design: Design, order: Indices, free: Indices):
-        self.order, self.free = order, free
+    def __init__(self, design: Design, order: Indices, free: Indices, *, defer: bool = False):
+        used = np.sort(np.concatenate([order, free]))
+        self.order, self.free = used.searchsorted(order), used.searchsorted(free)
         self.n_columns = len(order)
         self.norms = np.sqrt(design.squared_norms[order])
         self.response_norm = float(np.sqrt(design.total_squares))
-        used = np.sort(np.concatenate([order, free]))
-        self._positions, self._free_positions = used.searchsorted(order), used.searchsorted(free)
-        self.compressed = design.prefers_gram and len(used) <= design.n_rows
+        is_tall = design.prefers_gram and len(used) <= design.n_rows
+        in_memory = isinstance(design, DenseDesign) and not design.has_cheap_gram
+        self.deferred = (
+            defer and is_tall and in_memory and design.n_rows * len(used) <= _MOST_COPIED
+        )
+        self.compressed = is_tall and not self.deferred
         self.well_conditioned = False
         if self.compressed and len(used):
             design.gram()
@@ -35,13 +47,20 @@ class Reduced:
             self.well_conditioned, cancels = _judge_gram(self._design)
             if cancels:
                 self._design = design.restrict(used, accurate=True)
+        elif in_memory:
+            sums = design.squared_norms[used], design.correlations[used]
+            self._design = PlainDesign(design.columns(used), design.response, sums=sums)
         else:
             self._design = design.restrict(used, accurate=design.has_cheap_gram)
         self.n_rows = self._design.n_rows
         self._in_order = np.array_equal(order, used)
-        self.targets = self._design.correlations[self._positions]
+        self.targets = self._design.correlations[self.order]
         if len(free):
             self.targets = self.correlate(self.y[None])[0]
+
+    def compress(self) -> "Reduced":
+        """The same problem, with any deferred compression done."""
+        return Reduced(self._design, self.order, self.free) if self.deferred else self
 
     @cached_property
     def y(self) -> Floats:
@@ -54,20 +73,20 @@ class Reduced:
         if len(self.free):
             return self.correlate(self.columns(np.arange(self.n_columns)))
         gram = self._design.gram()
-        return gram if self._in_order else gram[np.ix_(self._positions, self._positions)]
+        return gram if self._in_order else gram[np.ix_(self.order, self.order)]
 
     def columns(self, index: Indices) -> Floats:
         """These columns, one to a row."""
-        return self._project(np.ascontiguousarray(self._design.columns(self._positions[index]).T))
+        return self._project(np.ascontiguousarray(self._design.columns(self.order[index]).T))
 
     def correlate(self, vectors: Floats) -> Floats:
         """``vectors @ Z``, for rows that are orthogonal to the free columns."""
         result = self._design.correlate(vectors)
-        return result if self._in_order else result.take(self._positions, axis=1)
+        return result if self._in_order else result.take(self.order, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:
         """``y - Z[:, index] b`` for each row b of `coefs`."""
-        return self._project(self._design.residuals(coefs, self._positions[index]))
+        return self._project(self._design.residuals(coefs, self.order[index]))
 
     def correlations(self, index: Indices, coefs: Floats) -> Floats:
         """Every column's inner product with those residuals."""
@@ -79,7 +98,7 @@ class Reduced:
     def free_coefs(self, index: Indices, coefs: Floats) -> Floats:
         """The least-squares coefficients of the free columns, for each row of `coefs`."""
         basis, inverse = self._free_factors
-        residuals = self._design.residuals(coefs, self._positions[index])
+        residuals = self._design.residuals(coefs, self.order[index])
         return product(product(residuals, basis), inverse)
 
     @property
@@ -90,8 +109,8 @@ class Reduced:
     @cached_property
     def _free_factors(self) -> tuple[Floats, Floats]:
         """An orthonormal basis of the free columns, and the map from it to their coefficients."""
-        norms = np.sqrt(self._design.squared_norms[self._free_positions])
-        basis, values, rows = unit_svd(self._design.columns(self._free_positions) / norms)
+        norms = np.sqrt(self._design.squared_norms[self.free])
+        basis, values, rows = unit_svd(self._design.columns(self.free) / norms)
         return basis, rows / values[:, None] / norms
 
     def _project(self, vectors: Floats) -> Floats:

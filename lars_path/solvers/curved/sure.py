@@ -10,6 +10,7 @@ from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.working_set import WorkingSet
 
 TIGHT = 1e-9  # A zero group this near its limit may be tied with a non-zero one.
+_REMNANT = 1e-6  # Of the largest group's effect on the fit.
 
 
 class SureMethod(WorkingSet):
@@ -27,7 +28,27 @@ class SureMethod(WorkingSet):
             self._newton = DualNewton(self.dense, norms, self.data.y, self.penalty)
         coefs, *self._residual_parts = self._newton.solve(lam, start)
         self._require_optimal(lam, coefs)
-        return coefs
+        return coefs if self.penalty.singletons else self._without_remnants(lam, coefs)
+
+    def _without_remnants(self, lam: float, coefs: Floats) -> Floats:
+        """Drop the tiny groups, if the solution without them is optimal.
+
+        A zero group that lies right on its limit is approached only slowly, and a remnant of it
+        would pass for an entry to the model.
+        """
+        effects = self.penalty.norms(coefs * self.data.norms[self.columns])
+        kept = effects > _REMNANT * effects.max()
+        if not effects[~kept].any():
+            return coefs
+        trial, index = SureMethod(self.data, self.whole), self.penalty.columns(np.flatnonzero(kept))
+        trial.include(self.groups[kept])
+        pruned = np.zeros_like(coefs)
+        pruned[index] = trial.solve(lam, coefs[index])
+        pulls = self.whole.pulls(trial.subgradients(np.array([lam]), pruned[None, index])[0])
+        if (pulls[self.groups] > self.penalty.weights * (1 + 1e-12))[~kept].any():
+            return coefs
+        self._residual_parts = trial._residual_parts
+        return pruned
 
     def _require_optimal(self, lam: float, coefs: Floats) -> None:
         norms = self.data.norms[self.columns]
@@ -50,12 +71,13 @@ class SureMethod(WorkingSet):
         return (moving + fixed / (max(lambdas[0], floor) or 1.0))[None]
 
 
-def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats) -> Floats:
+def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats, dual: float) -> Floats:
     """The solution of least Euclidean norm, given any solution on the working set.
 
     All solutions have the same fit and the same direction u_g for each group, so they differ
     only in the lengths t_g >= 0 with ``sum t_g Z_g u_g`` equal to that fit. As a rule those
-    vectors are independent, and there is nothing to choose.
+    vectors are independent, and there is nothing to choose. The `subgradient` has the rounding
+    error of a product with a vector of norm `dual`.
     """
     penalty = method.penalty
     lengths = penalty.norms(coefs)
@@ -66,10 +88,14 @@ def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats) -> Floats
         return coefs
     index, part = penalty.columns(tight), penalty.subset(tight)
     directions = np.ones(len(index)) if part.positive else part.directions(subgradient[index])
-    fits = part.sum_rows(method.dense[index] * directions[:, None])
+    fits = part.combine(directions, method.dense, index)
     norms = part.norms(method.data.norms[method.columns[index]] * directions)
     if _independent(fits / norms[:, None]):
         return coefs
+    # Directions hold that error, which must not pass for independence. A single column's is exact.
+    wide = part.sizes > 1
+    scales = part.norms(method.data.norms[method.columns[index]])
+    norms[wide] *= 64 + dual * scales[wide] / part.weights[wide]
     ones = np.ones(len(tight))
     least_norm = Penalty(ones.astype(np.intp), 0 * ones, ones, positive=True)
     old = lengths[tight]

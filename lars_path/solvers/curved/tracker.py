@@ -19,10 +19,11 @@ from lars_path.solvers.curved.row_space import RowSpace
 from lars_path.solvers.curved.sure import TIGHT, SureMethod, share_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
-_STRIDE = 0.75  # A longer jump in lambda is broken into strides, down to
+_NEAR = 0.75  # Lambdas within this ratio have much the same solution.
+_STRIDE = 0.2  # A longer jump in lambda is broken into strides, down to
 _LAST_STRIDE = 1e-3  # this share of the largest lambda.
 _QUICK_FLOOR = 1e-6  # Below this share, rounding hides which solution the penalty prefers.
-_BLOCK = 8  # Elastic net solutions that are proved by one matrix product.
+_BLOCK = 8  # Solutions that are proved by one matrix product.
 _LIKELY = 0.9  # A group whose pull is this share of its coming limit may enter by then.
 _FEW_COLUMNS = 128  # So few are not worth screening.
 _REMEMBERED = 1000
@@ -51,16 +52,21 @@ class Tracker:
 
     def __init__(self, data: Reduced, penalty: Penalty):
         self.data, self.penalty = data, penalty
-        self._may_tie = not data.well_conditioned and not penalty.ridge.all()
         self._per_weight = 1 / np.where(penalty.weights > 0, penalty.weights, np.inf)
         self.null = self._null_model()
         self.lambda_max = self.null.lam
         self._points = {self.lambda_max: self.null}
         self._solved = [self.lambda_max]
-        self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
-        self._methods: dict[type[WorkingSet], WorkingSet] = {}
         self._scores = (np.nan, np.empty(0))  # The last proof, which guides the next screening.
+        self._stride = _STRIDE
         self.lock = RLock()
+        self._work_on(data)
+
+    def _work_on(self, data: Reduced) -> None:
+        self._methods: dict[type[WorkingSet], WorkingSet] = {}
+        self._may_tie = not data.well_conditioned and not self.penalty.ridge.all()
+        self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
+        self.data = data
 
     @classmethod
     def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
@@ -68,10 +74,11 @@ class Tracker:
         usable = design.squared_norms > 0
         is_free = (grouping.weights[grouping.labels] == 0) & (not grouping.positive)
         order, groups, penalty = grouping.arrange(usable & ~is_free)
-        return cls(Reduced(design, order, np.flatnonzero(usable & is_free)), penalty), groups
+        data = Reduced(design, order, np.flatnonzero(usable & is_free), defer=True)
+        return cls(data, penalty), groups
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tracker, (self.data, self.penalty)  # Without the workspace.
+        return Tracker, (self.data.compress(), self.penalty)  # Without the workspace.
 
     def solve(self, lambdas: Floats, report: Callable[[int], None] | None = None) -> list[Point]:
         """The solution at each lambda. `report` hears how many distinct values are done."""
@@ -111,6 +118,11 @@ class Tracker:
         return Point(largest, columns[values != 0], values[values != 0])
 
     def _solve_all(self, wanted: list[float], report: Callable[[int], None] | None) -> None:
+        if wanted and self.data.deferred:
+            # The whole Gram matrix pays once most groups would enter if they were alone.
+            scores = self.penalty.pulls(self.data.targets) * self._per_weight
+            if np.median(scores) >= wanted[-1]:
+                self._work_on(self.data.compress())
         done = 0
         while done < len(wanted):
             start = self._nearest(wanted[done])
@@ -125,19 +137,19 @@ class Tracker:
         place = bisect_left(self._solved, lam)
         above, below = self._solved[place], self._solved[place - 1] if place else 0.0
         # From far below, where coefficients may be huge, the way up is harder than any way down.
-        is_near = below > lam * _STRIDE and lam / below < above / lam
+        is_near = below > lam * _NEAR and lam / below < above / lam
         return self._points[below if is_near else above]
 
     def _run(self, start: float, wanted: list[float]) -> list[float]:
         """The next few lambdas to solve, with strides added so that no jump is long."""
-        if wanted[0] <= self._quick_above and start * _STRIDE <= self._quick_above:
+        if wanted[0] <= self._quick_above and start * self._stride <= self._quick_above:
             return wanted[:1]
         run: list[float] = []
-        for lam in wanted[: 1 if self._may_tie or not self.penalty.singletons else _BLOCK]:
+        for lam in wanted[:_BLOCK]:
             last = run[-1] if run else start
-            if lam < last * _STRIDE**2 and last > _LAST_STRIDE * self.lambda_max:
-                return run or [last * _STRIDE]
-            if run and (lam <= self._quick_above or lam < start * _STRIDE**3):
+            if lam < last * self._stride * _NEAR and last > _LAST_STRIDE * self.lambda_max:
+                return run or [last * self._stride]
+            if run and (lam <= self._quick_above or lam < start * _NEAR**3):
                 break
             run.append(lam)
         return run
@@ -156,8 +168,7 @@ class Tracker:
             method = self._method(run[0], wanted, np.count_nonzero(coefs))
             solutions = self._solve_run(method, run, coefs[method.columns])
             if not len(solutions):
-                self._quick_above = run[0]
-                continue
+                return self._retreat(start.lam, run[0])
             proved, objectors = self._prove(method, np.array(run[: len(solutions)]), solutions)
             for lam, solution in zip(run[:proved], solutions, strict=False):
                 self._keep(lam, method.columns, solution)
@@ -179,12 +190,7 @@ class Tracker:
 
     def _method(self, lam: float, groups: Indices, n_active: int) -> WorkingSet:
         """The quickest method that suits `lam`, with `groups` in its working set."""
-        kinds: list[type[WorkingSet]] = []
-        if lam > self._quick_above:
-            has_ridge = self.penalty.ridge.all()
-            is_crowded = has_ridge and n_active > 1.5 * self.data.n_rows
-            kinds += [ActiveSet] if self.penalty.singletons and not is_crowded else []
-            kinds += [RowSpace] if has_ridge else [] if self.penalty.positive else [BlockDescent]
+        kinds = self._quick_methods(n_active) if lam > self._quick_above else []
         for kind in [*kinds, SureMethod]:
             if kind in self._methods and self._methods[kind].include(groups):
                 break
@@ -192,6 +198,21 @@ class Tracker:
             if self._methods[kind].include(groups):
                 break
         return self._methods[kind]
+
+    def _quick_methods(self, n_active: int) -> list[type[WorkingSet]]:
+        """In order of preference. An `ActiveSet` may have no room for the working set."""
+        if not self.penalty.singletons:
+            return [BlockDescent]
+        if not self.penalty.ridge.all():
+            return [ActiveSet] if self.penalty.positive else [ActiveSet, BlockDescent]
+        return [RowSpace] if n_active > 1.5 * self.data.n_rows else [ActiveSet, RowSpace]
+
+    def _retreat(self, start: float, lam: float) -> None:
+        """A quick method has failed between these lambdas, so try more cautiously."""
+        if lam < start * _NEAR**2 and self._stride < _NEAR:
+            self._stride = _NEAR
+        else:
+            self._quick_above = lam
 
     def _solve_run(self, method: WorkingSet, run: list[float], coefs: Floats) -> Floats:
         solutions = []
@@ -208,23 +229,28 @@ class Tracker:
             return len(run), nobody
         subgradients = method.subgradients(run, solutions)
         scores = self.penalty.pulls(subgradients) * self._per_weight
-        highest = np.where(method.holds, 0.0, scores.max(axis=0))
-        if highest.max() > 1 - TIGHT:
-            objects = (scores[:, highest > 1 - TIGHT] > 1 - TIGHT).any(axis=1)
-            return int(np.argmax(objects)), _best(highest, 0.95, len(method.groups))
+        outside = np.where(method.holds, 0.0, scores)
+        objections = np.flatnonzero(outside.max(axis=1) > 1 - TIGHT)
+        proved = int(objections[0]) if len(objections) else len(run)
+        for k in range(proved if self._may_tie else 0):
+            solutions[k] = self._break_ties(method, run[k], solutions[k], subgradients[k])
+        if proved < len(run):
+            return proved, _best(outside.max(axis=0), 0.95, len(method.groups))
         self._scores = (run[-1], run[-1] * scores[-1])
-        if self._may_tie:
-            solutions[0] = self._break_ties(method, run[0], solutions[0], subgradients[0])
-        return len(run), nobody
+        return proved, nobody
 
     def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
         """Share out tied groups, and solve again: a long move magnifies a direction's error."""
+        is_sure = isinstance(method, SureMethod)
+        dual = 0.0 if is_sure else self.data.response_norm / lam
         for _ in range(3):
-            shared = share_ties(method, coefs, pull[method.columns])
+            shared = share_ties(method, coefs, pull[method.columns], dual)
             if np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max():
                 break
-            if isinstance(method, SureMethod) or (again := method.solve(lam, shared)) is None:
+            if is_sure:
                 return shared
+            if (again := method.solve(lam, shared)) is None:
+                break
             coefs = again
             pull = method.subgradients(np.array([lam]), coefs[None])[0]
         return coefs
