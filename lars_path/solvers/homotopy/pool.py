@@ -11,8 +11,8 @@ import numpy as np
 from lars_path.data.design import PlainDesign
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.homotopy import tableau
-from lars_path.solvers.homotopy.screening import Screen
+from lars_path.solvers.homotopy import kernel, tableau
+from lars_path.solvers.homotopy.screening import Screen, Verdict
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables, Walker
 
 
@@ -27,6 +27,7 @@ class PoolWalker:
         self._least_spare, self._n_proved = spare, 0
         self._screen = Screen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
+        self._jumps = cursors[0]["method"] == kernel.STEPWISE
         self.used_qr = False
         self._last: Point | None = None
         self._positions = np.empty(0, np.intp)
@@ -38,24 +39,33 @@ class PoolWalker:
     def walk(self, room: int) -> Stretch:
         """Find and prove up to `room` more knots."""
         walker = self._walker = self._refill()
-        # The first knots take long strides, which no pool foresees for long.
-        room = min(room, 24 + 2 * self._n_proved)
+        # The first knots take long strides, which no pool foresees for long. Nor can it foresee
+        # the jumps of a stepwise path, however large it is.
+        room = min(room, 16 if self._jumps else 24 + 2 * self._n_proved)
         stretch = walker.walk(room)
         self.used_qr |= walker.used_qr
         if not len(stretch.coefs):
             return stretch
         verdict = self._screen.judge(stretch, self._columns, walker.state, self._last)
-        self._scores, self._needed = verdict.scores, verdict.failed[: self._spare // 2 + 1]
+        self._plan_next_pool(stretch, verdict, room)
         if verdict.n_proved < len(stretch.coefs):
             stretch = stretch.head(verdict.n_proved)
-        self._n_proved += verdict.n_proved
-        growth = 1.5 if 4 * verdict.n_proved < room else 0.85 if verdict.n_proved == room else 1.0
-        self._spare = max(int(growth * self._spare), self._least_spare)
         if verdict.n_proved:
             self._last = stretch.point(-1)
-        # Without progress the pool only grows, so it must come to hold the next event.
-        self._needed = np.append(self._needed, verdict.tied if verdict.n_proved else self._positions)
         return stretch
+
+    def _plan_next_pool(self, stretch: Stretch, verdict: Verdict, room: int) -> None:
+        n_proved, self._scores = verdict.n_proved, verdict.scores
+        self._n_proved += n_proved
+        # The disproved knots held the pool's correlations down, so those that they used score low.
+        self._scores[self._positions[stretch.signs[n_proved:].any(axis=0)]] = np.inf
+        # Without progress the pool only grows, so it must come to hold the next event.
+        stay = verdict.tied if n_proved else self._positions
+        self._needed = np.append(verdict.failed[: self._spare // 2 + 1], stay)
+        if n_proved == room:
+            self._spare = max(int(0.85 * self._spare), self._least_spare)
+        elif 4 * n_proved < room and not self._jumps:
+            self._spare = int(1.5 * self._spare)
 
     def _refill(self) -> Walker:
         design, _, penalty, ridge = self._all
