@@ -59,10 +59,10 @@ def certified(*data, tolerance=1e-10):
 # lars_path
 
 
-def ours_lasso(X, y, ratio):
+def ours_lasso(X, y, ratio, steps=None):
     import lars_path as lp
 
-    return lambda: lp.lasso(X, y, stop_ratio=ratio or None), certified(X, y)
+    return lambda: lp.lasso(X, y, stop_ratio=ratio or None, max_steps=steps), certified(X, y)
 
 
 def ours_ridge(X, y):
@@ -81,12 +81,10 @@ def ours_mixed_net(X, y, ratio, mix):
     import lars_path as lp
 
     def fit():
-        Z, centred = standardised(X, y)
-        top = np.abs(centred @ Z).max() / np.sqrt(len(y)) / mix
-        path = lp.elastic_net(X, y, l1_ratio=mix, convention="glmnet")
-        return path.coef(np.geomspace(top, ratio * top, 100), "lambda")
+        path = lp.elastic_net(X, y, l1_ratio=mix, convention="glmnet", stop_ratio=ratio)
+        return path, path.coefs  # A curved path is solved only when it is asked.
 
-    return fit
+    return fit, lambda result: certified(X, y)(result[0])
 
 
 def ours_cv(X, y):
@@ -158,13 +156,14 @@ def non_zeros(codes):
 # scikit-learn
 
 
-def sklearn_lasso(X, y, ratio):
+def sklearn_lasso(X, y, ratio, steps=None):
     from sklearn.linear_model import lars_path
 
     def fit():
         Z, centred = standardised(X, y)
         stop = ratio and ratio * np.abs(centred @ Z).max() / len(y)
-        options = {"Gram": "auto", "copy_X": False, "copy_Gram": False, "max_iter": 10**5}
+        options = {"Gram": None if steps else "auto", "max_iter": steps or 10**5}
+        options |= {"copy_X": False, "copy_Gram": False}
         return lars_path(Z, centred, method="lasso", alpha_min=stop, **options)[0]
 
     return fit, lambda alphas: f"{len(alphas)} points to {alphas[-1] / alphas[0]:.2g}"
@@ -289,10 +288,10 @@ def skglm_groups(X, y, ratio):
     return fit, lambda coefs: group_gap(*standardised(X, y), lambdas, coefs)
 
 
-def median_time(call):
-    """Time warm calls for about two seconds. One that takes longer than five is timed once."""
+def median_time(call, budget=2):
+    """Time warm calls for `budget` seconds. One that takes longer than five is timed once."""
     times = []
-    while len(times) < 4 or sum(times[1:]) < 2:
+    while len(times) < 4 or sum(times[1:]) < budget:
         result = None  # Lets the last result go before the next is made.
         start = time.perf_counter()
         result = call()

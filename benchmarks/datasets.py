@@ -1,4 +1,6 @@
-"""The simulated data of the benchmarks."""
+"""The data of the benchmarks."""
+
+from importlib.metadata import distribution
 
 import numpy as np
 
@@ -10,6 +12,34 @@ def autoregressive(n, p, seed=0):
     for j in range(1, p):
         columns[j] = 0.5 * columns[j - 1] + np.sqrt(0.75) * columns[j]
     return with_response(np.ascontiguousarray(columns.T), rng)
+
+
+def factor_model(n, p, factors, share, seed=0):
+    """Common factors explain this share of each column. One factor makes them equicorrelated."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(factors, p))
+    common = rng.normal(size=(n, factors)) @ (loadings / np.linalg.norm(loadings, axis=0))
+    return with_response(
+        np.sqrt(share) * common + np.sqrt(1 - share) * rng.normal(size=(n, p)), rng
+    )
+
+
+def pure_noise(n, p):
+    return autoregressive(n, p) | {"y": np.random.default_rng(1).normal(size=n)}
+
+
+def nci60():
+    """The first gene of the NCI60 data, on the other 6,829. Needs `pip install --no-deps ISLP`."""
+    genes = np.load(distribution("ISLP").locate_file("ISLP/data/NCI60data.npy"))
+    return {"X": np.ascontiguousarray(genes[:, 1:]), "y": genes[:, 0].copy()}
+
+
+def hitters():
+    import pandas as pd
+
+    players = pd.read_csv(distribution("ISLP").locate_file("ISLP/data/Hitters.csv")).dropna()
+    X = pd.get_dummies(players.drop(columns="Salary"), drop_first=True)
+    return {"X": np.ascontiguousarray(X, dtype=float), "y": players["Salary"].to_numpy()}
 
 
 def with_response(X, rng):

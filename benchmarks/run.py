@@ -24,6 +24,7 @@ import datasets
 
 HERE = Path(__file__).parent
 PEER_PYTHON = os.environ.get("LARS_PATH_PEER_PYTHON", sys.executable)
+HEADER = "| Work | lars_path | Peers | Ratio to the fastest | Target | |\n" + "|---" * 6 + "|"
 
 
 class Race(NamedTuple):
@@ -89,7 +90,9 @@ ROWS = [
 ]
 # fmt: on
 
-SMALL_PROBLEM = "import numpy as np; X = np.random.default_rng(0).normal(size=(50, 10)); y = X[:, 0]"
+SMALL_PROBLEM = (
+    "import numpy as np; X = np.random.default_rng(0).normal(size=(50, 10)); y = X[:, 0]"
+)
 FIRST_ANSWER = {
     "ours": "import lars_path as lp; lp.lasso(X, y).coef(0.5)",
     "sklearn": "from sklearn.linear_model import lars_path; lars_path(X, y, method='lasso')",
@@ -178,7 +181,7 @@ def main():
     parser.add_argument("prefixes", nargs="*", default=[""], help="starts of row names")
     parser.add_argument("--timeout", type=float, default=90, help="seconds allowed to each peer")
     arguments = parser.parse_args()
-    print("| Work | lars_path | Peers | Ratio to the fastest | Target | |\n" + "|---" * 6 + "|")
+    print(HEADER)
     for row in ROWS:
         if row.name.startswith(tuple(arguments.prefixes)):
             run_row(row, arguments.timeout)

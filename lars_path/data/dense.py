@@ -106,7 +106,9 @@ def _sum_about_mean(
     for _ in range(2):
         for j in range(p):
             sums[0, j] += sums[1, j] / seen
-        _sum_rows(values, transposed, roots, y, np.intp(0), n, sums)  # A literal would compile anew.
+        _sum_rows(
+            values, transposed, roots, y, np.intp(0), n, sums
+        )  # A literal would compile anew.
         seen, cancels = weight, False
         for j in range(p):
             cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]

@@ -82,7 +82,9 @@ class LinearPath(Path):
         if mode == "fraction":
             self._require_complete("mode='fraction'")
         elif not self.complete:
-            refuse_outside(s, norms.max() * (1 + ROUNDING), mode, how_to_go_further(self.stop_reason))
+            refuse_outside(
+                s, norms.max() * (1 + ROUNDING), mode, how_to_go_further(self.stop_reason)
+            )
         wanted = s * norms[-1] if mode == "fraction" else s
         before, shares = _first_crossing(norms, wanted)
         steps = positions[before].astype(np.intp)

@@ -41,7 +41,7 @@ class PoolWalker:
         walker = self._walker = self._refill()
         # The first knots take long strides, which no pool foresees for long. Nor can it foresee
         # the jumps of a stepwise path, however large it is.
-        room = min(room, 16 if self._jumps else 24 + 2 * self._n_proved)
+        room = min(room, 8 if self._jumps else 24 + 2 * self._n_proved)
         stretch = walker.walk(room)
         self.used_qr |= walker.used_qr
         if not len(stretch.coefs):

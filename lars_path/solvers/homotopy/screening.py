@@ -21,6 +21,7 @@ from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
 
 _N_ANCHORS = 11
+_PLAINLY = 1.05  # A ratio to the bound.
 
 
 class Verdict(NamedTuple):
@@ -72,12 +73,18 @@ class Screen:
         knots = _Evidence(residuals[:-1], stretch.ledger[:, 0], noise, allowance)
 
         anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))
-        ratios, suspect = self._rough_test(knots, anchors, residuals[-1], last)
-        suspect[pool] = False
-        suspects = np.flatnonzero(suspect)
-        failing = self._first_failures(knots, suspects)
-        n_proved = int(failing.min(initial=count))
-        failed = suspects[np.argsort(failing, kind="stable")[: (failing < count).sum()]]
+        ratios, margins = self._rough_test(knots, anchors, residuals[-1], last)
+        is_outside = ~self.is_idle
+        is_outside[pool] = False
+        ratios_outside = ratios[:-1] * is_outside
+        # Nothing after an anchor that plainly fails can be proved, so it is not tested.
+        n_anchors = 1 + np.append(ratios_outside.max(axis=1)[:-1] > _PLAINLY, True).argmax()
+        n_tested = anchors[n_anchors - 1] + 1
+        nearest = ratios_outside[:n_anchors].max(axis=0) + margins
+        suspects = np.flatnonzero((nearest >= 1) & is_outside)
+        failing = self._first_failures(_Evidence(*(part[:n_tested] for part in knots)), suspects)
+        n_proved = int(failing.min(initial=n_tested))
+        failed = suspects[np.argsort(failing, kind="stable")[: (failing < n_tested).sum()]]
 
         k = max(n_proved - 1, 0)
         gaps = knots.lambdas[k] - self.ratios(product(columns, residuals[k]), pool)
@@ -87,8 +94,8 @@ class Screen:
 
     def _rough_test(
         self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Point | None
-    ) -> tuple[Floats, Mask]:
-        """The ratios at the anchors and at a point ahead, and the variables that they leave open."""
+    ) -> tuple[Floats, Floats]:
+        """The ratios at the anchors and at a point ahead, and how far any knot's may exceed them."""
         # At lambda = 0 the bound is the allowance.
         levels = np.maximum(knots.lambdas, np.maximum(knots.allowance * self._least_reach, 1e-290))
         thetas = knots.residuals / levels[:, None]
@@ -100,7 +107,7 @@ class Screen:
         ratios = self.ratios(rough)
         margin = _distance_to_chords(thetas, anchors) + (knots.noise / levels).max()
         margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
-        return ratios, (ratios[:-1].max(axis=0) + margin * self._reach >= 1) & ~self.is_idle
+        return ratios, margin * self._reach
 
     def mark_copies(self, columns: Floats, positions: Indices, n_settled: int) -> Mask:
         """Find columns, after the first `n_settled`, whose constraint repeats an earlier one's.

@@ -244,7 +244,9 @@ def _restore_ties(state: Floats, lam: float) -> None:
     bounds = np.copysign(lam * state[kernel.PENALTY], correlations)
     distances = np.abs(correlations - bounds) / np.where(norms > 0, norms, 1.0)
     active = state[SIGN] != 0  # Their correlations are on the bound, or 0 on a stepwise path.
-    error = np.minimum(distances[active], np.abs(correlations[active]) / norms[active]).max(initial=0)
+    error = np.minimum(distances[active], np.abs(correlations[active]) / norms[active]).max(
+        initial=0
+    )
     np.copyto(correlations, bounds, where=distances <= 4 * error)
 
 
