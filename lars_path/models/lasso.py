@@ -129,7 +129,8 @@ def lars(
     limits = read_limits(stop_ratio, max_steps, max_features)
     if positive and method != "lasso":
         raise ValueError(
-            f"positive=True needs method='lasso': {method!r} cannot drop a variable at zero."
+            f"positive=True needs method='lasso', as {method!r} cannot drop a variable at zero. "
+            "Use that method, or leave positive= out."
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,

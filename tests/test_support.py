@@ -1,0 +1,208 @@
+"""Try every model with every option, kind of input and query, as docs/support.md lists them.
+
+A cell gives a right answer or a clear refusal. Run this file with Python to print the tables.
+"""
+
+import pickle
+import re
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import dask.array as da
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import lars_path as lp
+
+rng = np.random.default_rng(0)
+X = np.column_stack([rng.normal(size=(40, 5)), np.arange(40) % 2])
+y = X @ [2, 1, 1, 0, -1, 1] + rng.normal(size=40)
+WEIGHTS = rng.integers(0, 4, 40)
+
+MODELS = {
+    "`lasso`": lp.lasso,
+    "`lars`, other methods": partial(lp.lars, method="stagewise"),
+    "`elastic_net(l2=)`": partial(lp.elastic_net, l2=0.1),
+    "`elastic_net(l1_ratio=)`": partial(lp.elastic_net, l1_ratio=0.5),
+    "`ridge`": lp.ridge,
+    "`group_lasso`": partial(lp.group_lasso, groups=[0, 0, 1, 1, 2, 3]),
+    "`generalized_lasso`": partial(lp.generalized_lasso, D=np.diff(np.eye(6), axis=0)),
+    "`fused_lasso(X=)`": lambda X, y=None, **options: lp.fused_lasso(y, X=X, **options),
+    "`best_subset`": lp.best_subset,
+    "`stepwise`": lp.stepwise,
+    "`pcr`": lp.pcr,
+    "`ols`": lp.ols,
+    "`sparse_code`": lambda X, y=None, **options: lp.sparse_code(X, y, 5.0, **options),
+}
+SIGNAL_MODELS = {
+    "`fused_lasso(y)`": lambda X, y, **options: lp.fused_lasso(y, **options),
+    "`trend_filter`": lambda X, y, **options: lp.trend_filter(y, **options),
+}
+
+
+def coefficients(result):
+    if isinstance(result, lp.Path):
+        return result.coef(2, "step")
+    return result.coef if isinstance(result, lp.Model) else result.toarray().ravel()
+
+
+def option(**options):
+    def attempt(fit):
+        result, has_x = fit(X, y, **options), fit not in SIGNAL_MODELS.values()
+        if isinstance(result, lp.Path):
+            assert result.check(X if has_x else None, y) < 1e-9
+        assert np.isfinite(coefficients(result)).all()
+
+    return attempt
+
+
+def categorical(fit):
+    """Two levels give the fit of the two indicators that they stand for."""
+    labelled, coded = X[:, [0, 1, 2, 3, 5]], np.column_stack([X[:, :4], 1 - X[:, 5], X[:, 5]])
+    groups = [0, 0, 1, 1, 2, 2]
+    options = [{"groups": groups[:k]} if fit is MODELS["`group_lasso`"] else {} for k in (5, 6)]
+    by_levels = coefficients(fit(labelled, y, categorical=[4], **options[0]))
+    difference = coded @ (by_levels - coefficients(fit(coded, y, **options[1])))
+    assert np.ptp(difference) < 1e-9  # The intercept takes up a change of reference level.
+
+
+def given_as(convert):
+    def attempt(fit):
+        data = convert()
+        result = fit(data) if isinstance(data, lp.Moments) else fit(data, y)
+        assert_allclose(coefficients(result), coefficients(fit(X, y)), atol=1e-9)
+
+    return attempt
+
+
+def memory_map():
+    with tempfile.TemporaryFile() as file:
+        mapped = np.memmap(file, float, "w+", shape=X.shape)
+    mapped[:] = X
+    return mapped
+
+
+def query(s, mode):
+    def attempt(fit):
+        path = fit(X, y)
+        assert_allclose(path.coef([s, s], mode), [path.at(s, mode).coef] * 2)
+
+    return attempt
+
+
+def criteria(fit):
+    path = fit(X, y)
+    noise = {"sigma2": 1.0} if fit in SIGNAL_MODELS.values() else {}
+    for criterion in ("cp", "aic", "bic"):
+        assert path.rss.min() - 1e-9 <= path.best(criterion, **noise).rss < path.rss.max()
+
+
+def scale_free_criteria(fit):
+    path = fit(X, y)
+    for criterion in ("gcv", "adj_r2"):
+        assert path.best(criterion).rss < path.rss.max()
+
+
+def cross_validation(fit):
+    if isinstance(fit, partial):
+        cv = lp.cross_validate(fit.func, X, y, folds=4, **fit.keywords)
+    elif fit is MODELS["`fused_lasso(X=)`"]:
+        cv = lp.cross_validate(lp.fused_lasso, X, y, folds=4)
+    elif fit in SIGNAL_MODELS.values():
+        function = lp.trend_filter if fit is SIGNAL_MODELS["`trend_filter`"] else lp.fused_lasso
+        cv = lp.cross_validate(function, None, y, folds=4)
+    else:
+        cv = lp.cross_validate(fit, X, y, folds=4)
+    assert cv.best("min").rss <= cv.best("1se").rss
+
+
+def shown(fit):
+    path = pickle.loads(pickle.dumps(fit(X, y)))
+    assert len(path.summary()["RSS"]) == len(path.coefs)
+    assert repr(path).startswith("<")
+    assert path.plot().has_data()
+    plt.close("all")
+
+
+PATHS = {n: fit for n, fit in MODELS.items() if n not in ("`ols`", "`sparse_code`")} | SIGNAL_MODELS
+TABLES = {
+    "options": (
+        MODELS | SIGNAL_MODELS,
+        {
+            "`weights`": option(weights=WEIGHTS),
+            "`penalty_factor`": option(penalty_factor=[0, 0, 1, 1, 1, np.inf]),
+            "`positive`": option(positive=True),
+            "`intercept`": lambda fit: [option(intercept=flag)(fit) for flag in (True, False)],
+            "`standardize`": lambda fit: [option(standardize=flag)(fit) for flag in (True, False)],
+            "`convention`": lambda fit: [option(convention=c)(fit) for c in ("glmnet", "sklearn")],
+            "Early stops": lambda fit: [
+                option(**limit)(fit)
+                for limit in ({"stop_ratio": 0.01}, {"max_steps": 4}, {"max_features": 5})
+            ],
+        },
+    ),
+    "inputs": (
+        MODELS,
+        {
+            "pandas": given_as(lambda: pd.DataFrame(X)),
+            "polars": given_as(lambda: pl.DataFrame(X, orient="row")),
+            "Arrow": given_as(lambda: pl.DataFrame(X, orient="row").to_arrow()),
+            "Categories": categorical,
+            "Sparse": given_as(lambda: sparse.csr_array(X)),
+            "Memory map": given_as(memory_map),
+            "`Moments`": given_as(lambda: lp.Moments(X, y)),
+            "Dask": given_as(lambda: da.from_array(X, chunks=(15, 6))),
+        },
+    ),
+    "queries": (
+        PATHS,
+        {
+            '`"fraction"`': query(0.6, "fraction"),
+            '`"lambda"`': query(1.0, "lambda"),
+            '`"norm"`': query(3.0, "norm"),
+            '`"step"`': query(2, "step"),
+            '`"df"`': query(3, "df"),
+            "Cp, AIC, BIC": criteria,
+            "GCV, adjusted R2": scale_free_criteria,
+            "`cross_validate`": cross_validation,
+            "Summary, plot, pickle": shown,
+        },
+    ),
+}
+
+
+def cell(attempt, fit):
+    try:
+        attempt(fit)
+    except (TypeError, ValueError) as error:
+        # A refusal names an option that does not exist, or gives its cause and then a remedy.
+        if not re.search(r"unexpected keyword argument|\. [A-Z].*\.$", str(error)):
+            raise
+        return "no"
+    return "yes"
+
+
+def table_row(table, model):
+    models, attempts = TABLES[table]
+    cells = [cell(attempt, models[model]) for attempt in attempts.values()]
+    return "| " + " | ".join([model, *cells]) + " |"
+
+
+@pytest.mark.parametrize(("table", "model"), [(t, m) for t in TABLES for m in TABLES[t][0]])
+def test_the_manual_lists_what_works(table, model):
+    page = (Path(__file__).parents[1] / "docs/support.md").read_text()
+    section = page.split(f"## {table.capitalize()}")[1].split("\n## ")[0]
+    assert table_row(table, model) in section.splitlines()
+
+
+if __name__ == "__main__":
+    for table, (models, attempts) in TABLES.items():
+        print("\n| Model |", " | ".join(attempts), "|\n" + "|---" * (len(attempts) + 1) + "|")
+        for model in models:
+            print(table_row(table, model))
