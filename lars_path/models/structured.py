@@ -16,10 +16,10 @@ from lars_path.data.structure import (
     read_positions,
     read_signal,
 )
-from lars_path.paths.structured import StructuredPath
-from lars_path.paths.structured_penalties import AnyRows, Edges, Line, Penalty
-from lars_path.paths.structured_regression import StructuredRegressionPath
-from lars_path.paths.structured_signal import SignalPath
+from lars_path.paths.structured.base import StructuredPath
+from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Penalty
+from lars_path.paths.structured.regression import StructuredRegressionPath
+from lars_path.paths.structured.signal import SignalPath
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from lars_path.paths.base import Path
-from lars_path.paths.structured_penalties import Line
-from lars_path.paths.structured_signal import SignalPath
+from lars_path.paths.structured.penalties import Line
+from lars_path.paths.structured.signal import SignalPath
 from lars_path.runtime.types import Floats
 from lars_path.selection.chain import chain_errors
 from lars_path.selection.folds import Fold, Scheme

@@ -10,8 +10,8 @@ from lars_path.data.structure import Signal, read_signal
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import Model
 from lars_path.paths.queries import Mode, read_query
-from lars_path.paths.structured import StructuredModel, StructuredPath, evenly
-from lars_path.paths.structured_penalties import Edges, Line, Penalty, Segment
+from lars_path.paths.structured.base import StructuredModel, StructuredPath, evenly
+from lars_path.paths.structured.penalties import Edges, Line, Penalty, Segment
 from lars_path.paths.table import Table
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.structured.chain import ChainSolutions, worst_split

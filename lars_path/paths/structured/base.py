@@ -14,7 +14,7 @@ from lars_path.paths.frozen import read_only
 from lars_path.paths.linear import LinearPath
 from lars_path.paths.model import Model
 from lars_path.paths.queries import Mode, read_query
-from lars_path.paths.structured_penalties import Penalty, Region, Segment
+from lars_path.paths.structured.penalties import Penalty, Region, Segment
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States

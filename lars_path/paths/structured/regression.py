@@ -8,8 +8,8 @@ import numpy as np
 from lars_path.data.design import PlainDesign
 from lars_path.data.problem import Setup, prepare_again
 from lars_path.paths.frozen import read_only
-from lars_path.paths.structured import StructuredPath
-from lars_path.paths.structured_penalties import Penalty
+from lars_path.paths.structured.base import StructuredPath
+from lars_path.paths.structured.penalties import Penalty
 from lars_path.runtime.types import Floats
 from lars_path.solvers.structured.knots import Knots, Solutions
 

@@ -1,0 +1,1 @@
+"""The paths whose penalty is ``lambda * norm1(D b)``: of a signal, or with predictors."""
