@@ -1,15 +1,16 @@
-"""The three large demonstrations: sparse, streamed, and on disk.
+"""Measure each kind of large input, and print the figures of docs/large-data.md as Markdown.
 
-    python benchmarks/scale.py [sparse] [stream] [disk] [--scale 0.1] [--json FILE]
+    python benchmarks/scale.py [--write] [--scale 0.1] [NAME ...]
 
-Each runs in a process of its own, at a tenth of its size and then in full, which shows how time
-and memory grow at ten times the size. adelie runs in the interpreter LARS_PATH_PEER_PYTHON (by
-default this one), and glmnet in the Rscript on PATH. The data takes 1 GB of temporary disk.
+Each problem runs in a process of its own, at a tenth of its size and then in full, which shows how
+time and memory grow. adelie runs in the interpreter LARS_PATH_PEER_PYTHON (by default this one),
+and glmnet in the Rscript on PATH. The data takes 1 GB of temporary disk.
 """
 
 import argparse
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -21,15 +22,28 @@ from pathlib import Path
 from time import perf_counter
 from unittest.mock import patch
 
+import datasets
 import numpy as np
 from scipy import sparse
 
 SPARSE_ROWS, SPARSE_COLUMNS, DENSITY, SPARSE_KNOTS = 10_000, 1_000_000, 0.0005, 1000
 STREAM_ROWS, STREAM_COLUMNS, CHUNK = 20_000_000, 200, 50_000
 DISK_ROWS, DISK_COLUMNS, DISK_KNOTS = 2000, 500_000, 500
+DENSE_ROWS, DENSE_COLUMNS = 100_000, 500
+DASK_ROWS = 2_000_000
+SIGNALS = 500_000
 GRID = 100  # Values of lambda for the grid solvers.
 MEMORY_TARGETS = {"sparse": 2.0, "stream": 1.0, "disk": 1.5}  # GB
 STREAM_TARGET = 1.5
+PAGE = Path(__file__).parents[1] / "docs" / "large-data.md"
+INPUTS = {
+    "dense": "Array",
+    "sparse": f"Sparse, {DENSITY:.2%} full",
+    "stream": "`Moments`",
+    "disk": "int8 memory map",
+    "dask": "Dask array, on threads",
+    "coding": "`sparse_code`",
+}
 
 GLMNET = """
 if (!requireNamespace("glmnet", quietly = TRUE)) { cat('{"missing": true}'); quit() }
@@ -82,12 +96,11 @@ def make_disk(folder, scale):
 
 
 def stream(scale):
-    """Chunks whose columns have offsets of a million deviations."""
+    """Chunks that are quick to make, whose columns have offsets of a million times their range."""
     rng, n = np.random.default_rng(0), round(STREAM_ROWS * scale)
-    coef = rng.normal(size=STREAM_COLUMNS)
     for start in range(0, n, CHUNK):
-        X = rng.standard_normal((min(CHUNK, n - start), STREAM_COLUMNS))
-        y = X @ coef + 8 * rng.standard_normal(len(X))
+        X = rng.random((min(CHUNK, n - start), STREAM_COLUMNS))
+        y = X[:, :20].sum(axis=1) + rng.standard_normal(len(X))
         X += 1e6
         yield X, y
 
@@ -119,25 +132,47 @@ def counting_reads(design, n_columns):
         yield shares
 
 
-def timed_path(X, y, design, n_knots):
+def timed(call):
+    start = perf_counter()
+    return call(), {"seconds": perf_counter() - start, "GB": peak_resident()}
+
+
+def describe(path, n, *data):
+    """Check the path, and say what it is."""
+    violation = path.check(*data)
+    if not violation < 1e-10:
+        raise AssertionError(f"the path violates its conditions by {violation}")
+    size = f"{n:,} x {len(path.names):,}, {len(path.lambdas) - 1:,} knots"
+    return {"size": size, "r2": path.r2[-1], "violation": violation}
+
+
+def wide_path(X, y, design, n_knots):
     import lars_path as lp
 
     lp.lasso(X[:, :3000], y, max_steps=120)  # Compile.
     with counting_reads(design, X.shape[1]) as shares:
-        start = perf_counter()
-        path = lp.lasso(X, y, max_steps=n_knots, progress=False)
-        seconds = perf_counter() - start
-    result = {"shape": X.shape, "seconds": seconds, "knots": len(path.lambdas) - 1}
-    return path, result | {"passes": sum(shares), "whole passes": shares.count(1.0)}
+        path, result = timed(lambda: lp.lasso(X, y, max_steps=n_knots, progress=False))
+    return path, result | {"passes": sum(shares)}
+
+
+def run_dense(folder, scale):
+    import lars_path as lp
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((round(DENSE_ROWS * scale), DENSE_COLUMNS))
+    y = response(rng, X[:, :20])
+    lp.lasso(X[:600], y[:600])  # Compile.
+    path, result = timed(lambda: lp.lasso(X, y, progress=False))
+    return result | describe(path, len(y), X, y)
 
 
 def run_sparse(folder, scale):
     from lars_path.data.sparse import SparseDesign
 
     X, y = load_sparse(folder)
-    path, result = timed_path(X, y, SparseDesign, SPARSE_KNOTS)
+    path, result = wide_path(X, y, SparseDesign, SPARSE_KNOTS)
     np.geomspace(*path.lambdas[[0, -1]], GRID).tofile(folder / "lambdas")
-    return result | {"GB": peak_resident(), "r2": path.r2[-1], "violation": path.check(X, y)}
+    return result | describe(path, len(y), X, y)
 
 
 def run_disk(folder, scale):
@@ -146,25 +181,49 @@ def run_disk(folder, scale):
 
     X, y = np.load(folder / "X.npy", mmap_mode="r"), np.fromfile(folder / "y")
     tracemalloc.start()
-    path, result = timed_path(X, y, MappedDesign, DISK_KNOTS)
-    allocated = tracemalloc.get_traced_memory()[1] / 1e9
+    path, result = wide_path(X, y, MappedDesign, DISK_KNOTS)
+    result["GB"] = tracemalloc.get_traced_memory()[1] / 1e9
     tracemalloc.stop()
-    return result | {"GB": allocated, "violation": path.check(X, y)}
+    return result | describe(path, len(y), X, y)
 
 
 def run_stream(folder, scale):
     import lars_path as lp
 
+    def fit():
+        for X, y in stream(scale):
+            moments.update(X, y)
+        return lp.lasso(moments)
+
     lp.lasso(lp.Moments(*next(stream(0.0001))))  # Compile.
-    start, moments = perf_counter(), lp.Moments()
-    for X, y in stream(scale):
-        moments.update(X, y)
-    path = lp.lasso(moments)
-    return {
-        "shape": (moments.n_rows, STREAM_COLUMNS), "seconds": perf_counter() - start,
-        "knots": len(path.lambdas) - 1, "passes": 1, "whole passes": 1, "GB": peak_resident(),
-        "violation": path.check(moments, None),
-    }  # fmt: skip
+    moments = lp.Moments()
+    path, result = timed(fit)
+    return result | describe(path, moments.n_rows, moments)
+
+
+def run_dask(folder, scale):
+    import dask.array as da
+    from threadpoolctl import threadpool_limits
+
+    import lars_path as lp
+
+    rng, n = da.random.default_rng(0), round(DASK_ROWS * scale)
+    X = rng.standard_normal((n, STREAM_COLUMNS), chunks=(CHUNK, -1))
+    y = X[:, :20].sum(axis=1) + rng.standard_normal(n, chunks=CHUNK)
+    lp.lasso(X[:2000], y[:2000])  # Compile.
+    with threadpool_limits(1, "blas"):
+        path, result = timed(lambda: lp.lasso(X, y, progress=False))
+        return result | describe(path, n, X, y)
+
+
+def run_coding(folder, scale):
+    import lars_path as lp
+
+    X, Y = datasets.signals(64, 256, round(SIGNALS * scale)).values()
+    lp.sparse_code(X, Y[:, :10].copy(), 0.15)  # Compile.
+    codes, result = timed(lambda: lp.sparse_code(X, Y, 0.15, n_jobs=-1, progress=False))
+    violation = np.abs(X.T @ (Y[:, -100:] - X @ codes[:, -100:])).max() / 0.15 - 1
+    return result | {"size": f"64 x 256, {Y.shape[1]:,} responses", "violation": abs(violation)}
 
 
 def run_bare_products(folder, scale):
@@ -194,9 +253,6 @@ def run_adelie(folder, scale):
     return min(results, key=lambda result: result["seconds"])
 
 
-JOBS = [make_sparse, make_disk, run_sparse, run_disk, run_stream, run_bare_products, run_adelie]
-
-
 # The driver
 
 
@@ -208,18 +264,18 @@ def execute(program, *arguments):
     return json.loads(output.splitlines()[-1])
 
 
-def demonstrate(name, scale):
+def demonstrate(name, scale, with_peers):
     with tempfile.TemporaryDirectory() as folder:
 
         def job(name, python=sys.executable):
             return execute(python, __file__, "--job", name, "--folder", folder, "--scale", scale)
 
-        if name != "stream":
+        if name in ("sparse", "disk"):
             job(f"make_{name}")
         result, beside = job(f"run_{name}"), {}
-        if name == "stream":
-            beside["chunks and bare products"] = job("run_bare_products")
-        if name == "sparse":
+        if name == "stream" and with_peers:
+            beside["bare"] = job("run_bare_products")
+        if name == "sparse" and with_peers:
             script = Path(folder, "peer.R")
             script.write_text(GLMNET)
             beside["glmnet"] = execute("Rscript", script, folder)
@@ -228,58 +284,72 @@ def demonstrate(name, scale):
     return result | {"beside": beside}
 
 
-def verdict(value, target):
-    return f"target {target}: {'met' if value <= target else 'MISSED'}"
+def table(results):
+    yield "| Input | Problem | Time | Memory | Passes | Growth in time, memory |"
+    yield "|---" * 6 + "|"
+    for name, (small, large) in results.items():
+        passes = f"{large['passes']:.0f}" if "passes" in large else ""
+        growth = ", ".join(f"{large[key] / small[key]:.1f}x" for key in ("seconds", "GB"))
+        cost = f"{large['seconds']:.1f} s | {large['GB']:.2f} GB"
+        yield f"| {INPUTS[name]} | {large['size']} | {cost} | {passes} | {growth} |"
 
 
-def report(name, result):
-    (n, p), seconds = result["shape"], result["seconds"]
-    print(
-        f"{name}: {n:,} x {p:,}, {result['knots']:,} knots in {seconds:.2f} s, "
-        f"{result['GB']:.2f} GB ({verdict(result['GB'], MEMORY_TARGETS[name])})\n"
-        f"  X read {result['passes']:.1f} times over, {result['whole passes']} of them in whole "
-        f"passes; optimality violated by {result['violation']:.1e}"
-    )
-    for label, other in result["beside"].items():
-        if other.get("missing"):
-            print(f"  {label}: missing")
-            continue
-        ratio = seconds / other["seconds"]
-        if name == "stream":
-            note = verdict(ratio, STREAM_TARGET)
-        else:
-            note = f"{other['points']} points, last R2 {other['r2']:.5f}, ours {result['r2']:.5f}"
-        print(f"  {label}: {other['seconds']:.2f} s; ours takes {ratio:.2f} times that ({note})")
-    sys.stdout.flush()
+def remarks(results):
+    full = [large for _, large in results.values()]
+    for ours in full:
+        for name, peer in ours["beside"].items():
+            if peer.get("missing"):
+                yield f"- {name} was not installed."
+            elif name == "bare":
+                yield (
+                    f"- `Moments` takes {ours['seconds'] / peer['seconds']:.2f} times as long as "
+                    f"making the chunks and their bare Gram products ({peer['seconds']:.1f} s)."
+                )
+            else:
+                yield (
+                    f"- On the sparse problem {name} takes {peer['seconds']:.1f} s for "
+                    f"{peer['points']} approximate points over the same range of lambda.\n  "
+                    f"Its last R² is {peer['r2']:.5f}, where the exact one is {ours['r2']:.5f}."
+                )
+    worst = max(result["violation"] for result in full)
+    yield f"- Measured on {os.cpu_count()} cores. Optimality is violated by at most {worst:.0e}."
+
+
+def verdicts(results):
+    for name, (_, large) in results.items():
+        aims = [("GB", large["GB"], MEMORY_TARGETS[name])] if name in MEMORY_TARGETS else []
+        if bare := large["beside"].get("bare"):
+            aims.append(("times bare", large["seconds"] / bare["seconds"], STREAM_TARGET))
+        for unit, value, target in aims:
+            verdict = "met" if value <= target else "MISSED"
+            yield f"{name}: {value:.2f} {unit}, target {target}: {verdict}"
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", help="sparse, stream or disk; by default all three")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(INPUTS)}; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="a multiple of the full size")
-    parser.add_argument("--json", type=Path, help="where to save the results")
+    parser.add_argument("--write", action="store_true", help=f"put the figures in {PAGE.name}")
     parser.add_argument("--job", help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:
-        job = next(job for job in JOBS if job.__name__ == options.job)
-        return print(json.dumps(job(options.folder, options.scale)))
-    if unknown := set(options.names) - set(MEMORY_TARGETS):
-        parser.error(f"unknown demonstrations: {sorted(unknown)}")
+        return print(json.dumps(globals()[options.job](options.folder, options.scale)))
+    if unknown := set(options.names) - set(INPUTS):
+        parser.error(f"unknown names: {sorted(unknown)}")
 
     results = {}
-    for name in options.names or MEMORY_TARGETS:
-        results[name] = []
-        for scale in (options.scale / 10, options.scale):
-            results[name].append(demonstrate(name, scale))
-            report(name, results[name][-1])
-        small, large = results[name]
-        time, memory = (large[key] / small[key] for key in ("seconds", "GB"))
-        print(f"  ten times the size takes {time:.1f} times the time, {memory:.1f} the memory\n")
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=1))
+    for name in options.names or INPUTS:
+        print(f"Measuring {name}", file=sys.stderr)
+        small = demonstrate(name, options.scale / 10, with_peers=False)
+        results[name] = small, demonstrate(name, options.scale, with_peers=True)
+    figures = "\n".join([*table(results), "", *remarks(results)])
+    print(figures, "", *verdicts(results), sep="\n")
+    if options.write:
+        old = "(?s)(?<=<!-- measured -->).*(?=<!-- end -->)"
+        PAGE.write_text(re.sub(old, f"\n\n{figures}\n\n", PAGE.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from checks.hard_designs import FAMILIES
-from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds
+from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -120,6 +120,19 @@ class TestInThisProcess:
         path = lp.lasso(da.from_array(X, (30, 5000)), y, max_steps=10)
         assert_same_path(path, lp.lasso(X, y, max_steps=10), X)
         assert 10 <= sum(fetched) < 2000
+
+    def test_wide_predictions_use_only_the_models_columns(self):
+        X, y = gaussian(200, 20_000)
+        path, D = lp.lasso(X, y, max_steps=5), da.from_array(X, (200, 5000))
+        with tracing() as peak:
+            for step in (0, 5):
+                assert_allclose(path.at(step, "step").predict(D), path.predict(X, step, "step"))
+            assert peak() < X.nbytes / 2
+        with pytest.raises(ValueError, match="19999 columns, but the fit had 20000"):
+            path.predict(D[:, 1:], 5, "step")
+        X[7, used := np.flatnonzero(path.coefs[-1])[-1]] = np.nan
+        with pytest.raises(ValueError, match=f"chunk 0 .*'x{used}', row 7"):
+            path.predict(da.from_array(X, (200, 5000)), 5, "step")
 
     def test_moments_take_dask_data(self):
         X, y = gaussian(60, 8)

@@ -6,6 +6,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from checks.large_designs import LARGE_FAMILIES
 from checks.same_path import problem
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -78,6 +79,17 @@ def test_wide(convert, method, kind):
     found, expected = PATHS[method](*arguments, **options), PATHS[method](X, y, weights=weights)
     s = expected.lambdas[:60:10]
     assert_close(found.coef(s, "lambda"), expected.coef(s, "lambda"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("family", LARGE_FAMILIES)
+def test_degenerate_designs_too_wide_for_one_pool(convert, family, kind):
+    """Many coefficients can be optimal here, but all have the same fitted values and norm."""
+    X, y = LARGE_FAMILIES[family](np.random.default_rng(1), 50, 600)
+    found, expected = lp.lasso(*convert(kind, X, y)[0]), lp.lasso(X, y)
+    s, scales = np.union1d(found.lambdas, expected.lambdas), X.std(axis=0)
+    assert_close(found.predict(X, s, "lambda"), expected.predict(X, s, "lambda"))
+    assert_close(*(np.abs(path.coef(s, "lambda")) @ scales for path in (found, expected)))
 
 
 @pytest.mark.parametrize("kind", KINDS)

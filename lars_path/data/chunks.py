@@ -52,6 +52,8 @@ def multiply_rows(X: Any, schema: Schema, columns: Indices, coefs: Floats) -> Fl
 
     if is_dask_array(X) and X.ndim == 1:
         return multiply_rows(X.compute(), schema, columns, coefs)
+    if is_dask_array(X) and X.ndim == 2 and X.numblocks[1] > 1 and not schema.categories:
+        X, schema, columns = _narrowed(X, schema, columns)
     model = delayed((schema, columns, coefs), traverse=False)
     chunks = enumerate(_chunks(_with_whole_rows(X)))
     return np.concatenate(compute([delayed(_multiply_chunk)(*c, model) for c in chunks], False))
@@ -70,7 +72,7 @@ def compute(tasks: list[Any], progress: bool | None, steps: list[Any] | None = N
         bar.update(0)
         if client is None:
             keys = {step.key for step in steps}
-            with Callback(posttask=lambda key, *_: key in keys and bar.update(next(ends))):
+            with Callback(posttask=lambda key, *_: bar.update(next(ends)) if key in keys else None):
                 return list(dask.compute(*tasks, optimize_graph=False))
         from distributed import as_completed
 
@@ -89,6 +91,14 @@ def _mark(_: Any) -> None:
 def _moments_of(number: int, X: Any, y: Any, weights: Any, categorical: Any) -> Moments:
     with blame_chunk(number):
         return Moments(X, y, weights=weights, categorical=categorical)
+
+
+def _narrowed(X: Any, schema: Schema, columns: Indices) -> tuple[Any, Schema, Indices]:
+    """Drop the unused columns, so that workers need not send each other all of a wide array."""
+    schema._require_width(X.shape, "X")
+    kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
+    narrow = Schema(len(kept), tuple(map(schema.name, kept)))
+    return X[:, kept], narrow, np.searchsorted(kept, columns)
 
 
 def _multiply_chunk(number: int, X: Any, model: tuple[Schema, Indices, Floats]) -> Floats:

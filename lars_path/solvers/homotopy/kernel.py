@@ -179,7 +179,7 @@ def walk_each(
 
 @step
 def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bound: float) -> bool:
-    """Take the steps of `walk`, but keep no knots, so that only the last needs testing for drift."""
+    """Take the steps of `walk`, but keep only the last knot, and test only that for drift."""
     cursor = cursors[0]
     while cursor.n_entered + cursor.n_left < len(pending):
         j = _lone_event(state, cursor)
@@ -206,13 +206,13 @@ def _lone_event(state: Floats, cursor: Any) -> int:
     bits, least = state.view(np.int64), np.iinfo(np.int64).max
     for j in range(state.shape[1]):
         least = min(least, bits[ODDS, j])
-    near = np.int64(least).view(np.float64)
-    near += 1e-8 * (1 + near)
+    odds = float(np.int64(least).view(np.float64))
+    near = max(odds + 1e-8 * (1 + odds), 0.0)  # If any is tied already, all the ties.
     count = found = 0
     for j in range(state.shape[1]):
         count += state[ODDS, j] <= near
         found += j * (state[ODDS, j] <= near)
-    return found if count == 1 and least >= 0 else -1
+    return found if count == 1 else -1
 
 
 @summing_step

@@ -84,6 +84,11 @@ class _WithResponse(Design):
     def response(self) -> Floats:
         return self._response
 
+    @property
+    def prefers_gram(self) -> bool:
+        """Never make a Gram matrix for each response."""
+        return self.has_cheap_gram
+
     def tile(self, rows: slice, index: Indices) -> Floats:
         return self._design.tile(rows, index)
 
