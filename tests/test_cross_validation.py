@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import runpy
 from functools import partial
 from pathlib import Path
 
@@ -78,10 +79,13 @@ def test_cv_lars(case):
 @pytest.mark.parametrize(
     ("fit", "rule", "lam", "error", "test_error", "coefs"),
     [
-        ("ridge", "min", 0.0597144, 0.572599, None, "0.1739 0.5152 0.6061 -0.0160 0.1402 0.6958 -0.1396 0.0066 0.0076"),
-        ("ridge", "1se", 0.7613004, 0.644704, 0.509190, "-0.1807 0.2837 0.4697 -0.0020 0.0991 0.4921 0.0383 0.0706 0.0040"),
+        ("ridge", "min", 0.0597144, 0.572599, None,
+         "0.1739 0.5152 0.6061 -0.0160 0.1402 0.6958 -0.1396 0.0066 0.0076"),
+        ("ridge", "1se", 0.7613004, 0.644704, 0.509190,
+         "-0.1807 0.2837 0.4697 -0.0020 0.0991 0.4921 0.0383 0.0706 0.0040"),
         ("lasso", "min", 0.0076441, 0.576377, None, None),
-        ("lasso", "1se", 0.1367253, 0.645164, 0.454086, "0.0835 0.4592 0.4537 0 0.0485 0.3485 0 0 0.0015"),
+        ("lasso", "1se", 0.1367253, 0.645164, 0.454086,
+         "0.0835 0.4592 0.4537 0 0.0485 0.3485 0 0 0.0015"),
     ],
 )  # fmt: skip
 def test_prostate_table(prostate, fit, rule, lam, error, test_error, coefs):
@@ -100,6 +104,41 @@ def test_prostate_table(prostate, fit, rule, lam, error, test_error, coefs):
         assert np.mean(residuals**2) == pytest.approx(test_error, abs=5e-7)
     if coefs:
         assert_allclose([model.intercept, *model.coef], np.array(coefs.split(), float), atol=5e-5)
+
+
+@pytest.mark.parametrize("form", ["csv", "book"])
+def test_prostate_example(form, prostate_file, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    if form == "book":  # Tabs, row numbers under no heading, padded numbers, T or F, and no folds.
+        table = pd.read_csv(prostate_file).drop(columns="fold").rename(lambda row: row + 1)
+        table["train"] = table["train"].map({True: "T", False: "F"})
+        table["pgg45"] = table["pgg45"].map("{:3d}".format)
+        table.to_csv("prostate.data", sep="\t")
+    run_example(monkeypatch, prostate_file if form == "csv" else "prostate.data")
+    printed = capsys.readouterr().out
+    errors = dict(
+        line.rsplit(maxsplit=1) for line in printed.split("rows ==\n")[1].splitlines()[:7]
+    )
+    assert errors["least squares"] == "0.521274"
+    if form == "csv":  # The exact choices are near those of the published grids.
+        assert float(errors["lasso 1se"]) == pytest.approx(0.454086, abs=1e-3)
+        assert float(errors["ridge 1se"]) == pytest.approx(0.509190, abs=1e-3)
+    assert (tmp_path / "prostate.png").exists()
+
+
+def test_prostate_example_names_a_bad_value(tmp_path, monkeypatch, capsys):
+    file = tmp_path / "bad.csv"
+    file.write_text(
+        "lcavol,lweight,age,lbph,svi,lcp,gleason,pgg45,lpsa,train\n1,2,?,4,5,6,7,8,9,T\n"
+    )
+    with pytest.raises(SystemExit):
+        run_example(monkeypatch, file)
+    assert "age is '?' in row 1" in capsys.readouterr().err
+
+
+def run_example(monkeypatch, file):
+    monkeypatch.setattr("sys.argv", ["prostate.py", str(file)])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/prostate.py"), run_name="__main__")
 
 
 # The exact curve
@@ -136,9 +175,6 @@ def test_hard_designs(family, folds):
     cv = lp.cross_validate(lp.lasso, X, y, labels)
     # Lower down, a path on nearly dependent columns turns on the last digits of the data.
     kept = cv.lambdas > 1e-6 * cv.lambdas[0]
-    if family in ("binary_wide", "bernoulli_noiseless", "genotypes"):
-        # A fold may have many solutions, which predict other rows differently.
-        kept = cv.lambdas >= cv.lambdas[0]
     mean, se = refit(lp.lasso, X, y, labels, cv.lambdas[kept])
     assert_allclose(cv.mean[kept], mean, rtol=1e-6)
     assert np.all(np.abs(cv.se[kept] - se) <= 1e-6 * mean)

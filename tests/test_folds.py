@@ -75,7 +75,7 @@ def test_one_moments_for_each_fold(fit):
     frame, w = pd.DataFrame(X).add_prefix("x").assign(kind=kinds), 1 + np.arange(48) % 5
     parts = [
         lp.Moments(frame[rows], y[rows], weights=w[rows], categorical=["kind"])
-        for rows in LABELS == np.arange(4)[:, None]
+        for rows in np.arange(4)[:, None] == LABELS
     ]
     # The levels sum to one, so the lasso needs a nudge to have only one solution.
     options = {"penalty_factor": {"kind[a]": 1.1}} if fit is lp.lasso else {}
@@ -109,13 +109,51 @@ def test_sparse_is_never_made_dense(shape, density):
     assert {f"x{j}" for j in range(5)} <= set(cv.best().active)
 
 
-@pytest.mark.parametrize("p", [6, 60])
-def test_dask_array(p):
+@pytest.mark.parametrize(("n", "p", "folds"), [(400, 6, 3), (48, 6, 20), (48, 60, 3)])
+def test_dask_array(n, p, folds):
     import dask.array as da
 
-    wide = np.column_stack([X, np.random.default_rng(1).standard_normal((48, p - 6))])
-    cv = lp.cross_validate(lp.lasso, da.from_array(wide, (20, 30)), da.from_array(y, 7), 3)
-    assert_same(cv, lp.cross_validate(lp.lasso, wide, y, 3), rtol=1e-7)
+    matrix = np.random.default_rng(1).standard_normal((n, p))
+    response = matrix[:, 0] + np.sin(np.arange(n))
+    lazy = da.from_array(matrix, (n // 2 - 1, 30)), da.from_array(response, n // 3)
+    cv = lp.cross_validate(lp.lasso, *lazy, folds)
+    assert_same(cv, lp.cross_validate(lp.lasso, matrix, response, folds), rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:The error is least")
+@pytest.mark.parametrize("shape", [(1000, 100_000), (400_000, 250)])
+def test_the_rows_of_a_memory_map_are_not_copied(shape, tmp_path):
+    mapped = np.memmap(tmp_path / "X", np.int8, "w+", shape=shape)
+    mapped[:, :20] = np.random.default_rng(0).integers(-9, 10, (shape[0], 20))
+    response = 3.0 * mapped[:, 5] + np.sin(np.arange(shape[0]))
+    lp.cross_validate(lp.lasso, mapped[:30, :50], response[:30], 2, max_features=2)  # Compiles.
+    tracemalloc.start()
+    cv = lp.cross_validate(lp.lasso, mapped, response, 2, max_features=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < mapped.nbytes / 2  # The size of either fold.
+    assert "x5" in cv.best().active
+
+
+@pytest.mark.parametrize("folds", [4, 20])
+@pytest.mark.parametrize("options", [{}, {"intercept": False}, {"weights": np.arange(48) % 3}])
+def test_the_path_is_the_fit_on_all_the_rows(folds, options):
+    path, alone = validate(folds, **options).path, lp.lasso(X, y, **options)
+    assert_allclose(path.coefs, alone.coefs, atol=1e-12)
+    assert path.check(X, y) < 1e-13
+
+
+def test_ridge_keeps_its_rows():
+    path = lp.cross_validate(lp.ridge, X, y, keep_rows=True).path
+    assert path.loo(0.1) == pytest.approx(lp.ridge(X, y).loo(0.1))
+
+
+def test_options_bound_by_partial():
+    w = 1 + np.arange(48) % 5
+    assert_same(lp.cross_validate(partial(lp.lasso, weights=w), X, y), validate(weights=w))
+    pairs = np.arange(6) // 2
+    grouped = lp.cross_validate(partial(lp.group_lasso, groups=pairs), X, y, "loo", groups=LABELS)
+    assert_same(grouped, lp.cross_validate(lp.group_lasso, X, y, LABELS, groups=pairs))
 
 
 CASES = [(lp.lasso, 5), (lp.lasso, "loo"), (lp.ridge, 20), (NET, 3)]
@@ -187,11 +225,17 @@ def test_progress(capsys):
         ({"n_jobs": 0}, ValueError, "n_jobs=0"),
         ({"fit": lp.pcr, "lambdas": [1]}, ValueError, "cannot align"),
         ({"fit": lp.ols}, TypeError, "not a path"),
+        ({"fit": lambda X, y: lp.lasso(X, y)}, TypeError, "takes no weights="),
+        (
+            {"fit": lambda X, y, **_: lp.lasso(X, y), "folds": TimeSeriesSplit()},
+            TypeError,
+            "did not use",
+        ),
         ({"fit": X}, TypeError, "fitting function first"),
         ({"fit": lp.elastic_net, "l1_ratio": [0.5, 2]}, ValueError, "l1_ratio=2"),
         ({"X": lp.Moments(X, y), "y": None}, TypeError, "one for each fold"),
         ({"X": [lp.Moments(X, y)] * 2, "y": None, "folds": 5}, ValueError, "which are the folds"),
-        ({"X": np.where(X == X[7, 2], np.nan, X)}, ValueError, "row 7"),
+        ({"X": np.where(X[7, 2] == X, np.nan, X)}, ValueError, "row 7"),
     ],
 )
 def test_refusals(options, error, words):

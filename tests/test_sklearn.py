@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import lars_path as lp
 from lars_path import sklearn as ours
 
 CONVERGED = {"tol": 1e-13, "max_iter": 10**6}
@@ -36,7 +37,7 @@ def test_check_estimator(name):
     check_estimator(getattr(ours, name)(**{"cv": 2} if name == "ElasticNetCV" else {}))
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (30, 150), (300, 130)])
+@pytest.mark.parametrize("shape", [(60, 8), (30, 250), (400, 210)])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(
     ("name", "options"),
@@ -68,6 +69,42 @@ def test_alpha_zero_on_nearly_dependent_columns_is_least_squares(name):
     X[:, 1] = X[:, 0] + 1e-6 * X[:, 1]
     expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean())[0]
     assert_allclose(getattr(ours, name)(0).fit(X, y).coef_, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("offset", [0, 1e3, 1e9])
+@pytest.mark.parametrize("shape", [(500, 600), (900, 500), (150, 1500)])
+def test_a_short_lasso_on_many_columns_has_the_knots_of_the_whole_path(shape, offset, positive):
+    X, y, w = make_data(*shape)
+    X[:, 1] = X[:, 0]
+    X[:, 7] = 0.9 * X[:, 0] + 0.4 * X[:, 7]
+    y += 8 * (X[:, 9] - X[:, 7])
+    # Column 8 is uncorrelated with y, and matters only once others are in.
+    X[:, 8] -= np.cov(X[:, 8], y, aweights=w)[0, 1] / np.cov(y, aweights=w) * y
+    y += 0.5 * X[:, 8]
+    X[:, 20:] += offset
+    whole = lp.lasso(X, y, weights=w, positive=positive, convention="sklearn", max_steps=12)
+    for alpha in (2 * whole.lambdas[0], whole.lambdas[3], whole.lambdas[-2:].mean()):
+        path = ours.Lasso(alpha, positive=positive).fit(X, y, w).path_
+        assert_allclose(path.coefs, whole.coef(path.lambdas, "lambda"), atol=1e-9)
+        assert path.check(X, y) < (1e-6 if offset else 1e-12)
+
+
+def test_a_column_that_enters_and_leaves_above_alpha_is_on_the_path():
+    X, y = 1e-3 * np.eye(250), np.zeros(250)
+    X[:4, :4] = [[-3, 0, 2, -3], [-1, -2, 1, 0], [-2, 0, 2, -3], [-3, 0, -2, 2]]
+    y[:4] = 1, 2, -1, -1  # Column 0 is far from its bound both at the start and at alpha.
+    path = ours.Lasso(0.12 / 250, fit_intercept=False).fit(X, y).path_
+    assert path.coefs[:, 0].any() and not path.coefs[-1, 0]
+    assert path.check(X, y) < 1e-12
+
+
+def test_ridge_on_a_sparse_matrix_too_large_to_make_dense():
+    X = sparse.random_array(
+        (100, 50_000), density=0.002, format="csr", rng=np.random.default_rng(0)
+    )
+    y = np.sin(np.arange(100))
+    assert_same_model(ours.Ridge(3).fit(X, y), theirs.Ridge(3, tol=1e-13).fit(X, y))
 
 
 def test_full_path():
@@ -116,9 +153,7 @@ def test_weighted_ridge_leave_one_out():
     )
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"fit_intercept": False}, {"noise_variance": 900.0}]
-)
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"noise_variance": 900.0}])
 @pytest.mark.parametrize("criterion", ["aic", "bic"])
 def test_lasso_ic(diabetes, criterion, options):
     estimator = ours.LassoIC(criterion, **options).fit(*diabetes)

@@ -39,7 +39,7 @@ def plot_errors(
 
     `sizes` are some positions and the degrees of freedom at each, for the top axis.
     """
-    log_x = log_x and drawable(x, log_x).any()
+    log_x = log_x and bool(drawable(x, log_x).any())
     ax = make_axes(ax, xlabel=xlabel, ylabel=_ERROR, title=title, log_x=log_x, reverse_x=reverse_x)
     limit = (mean + se)[np.argmax(x == choices[0])]
     shown = drawable(x, log_x)
@@ -86,7 +86,7 @@ def plot_surface(
 ) -> Axes:
     """Draw each value's curve (x, error) as a strip of colour, and mark where it is least."""
     every_x = np.concatenate([x for x, _ in curves])
-    log_x = log_x and drawable(every_x, log_x).any()
+    log_x = log_x and bool(drawable(every_x, log_x).any())
     title = f"{title}, {xlabel.lower()} = {minima[best]:.4g}"
     ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
     every_x = every_x[drawable(every_x, log_x)]
@@ -96,15 +96,18 @@ def plot_surface(
     surface = np.empty((len(curves), len(middles)))
     for strip, (x, errors) in zip(surface, curves, strict=True):
         order = np.argsort(x)
-        strip[:] = np.interp(middles, x[order], errors[order], left=np.nan, right=np.nan)
+        beyond = errors[0] if reverse_x else np.nan  # Any larger lambda gives the null model too.
+        strip[:] = np.interp(middles, x[order], errors[order], left=np.nan, right=beyond)
 
     # A root scale spends the colours near the minimum, where the choice is made.
     least = min(errors.min() for _, errors in curves)
-    norm = PowerNorm(0.5, least, max(errors[0] for _, errors in curves))
+    null = max(errors[0] for _, errors in curves)
+    norm = PowerNorm(0.5, least, null)
     rows = np.arange(len(values))
     mesh = ax.pcolormesh(edges, np.arange(len(values) + 1) - 0.5, surface, norm=norm, cmap="YlGnBu")
     mesh.set_rasterized(True)
-    ax.figure.colorbar(mesh, ax=ax).set_label(_ERROR, **PLAIN)
+    extend = "max" if (surface > null).any() else "neither"
+    ax.figure.colorbar(mesh, ax=ax, extend=extend).set_label(_ERROR, **PLAIN)
     ax.set_yticks(rows, [f"{value:g}" for value in values])
     marks = np.clip(minima, low, high)
     ax.plot(marks, rows, "o", color="0.25", markersize=4, clip_on=False)

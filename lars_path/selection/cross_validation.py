@@ -16,7 +16,7 @@ from lars_path.paths.queries import read_query
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.exact import error_unit, exact_curve
-from lars_path.selection.folds import Fitter, Folds, Scheme, fit_as_told
+from lars_path.selection.folds import Fitter, Folds, RowFolds, Scheme, fit_as_told
 from lars_path.selection.grid import Scorer, lowest_lambda
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
 from lars_path.selection.result import CrossValidation, Search
@@ -113,7 +113,7 @@ def cross_validate(
         options["groups"], groups = groups, None
     request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
     if takes_y_first and "X" in parameters and X is not None and y is not None:
-        fit = _XFirst(fit)
+        fit = partial(_with_x_first, fit)
     elif takes_y_first or (X is None and "D" in parameters):
         return run(fit, read_signal_sample(X, y, request, parameters, options), plan, options)
     return run(fit, read_sample(X, y, request, options), plan, options)
@@ -137,18 +137,16 @@ def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:
     return fit, {}
 
 
-class _XFirst(NamedTuple):
-    """Fused regression, called as the other fitting functions are."""
-
-    fit: Fitter
-
-    def __call__(self, X: Any, y: Any, *, progress: bool | None = None, **options: Any) -> Path:
-        return self.fit(y, X=X, progress=progress, **options)
+def _with_x_first(
+    fit: Fitter, X: Any, y: Any, *, progress: bool | None = None, **options: Any
+) -> Path:
+    """Call fused regression as the other fitting functions are called."""
+    return fit(y, X=X, progress=progress, **options)
 
 
 def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
     """Cross-validate data that has been read, searching any parameter that is a list."""
-    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name))]
+    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name, 0))]
     if not searched:
         return _validate(partial(fit, **options), sample, plan)
     name = searched[0]
@@ -191,6 +189,7 @@ def _judge(path: Path, fitter: Fitter, folds: Folds, plan: Plan) -> Verdict:
     if mode == "lambda" and isinstance(path, LinearPath) and (s is None or downdates):
         unit = error_unit(path)
         if downdates:
+            assert isinstance(folds, RowFolds)
             curve = leave_one_out_curve(path, fitter, folds, unit, jobs)
         else:
             curve = exact_curve(fitter, folds, len(folds), unit, jobs)

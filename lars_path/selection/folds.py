@@ -40,14 +40,14 @@ class Fold(NamedTuple):
 
 def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) -> Path:
     """Fit, and make sure of the weights: a function that lost them would see the held-out rows."""
-    path, weights = fitter(*data, **options), options.get("weights")
+    path = fitter(*data, **options)
     if not isinstance(path, Path):
         raise TypeError(
             f"fit returned a {type(path).__name__}, which is not a path to choose a model from. "
             "Pass a function such as lp.lasso. For least squares, use lp.ridge with lambdas=[0]."
         )
     used: Any = path._setup.spec.weights
-    if isinstance(data[0], Coded) and not np.array_equal(used, weights):
+    if isinstance(data[0], Coded) and not np.array_equal(used, options["weights"]):
         raise TypeError(
             "fit did not use the weights that it was given, which are how rows are held out. "
             "Make it pass weights= on unchanged, and give your own to cross_validate."

@@ -143,10 +143,9 @@ def _walk(
     variables = Variables(design, np.arange(p), penalty, l2 * penalty)
     delay = 2 * p if p <= _SMALL else Blocks().delay
     walker = Walker(variables, make_cursor(design, rules), delay)
-    room = 4 * p + 16
-    is_limited = max_steps is not None and max_steps < room
-    stretch = walker.walk(max_steps + 1 if is_limited else room)
-    if walker.used_qr or (stretch.status == OUT_OF_ROOM and not is_limited):
+    n_steps = 4 * p + 16 if max_steps is None else min(max_steps, 4 * p + 16)
+    stretch = walker.walk(n_steps + 1)
+    if walker.used_qr or (stretch.status == OUT_OF_ROOM and n_steps != max_steps):
         return None
     return stretch.ledger[:, 0], stretch.coefs
 

@@ -16,6 +16,8 @@ from lars_path.selection.chunks import moments_of_folds
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
 from lars_path.selection.splits import Request, read_splits
 
+_FEW_ROWS = 300  # So short a Dask X is fetched: its folds may be small enough to score row by row.
+
 
 class Sample(NamedTuple):
     """The arguments that fit all the data, and a function from that fit to the folds."""
@@ -38,7 +40,7 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     if is_dask(X):
         read = as_wide_array(X, categorical)
     else:
-        read = X if isinstance(X, Coded) else read_features(X, categorical)
+        read = (X.matrix, X.schema) if isinstance(X, Coded) else read_features(X, categorical)
     y, given = in_memory(y), in_memory(given)
     require_same_index(X, y=y, weights=given, folds=request.folds, groups=request.groups)
     response = read_vector(y, "y", read[0].shape[0] if read else None)
@@ -46,6 +48,8 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     counts = np.ones(len(response)) if weights is None else weights
     for_splitter = response[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
     splits = read_splits(request, for_splitter, response, counts)
+    if read is None and len(response) < _FEW_ROWS:
+        read = read_features(in_memory(X), categorical)
     if read is None:
         return _of_moments(moments_of_folds(X, response, counts, splits, categorical), None)
     rows = SplitRows(Coded(*read), response, counts, splits)

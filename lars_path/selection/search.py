@@ -10,7 +10,8 @@ from lars_path.selection.scores import Scores
 
 _PER_DECADE = 8
 _CLOSE = 1.002  # The grid is refined until neighbours of a choice are within this factor.
-_EXTENSION = np.logspace(0.25, 3, 12)
+_EXTENSION = np.logspace(0.25, 1, 4)  # A decade at a time, since small lambdas cost the most.
+_MOST_EXTENSIONS = 9
 
 
 def search_lambdas(score: Callable[[Floats], Scores], path: Path) -> Scores:
@@ -23,7 +24,7 @@ def search_lambdas(score: Callable[[Floats], Scores], path: Path) -> Scores:
     scores = score(np.unique([*np.geomspace(high, low, count), listed[-1]])[::-1])
     if not len(scores.s):
         return scores
-    for _ in range(3):
+    for _ in range(_MOST_EXTENSIONS):
         if not (more := _beyond_the_ends(scores, path.complete)).size:
             break
         scores = _merged(scores, score(more))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 from sklearn.utils.validation import check_is_fitted
 
-from lars_path.data.design import Design
+from lars_path.data.design import TILE, Design, slices
 from lars_path.data.moments import Moments
 from lars_path.data.options import Limits, read_number
 from lars_path.data.problem import Problem, prepare
@@ -17,12 +17,14 @@ from lars_path.models.elastic_net import elastic_net
 from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
-from lars_path.runtime.blas import add_gram, product
+from lars_path.runtime.blas import add_gram
+from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
-from lars_path.solvers.homotopy import Blocks, Rules, trace_path
+from lars_path.sklearn.shortlist import trace_on_shortlist
+from lars_path.solvers.homotopy import Rules, trace_path
 
-_FEW_COLUMNS = 100  # The whole Gram matrix of so few costs less than choosing among them.
+_FEW_COLUMNS = 200  # The whole Gram matrix of so few costs less than choosing among them.
 _MAX_CONDITION = 1e6
 
 
@@ -64,21 +66,20 @@ class Lasso(LinearRegressor):
         alpha = read_number(self.alpha, "alpha")
         X, y, options = self._read(X, y, sample_weight)
         problem = prepare(X, y, positive=self.positive, **options)
-        self.path_ = _trace_down_to(problem, 0.0 if self.full_path else alpha, 0.0)
+        self.path_ = _trace_down_to(problem, 0.0 if self.full_path else alpha, 0.0, X.matrix)
         return self._take(self.path_, alpha)
 
 
-def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
+def _trace_down_to(problem: Problem, l1: float, l2: float, X: Any = None) -> LarsPath:
     """The path at a fixed l2 that ends at l1. Both are in scikit-learn's units."""
     design, (spec, units) = problem.design, (problem.setup.spec, problem.setup.units)
     pulls = design.correlations if spec.positive else np.abs(design.correlations)
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
-    # If few columns are likely to enter, follow only those and prove the rest right afterwards.
-    is_short = len(pulls) > _FEW_COLUMNS and 4 * np.count_nonzero(pulls > end) < len(pulls)
-    blocks = Blocks(spare=64, pooled=True) if is_short and design.has_observations else Blocks()
-    rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    return LarsPath("Lasso", problem, rules, trace_path(design, spec.penalty, rules, False, blocks))
+    rules, knots = Rules("lasso", spec.positive, l2 * units.l2, limits), None
+    if end and len(pulls) > _FEW_COLUMNS and type(X) is np.ndarray:
+        knots = trace_on_shortlist(problem, X, rules, end)
+    return LarsPath("Lasso", problem, rules, knots or trace_path(design, spec.penalty, rules))
 
 
 class _WithPathOnDemand(LinearRegressor):
@@ -187,9 +188,12 @@ class Ridge(_WithPathOnDemand):
 
 def _solve_ridge(design: Design, l2: float) -> Floats | None:
     """One fit by Cholesky, on the smaller of Z'Z and ZZ', or None if that would lose digits."""
+    n, columns = design.n_rows, np.arange(design.n_columns)
     if design.has_observations:
-        Z, matrix = design.columns(), np.zeros((design.n_rows, design.n_rows))
-        add_gram(matrix, Z.T)
+        require_memory(24.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
+        matrix = np.zeros((n, n))
+        for part in slices(len(columns), max(256, TILE // n)):
+            add_gram(matrix, design.columns(columns[part]).T)
     else:
         matrix = design.gram().copy()
     matrix.flat[:: len(matrix) + 1] += l2
@@ -198,5 +202,5 @@ def _solve_ridge(design: Design, l2: float) -> Floats | None:
     if failed or lapack.dpocon(factor / norms[:, None], 1.0, uplo="L")[0] * _MAX_CONDITION < 1:
         return None
     if design.has_observations:
-        return product(lapack.dpotrs(factor, design.response, lower=True)[0], Z)
+        return design.correlate(lapack.dpotrs(factor, design.response, lower=True)[0][None])[0]
     return lapack.dpotrs(factor, design.correlations, lower=True)[0]
