@@ -171,20 +171,19 @@ class StructuredPath(LinearPath):
         return coefs[places]
 
     def _worst_violation(
-        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], scale: float
+        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], sizes: Floats
     ) -> float:
         """Test the conditions at these knots, and in the middle of the segment below each.
 
-        `scale` is the size of a gradient, which serves if the largest lambda is 0.
+        `sizes` is what the gradient would be if nothing cancelled.
         """
         knots, last = self._traced, len(self.lambdas) - 1
         size = max(np.abs(self._solution(step)).max() for step in (0, last))
-        conditions = Conditions(self._penalty.matrix(), knots.lambdas[0], size, scale)
+        penalty, find_dual = self._penalty.matrix(), self._solutions.dual
+        conditions = Conditions(penalty, find_dual, knots.lambdas[0], size, sizes)
 
         def violation(coef: Floats, step: float, lam: float) -> float:
-            gradient = gradient_at(coef)
-            dual = self._solutions.dual(gradient, lam)
-            return conditions.violation(coef, knots.signs_at(step), gradient, dual, lam)
+            return conditions.violation(coef, knots.signs_at(step), gradient_at(coef), lam)
 
         found, below = [], {}
         for step in steps:

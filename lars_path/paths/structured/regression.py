@@ -47,7 +47,7 @@ class StructuredRegressionPath(StructuredPath):
         Returns
         -------
         float
-            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
+            The worst violation, relative to the largest lambda. Rounding gives 1e-14 or less.
         """
         problem = prepare_again(X, y, self._setup.spec)
         design = problem.design.compact()
@@ -56,10 +56,10 @@ class StructuredRegressionPath(StructuredPath):
             residuals = design.residuals(self._restate(coef[None], problem)[0], self._used)
             return design.correlate(residuals)[0] - self._l2 * coef
 
-        scale = float(np.sqrt(design.total_squares * design.squared_norms.max()))
-        violation = self._worst_violation(gradient_at, range(len(self.lambdas)), scale)
-        fault = self._restate(self._listed(), problem)[1]
-        return max(violation, fault / (self._traced.lambdas[0] or scale or 1.0))
+        coefs, lengths = self._listed(), np.sqrt(design.squared_norms + self._l2)
+        size = np.sqrt(design.total_squares) + (np.abs(coefs) @ lengths).max()
+        violation = self._worst_violation(gradient_at, range(len(coefs)), size * lengths)
+        return max(violation, float(self._restate(coefs, problem)[1] / (size or 1.0)))
 
     def _coef_of(self, solution: Floats) -> Floats:
         return solution

@@ -17,6 +17,7 @@ from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.structured.chain import ChainSolutions, worst_split
 from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.optimality import ROUNDING
 from lars_path.solvers.structured.trend import interpolate
 
 if TYPE_CHECKING:
@@ -164,16 +165,18 @@ class SignalPath(StructuredPath):
         Returns
         -------
         float
-            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
+            The worst violation, relative to the largest lambda. Rounding gives 1e-14 or less.
         """
         values, weights = self._read_again(*((None, X) if y is None else (X, y))).pooled()
         count, splits = len(self.lambdas), 0.0
-        steps, scale = np.arange(count), float(np.abs(weights * values).max())
+        steps, sizes = np.arange(count), weights * np.abs(values).max()
         if isinstance(self._solutions, ChainSolutions):
             # Its knots are too many to solve for one by one, but there is a short proof of them.
-            splits = worst_split(self._traced, values, weights) / (self.lambdas[0] or 1.0)
+            splits = worst_split(self._traced, values, weights) - ROUNDING * sizes.sum()
+            splits /= self.lambdas[0] or 1.0
             steps = evenly(count, max(_CHAIN_WORK // len(values), 8))
-        return max(splits, self._worst_violation(lambda b: weights * (values - b), steps, scale))
+        violation = self._worst_violation(lambda b: weights * (values - b), steps, sizes)
+        return max(violation, float(splits))
 
     def _read_again(self, x: Any, y: Any) -> Signal:
         signal, line = self._signal, self._penalty

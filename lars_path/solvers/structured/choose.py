@@ -62,7 +62,7 @@ def trace_signal(
             "from the rest. Give more of them a weight."
         )
     roots = np.sqrt(weights)
-    return _trace(DenseAlgebra(np.diag(roots), roots * y, penalty), limits, progress)
+    return _trace_dense(DenseAlgebra(np.diag(roots), roots * y, penalty), limits, progress)
 
 
 def trace_regression(
@@ -79,7 +79,7 @@ def trace_regression(
             f"the solution may not be unique. Pass {'a larger ' if l2 else ''}l2= to add the ridge "
             "term 0.5 * l2 * sum(b^2), or drop the redundant columns."
         )
-    return _trace(DenseAlgebra(core.matrix, core.response, penalty), limits, progress)
+    return _trace_dense(DenseAlgebra(core.matrix, core.response, penalty), limits, progress)
 
 
 def require_room(penalty: sparse.csr_array) -> None:
@@ -94,3 +94,9 @@ def require_room(penalty: sparse.csr_array) -> None:
 
 def _trace(algebra: Algebra, limits: Limits, progress: bool | None) -> Traced:
     return follow_dual_path(algebra, limits, progress), algebra.solutions
+
+
+def _trace_dense(algebra: DenseAlgebra, limits: Limits, progress: bool | None) -> Traced:
+    knots, solutions = _trace(algebra, limits, progress)
+    algebra.require_true_zeros(knots)
+    return knots, solutions

@@ -17,12 +17,15 @@ from scipy.linalg import blas
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.structured.dual_path import Aims
+from lars_path.solvers.structured.dual_path import Aims, out_of_precision
 from lars_path.solvers.structured.events import FREE, PARKED, States
 from lars_path.solvers.structured.graph import Graph
+from lars_path.solvers.structured.knots import Knots
 
 _PROBES = 4
 _MARGIN = 32 * EPS  # Rounding in one entry of a factor, generously.
+_MOST_SNAPPED = 1e-8  # How far, as a share of y, making zeros exact may move the fit.
+_WIDEST = 1e6  # The ratio of the longest balanced column to the shortest.
 _REFRESH = 64  # Pivots between factorisations from scratch, or p / 4 if that is more.
 
 
@@ -39,14 +42,15 @@ class StoredSolutions:
 
     def coef(self, signs: States, lam: float) -> Floats:
         """The coefficients, with the zeros and equalities that `signs` implies made exact."""
-        coef = self._between(self.coefs, lam)
+        coef = self.between(self.coefs, lam)
         return self.graph.fuse(signs[self.edge_rows], coef, self.precisions, np.zeros(len(coef)))
 
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """A dual on the straight line between those that the path had at its knots."""
-        return self._between(self.duals, lam)
+        return self.between(self.duals, lam)
 
-    def _between(self, values: Floats, lam: float) -> Floats:
+    def between(self, values: Floats, lam: float) -> Floats:
+        """Interpolate `values`, which have a row for each knot."""
         below = int(np.searchsorted(-self.lambdas, -lam))
         if self.lambdas[below] == lam:
             return values[below]
@@ -107,10 +111,10 @@ class DenseAlgebra:
 
     def __init__(self, root: Floats, y: Floats, penalty: sparse.csr_array):
         n_rows, self.size = penalty.shape
-        # The work is done with columns of R, and then rows of D, of unit length.
-        self._scales = _lengths(root.T)
+        rows = penalty.toarray()
+        self._scales = _balanced_scales(root, rows)
         self._root, self._y = root / self._scales, y[:, None]
-        self._rows = penalty.toarray() / self._scales
+        self._rows = rows / self._scales
         self._lengths = _lengths(self._rows)
         self._rows /= self._lengths[:, None]
         self._free = _independent(self._rows).tolist()
@@ -168,6 +172,18 @@ class DenseAlgebra:
         precisions = np.square(self._scales / self._scales.max()) + EPS**4
         return StoredSolutions(np.array(list(self._kept)), coefs, duals, *self._edges, precisions)
 
+    def require_true_zeros(self, knots: Knots) -> None:
+        """Refuse a path on which the walk took a difference that matters for rounding.
+
+        That takes knots so close that double precision can hardly tell them apart.
+        """
+        solutions, allowed = self.solutions, _MOST_SNAPPED * blas.dnrm2(self._y[:, 0])
+        for step, lam in enumerate(knots.lambdas):
+            exact = solutions.coef(knots.signs_at(step), lam)
+            change = self._scales * (exact - solutions.between(solutions.coefs, lam))
+            if blas.dnrm2(product(self._root, change)) > allowed:
+                raise out_of_precision(lam)
+
     def _advance(self, lam: float) -> None:
         if lam < self._lambda:
             self._point = self._target + (self._point - self._target) * (lam / self._lambda)
@@ -194,10 +210,26 @@ def rank_of(matrix: Floats) -> int:
     return len(_independent(matrix.T / _lengths(matrix.T)[:, None]))
 
 
+def _balanced_scales(root: Floats, rows: Floats) -> Floats:
+    """Units for the coefficients that leave R and D equally far from columns of one length.
+
+    Units that suited R alone would make the rows of D nearly parallel, and the other way round.
+    """
+    in_root, in_rows = _lengths(root.T), _lengths((rows / _lengths(rows)[:, None]).T)
+    balanced = np.sqrt(in_root / in_rows)
+    if (spread := balanced.max() / balanced.min()) > _WIDEST:
+        raise ValueError(
+            f"The columns of X (or the roots of the weights) differ in size by {spread**2:.0e} "
+            f"beside those of D, and the path is accurate only up to {_WIDEST**2:.0e}. Pass "
+            "standardize=True, or bring them to similar units."
+        )
+    return in_root / balanced * balanced.max()
+
+
 def _lengths(rows: Floats) -> Floats:
-    """The rows' lengths, with 1 for a row of zeros."""
+    """The rows' lengths, with the largest for a row of zeros."""
     lengths = np.hypot.reduce(rows, axis=1)
-    return np.where(lengths > 0, lengths, 1.0)
+    return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
 
 
 def _independent(rows: Floats) -> Indices:

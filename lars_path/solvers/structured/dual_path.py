@@ -10,6 +10,7 @@ u_i = 0, until a pivot takes it out of their span. So every system has one solut
 graph needs only a spanning forest.
 """
 
+import itertools
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -56,18 +57,18 @@ class Algebra(Protocol):
 
 def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> Knots:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
-    walk, record = _Walk(algebra), _Record(algebra)
+    walk, record, crossings = _Walk(algebra), _Record(algebra), itertools.count()
     with Progress(progress, "dual path", limits.max_steps, " knots") as bar:
         while walk.next_lambda > 0:
+            _require_below_cap(next(crossings), len(algebra.states), limits)
             lam, norm = walk.next_lambda, walk.next_norm()
             df, rows, signs = walk.cross_knot()
-            if not rows:
+            if not rows:  # Only the dual bends here.
                 continue
             step = record.add(lam, norm, df, walk.df, rows, signs)
             if any(limits_met(limits, step, lam, record.lambdas[0], walk.df)):
                 return record.knots().cut(limits)
             if step % _KNOTS_PER_REPORT == 0:
-                _require_below_cap(step, len(algebra.states), limits)
                 bar.update(step, f"lambda={lam:.3g}")
     last = walk.vanishing_rows()
     df = walk.nullity(last) if len(last) else walk.df
@@ -140,12 +141,17 @@ class _Walk:
 
 def _raise_doubt(doubt: float, lam: float) -> float:
     if doubt >= _MOST_DOUBT:
-        raise FloatingPointError(
-            f"The path cannot be followed below lambda = {lam:.6g}: the problem is too badly "
-            "conditioned for double precision. End the path above that with stop_ratio=, or "
-            "narrow the range of the weights and of the rows of D."
-        )
+        raise out_of_precision(lam)
     return 4 * doubt
+
+
+def out_of_precision(lam: float) -> FloatingPointError:
+    """The error for a knot that rounding leaves in doubt."""
+    return FloatingPointError(
+        f"The path cannot be followed past lambda = {lam:.6g}: the problem is too badly "
+        "conditioned for double precision. End the path above that with stop_ratio=, or bring "
+        "the weights, the rows of D and the columns of X (standardize=True) to similar sizes."
+    )
 
 
 class _Record:

@@ -7,6 +7,7 @@ must stay within +-lambda. A row on the boundary, in state +-1, has u_i = +-lamb
 The quantity runs straight from its value NOW, at lambda = SINCE, to its TARGET at lambda = 0.
 If it has the slack g now and overshoots by h at the target, it meets its bound at the share
 h / (g + h) of lambda. An overshoot counts only if it exceeds NOISE, the rounding in the target.
+BLUR is the rounding in NOW: a short move takes on only a small part of the noise.
 """
 
 from typing import TypeAlias
@@ -21,7 +22,7 @@ States: TypeAlias = NDArray[np.int8]
 Board: TypeAlias = tuple[Floats, States, Floats, Floats, Indices, Indices]
 
 FREE, PARKED = 0, 2
-NOW, SINCE, TARGET, NOISE = range(4)  # The columns of `lines`.
+NOW, SINCE, TARGET, NOISE, BLUR = range(5)  # The columns of `lines`.
 STATE, SIGN, REPORTED, LISTED, STALE = range(5)  # The rows of `flags`. SIGN is that of (D b)_i.
 BLOCK = 32  # Rows in a leaf of the tournament.
 TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
@@ -34,13 +35,22 @@ _UNPARK, _TIED, _IDLE = np.inf, 1.7e308, 1.6e308
 def new_board(states: States, targets: Floats, lam: float) -> Board:
     """The arrays that the kernels below keep, for rows that rest at `targets` above `lam`."""
     leaves = 1 << (len(states) // BLOCK).bit_length()
-    lines = np.zeros((len(states), 4))
+    lines = np.zeros((len(states), 5))
     lines[:, NOW], lines[:, SINCE] = targets, lam
     flags = np.zeros((5, len(states)), dtype=np.int8)
     flags[STATE] = states
     due = np.zeros(leaves * BLOCK)
     winners = np.full(2 * leaves, len(due) - 1)  # A spare row, which is never due.
     return lines, flags, np.zeros(2), due, winners, np.zeros(len(states) + 1, dtype=np.intp)
+
+
+@step
+def _blur(lines: Floats, row: int, lam: float) -> float:
+    """The rounding in the watched quantity at `lam`."""
+    noise = lines[row, NOISE]
+    if lines[row, BLUR] >= noise or noise == np.inf:
+        return noise
+    return noise + (lines[row, BLUR] - noise) * (lam / lines[row, SINCE])
 
 
 @step
@@ -53,7 +63,7 @@ def _present(lines: Floats, row: int, state: int, lam: float) -> float:
     share = lam / since
     change = (now - target) * share
     value = target + change
-    blur = noise + TIE * abs(change)
+    blur = _blur(lines, row, lam) + TIE * abs(change)
     if state != FREE:
         return 0.0 if state * value <= blur and state * target <= noise else value
     if lam - abs(value) > blur + TIE * lam:
@@ -125,6 +135,7 @@ def aim(
         now = _present(lines, row, state, lam) if noise < np.inf else 0.0
         if before and state != FREE:  # Or else `flip` has taken it out.
             _tally(norm, lines, row, -before)
+        lines[row, BLUR] = _blur(lines, row, lam) if now else 0.0
         lines[row, NOW], lines[row, SINCE] = now, lam
         lines[row, TARGET], lines[row, NOISE] = target, noise
         due[row] = _due(state, now, target, noise, lam, doubt == 1)
@@ -167,6 +178,7 @@ def flip(lines: Floats, flags: States, norm: Floats, row: int, lam: float) -> in
     else:
         flags[STATE, row], now = FREE, (0.0 if state == PARKED else state * lam)
     lines[row, NOW], lines[row, SINCE], lines[row, TARGET] = now, lam, 0.0
+    lines[row, BLUR] = 0.0
     return flags[STATE, row]
 
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.structured.dual_path import Aims
 from lars_path.solvers.structured.events import FREE, TIE, States
 from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
 
 _NEGLIGIBLE = 1e-9  # Noise in u below this share of lambda needs no second look.
-_UNITS = (0.7, 1.1, 1.3)
+_UNITS = (0.7, 1.1, 1.3)  # Not powers of 2, so each rounds in its own way.
 _MARGIN = 32
+_WEAKEST = 1e-4  # Weaker directions would give the polynomial large terms that cancel.
 
 
 def spacings_of(x: Floats, order: int) -> Spacings:
@@ -54,7 +55,9 @@ class TrendSolutions:
 
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
-        return self.baseline + _fit(self.spacings, self.rest, self.weights, signs, lam)
+        fit, space = np.empty(len(self.rest)), new_space(len(self.rest), len(self.spacings))
+        fit_spline(self.spacings, self.rest, self.weights, signs, lam, space, fit)
+        return self.baseline + fit
 
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """The only u there can be, by running sums that owe nothing to the path."""
@@ -72,7 +75,7 @@ class TrendAlgebra:
         self.states = np.zeros(n_rows, dtype=np.int8)
         spacings = spacings_of(x, order)
         # The polynomial is never penalised. Without it, rounding is relative to what is left.
-        baseline = _fit(spacings, y, weights, self.states, 0.0)
+        baseline = _polynomial_near(x, y, weights > 0, order)
         rest = np.where(weights > 0, y - baseline, 0.0)
         size, rounding = np.abs(rest).max(), 8 * EPS * np.abs(y[weights > 0]).max()
         if size <= 2 * rounding:  # y is a polynomial.
@@ -130,7 +133,10 @@ class TrendAlgebra:
         return _MARGIN * (moved + EPS * np.abs(targets))
 
 
-def _fit(spacings: Spacings, y: Floats, weights: Floats, signs: States, lam: float) -> Floats:
-    fit = np.empty(len(y))
-    fit_spline(spacings, y, weights, signs, lam, new_space(len(y), len(spacings)), fit)
-    return fit
+def _polynomial_near(x: Floats, y: Floats, seen: Mask, order: int) -> Floats:
+    """A polynomial close to y. If y is one, they agree to the last digits however long it is."""
+    powers = np.vander(2 * (x - x[0]) / (x[-1] - x[0]) - 1, order + 1)
+    inverse = np.linalg.pinv(powers[seen], _WEAKEST)
+    coef = inverse @ y[seen]
+    coef += inverse @ (y - powers @ coef)[seen]
+    return powers @ coef
