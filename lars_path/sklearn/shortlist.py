@@ -12,7 +12,7 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy import Blocks, Knots, Rules, trace_path
 
-_FIRST = 64  # Columns on the first list. Each later one has up to three times as many.
+_FIRST = 32  # Columns on the first list. Each later one has up to three times as many.
 _LIKELY = 0.85  # A column this near its bound is listed along with those that are past it.
 _SLACK = 1e-9  # Far more than the relative rounding error of a well-conditioned z'r.
 
