@@ -88,9 +88,7 @@ def test_the_end_of_a_wide_path_has_the_least_penalty(positive):
     Z, centred = standardise(X, y)
     fit = Z @ nnls(Z, centred)[0] if positive else centred
     b = cp.Variable(40, nonneg=positive)
-    cp.Problem(cp.Minimize(cp.norm1(b) + cp.sum_squares(b) / 2), [Z @ b == fit]).solve(
-        "CLARABEL"
-    )
+    cp.Problem(cp.Minimize(cp.norm1(b) + cp.sum_squares(b) / 2), [Z @ b == fit]).solve("CLARABEL")
     assert_close(half(X, y, positive=positive).coef(1.0) * column_norms(X), b.value, 1e-5)
 
 
@@ -145,12 +143,47 @@ def test_wide_data_is_screened_without_loss(ratio, positive):
     assert_close(path.coef(1e-13 * lambdas[0], "lambda"), coefs[-1], 1e-6)
 
 
+@pytest.mark.parametrize("options", [{}, {"positive": True}, {"penalty_factor": {0: 0}}], ids=str)
+def test_a_small_model_of_tall_data_needs_no_gram_matrix(options):
+    X, y = np.split(np.random.default_rng(0).normal(size=(400, 301)), [300], axis=1)
+    y = y[:, 0] + X[:, :5] @ [1, 2, -3, 4, 5]
+    path, whole = half(X, y, **options), half(lp.Moments(X, y), **options)
+    X[:] = 0.0
+    for share, is_deferred in (0.3, True), (1e-3, False), (0.2, False):
+        lam = share * whole.lambdas[0]
+        assert_close(with_intercept(path, [lam]), with_intercept(whole, [lam]), 1e-11)
+        assert path._tracker.data.deferred == is_deferred
+
+
+def test_an_unpenalised_positive_column_is_never_screened_out():
+    X, y = [[-1, -1, -2, -2, 2], [0, 0, 0, 0, -1]], [1, -3]
+    options = {"intercept": False, "positive": True, "penalty_factor": [0, 2, 1, 0, 2]}
+    path = lp.elastic_net(X, y, l1_ratio=0.01, **options)
+    assert path.check(X, y) < 1e-13
+    assert not path.coefs[:, 1:3].any()
+
+
+def test_the_positive_limit_with_opposite_columns():
+    X = [[0, 1, 0, 0], [1, 1, 0, 1], [1, 1, 0, 1], [0, 0, 1, 1], [0, 0, 1, 0]]
+    options = {"positive": True, "penalty_factor": [1, 0, 1, 1]}
+    path = lp.elastic_net(X, [-3, -2, 1, -3, -3], l1_ratio=0.999, **options)
+    assert_close(path.coef(1.0), [2.5, 0, 0, 0], 1e-12)
+
+
+def test_a_column_that_only_touches_its_limit_never_enters():
+    X = [[-1, -1, -1, -1, 0, 1, -1], [-1, 1, 1, 1, 0, 1, 1], [1, -1, 1, 1, 1, 1, 1]]
+    path = lp.elastic_net(X, [3, -2, 0], l1_ratio=0.999, intercept=False, weights=[1, 1, 2])
+    assert [event.changes for event in path.events] == ["+x1 +x2 +x3 +x6", "+x5"]
+    assert_close(path.coef(1.0), [0, -1, -0.5, -0.5, 0, 0.5, -0.5], 1e-12)
+
+
 def test_the_extreme_ratios_are_the_lasso_and_ridge():
     X, y = simulate(3, 20, 6)
     assert np.array_equal(lp.elastic_net(X, y, l1_ratio=1).coefs, lp.lasso(X, y).coefs)
     assert np.array_equal(lp.elastic_net(X, y, l2=0).coefs, lp.lasso(X, y).coefs)
     ridge = lp.ridge(X, y).coef(0.7, "lambda")
     assert_close(lp.elastic_net(X, y, l1_ratio=0).coef(0.7, "lambda"), ridge, 1e-13)
+    assert_close(lp.elastic_net(X, y, l1_ratio=0).loo(), lp.ridge(X, y).loo(), 1e-13)
     assert_close(lp.elastic_net(X, y, l1_ratio=1e-9).coef(0.7, "lambda"), ridge, 1e-7)
 
 
@@ -269,6 +302,7 @@ def test_threads_share_a_path_and_its_memory_is_bounded():
         ([[1.0, 2.0]], [3.0], {}),
         (np.eye(3)[:, :2], np.arange(3.0), {"penalty_factor": [0, 0]}),
         (np.eye(3)[:, :2], np.arange(3.0), {"penalty_factor": [np.inf, np.inf]}),
+        ([[0], [-1], [1]], [2, -1, -1], {"intercept": False, "weights": [1, 2, 2]}),
         (np.arange(3.0)[:, None], -np.arange(3.0), {"positive": True}),
         (np.array([[0, 0], [1, 2], [3, 6.0]]), np.arange(3.0), {"penalty_factor": [0, 1]}),
     ],

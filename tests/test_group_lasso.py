@@ -139,6 +139,23 @@ def test_a_repeated_group_shares_equally(shape):
     )
 
 
+def test_tied_groups_share_after_a_long_jump():
+    X = [[1, -1, -1, 1], [-1, 1, 0, -1], [-1, -1, 0, -1], [-1, -1, 1, -1]]
+    path = lp.group_lasso(X, [-3, 1, 2, 1], group_weights=[1, 1, 2, 1])
+    for share in 0, 1e-7:
+        first, *_, twin = path.coef(share * path.lambdas[0], "lambda")
+        assert first == pytest.approx(twin, rel=1e-10)
+        assert first < -1
+
+
+def test_a_group_that_only_touches_its_limit_never_enters():
+    X = [[1, 1, 1, -1, 0, 0, 0], [0, -1, -1, 1, 1, -1, 0], [0, 0, -1, -1, 0, 0, 1]]
+    plain = {"intercept": False, "standardize": False}
+    path = lp.group_lasso(X, [2, -2, -2], list("bbaaaab"), **plain)
+    assert [event.changes for event in path.events] == ["+a"]
+    assert_close(path.coef(1.0), [0, 0, 2, 0, 0, 0, 0], 1e-13)
+
+
 def test_wide_data_with_a_group_larger_than_n():
     X, y = simulate(3, 20, 600)
     groups = np.maximum(np.arange(600) // 4, 12)

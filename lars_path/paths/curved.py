@@ -60,7 +60,8 @@ class CurvedPath(Path):
         bottom, ridge = share * top, self._tracker.penalty.ridge
         if ridge.any() and setup.spec.convention.name == "lars":
             # Here the ridge term does not scale with y, so it must be small in its own right.
-            bottom = min(bottom, 10 * share / np.median(ridge / self._tracker.data.norms**2))
+            relative = ridge / self._tracker.data.norms**2
+            bottom = min(bottom, 10 * share / np.median(relative[relative > 0]))
         return read_only(np.geomspace(top, self._search.floor or bottom, _GRID))
 
     @cached_property
@@ -102,8 +103,9 @@ class CurvedPath(Path):
             lambdas = self.lambdas[part, None]
             violations = penalty.violations(lambdas, coefs[:, order], correlations[:, order])
             worst = max(worst, violations.max())
-        scale = self.lambdas[0] * self._unit or np.abs(design.correlations).max() or 1.0
-        return float(worst / scale)
+        # Where nothing ever enters, the scale is the most that a correlation could be.
+        most = np.sqrt(design.squared_norms.max() * design.total_squares)
+        return float(worst / (self.lambdas[0] * self._unit or most or 1.0))
 
     def _locate(self, s: Floats, mode: str) -> Floats:
         """The lambda that each query means."""
@@ -176,7 +178,7 @@ class CurvedPath(Path):
         with Progress(self._progress, "Locating events", unit="event") as bar:
             for lam, entered, left in knots:
                 step = int(np.count_nonzero(self.lambdas >= lam)) - 1
-                events.append(Event(step, lam, self._named(entered), self._named(left)))
+                events.append(Event(step, float(lam), self._named(entered), self._named(left)))
                 bar.update(len(events), f"lambda {lam:.4g}")
         return tuple(events)
 

@@ -17,10 +17,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from lars_path.data.design import PlainDesign
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import unit_svd
+from lars_path.solvers.homotopy import Rules, trace_path
 
 _GROWTH = 10.0
 _BOLDEST = 1e12
@@ -113,10 +115,8 @@ class DualNewton:
 
     def _positive_limit(self, start: Floats) -> tuple[Floats, Floats, Floats]:
         """Non-negative least squares settles the fit, and which columns may take part in it."""
-        from scipy.optimize import nnls
-
         columns, coefs = self._unit_columns, np.zeros(len(start))
-        lengths = nnls(columns.T, self._y, maxiter=100 * len(start))[0]
+        lengths = _non_negative_least_squares(columns, self._y)
         fit = product(lengths, columns)
         if not lengths.any():
             return coefs, self._y, fit
@@ -135,10 +135,10 @@ class DualNewton:
         """The theta that best fits both optimality conditions at the starting point."""
         active = self._penalty.spread(self._penalty.norms(coefs)) > 0
         rows, gradient = self._basis[active], self._penalty.gradient(coefs)[active]
-        gain = (self._effect(coefs) or self._size) / (np.linalg.norm(gradient) or np.inf)
-        right = target - product(coefs, self._basis) + gain * product(gradient, rows)
-        if gain == 0 and not stiffness.all():
+        if not gradient.any():  # y / lambda would fit, but coming back from so far loses digits.
             return np.zeros_like(target)
+        gain = self._effect(coefs) / np.linalg.norm(gradient)
+        right = target - product(coefs, self._basis) + gain * product(gradient, rows)
         return _solve_normal(np.sqrt(gain) * rows, stiffness + 1e-2 * gain, right)
 
     def _minimise(self, stiffness: Floats, target: Floats, coefs: Floats) -> tuple[Floats, Floats]:
@@ -157,15 +157,14 @@ class DualNewton:
             # The added term's gradient is all that now violates the conditions.
             slopes = np.maximum(penalty.norms(shrink.point), penalty.weights)
             slopes = np.where(penalty.weights > 0, slopes, slopes.max())
-            rounding = self._effect(coefs) * (boldness >= 1e3)
-            if (
-                exact
-                and (penalty.norms(coefs - centre) <= _SETTLED * (reach * slopes + rounding)).all()
-            ):
-                break
             # A long reach needs fewer centres, but makes Newton's method labour.
-            boldness *= _GROWTH if steps < 12 or penalty.singletons else 1.0 if steps < 30 else 0.1
-            boldness = float(np.clip(boldness, 3.0, _BOLDEST))
+            growth = _GROWTH if steps < 12 or penalty.singletons else 1.0 if steps < 30 else 0.1
+            # A move too small to see shows nothing while the reach can still grow.
+            is_longest = boldness >= (_BOLDEST if growth > 1 else 1e3)
+            allowed = _SETTLED * (reach * slopes + is_longest * self._effect(coefs))
+            if exact and (penalty.norms(coefs - centre) <= allowed).all():
+                break
+            boldness = float(np.clip(growth * boldness, 3.0, _BOLDEST))
             longer = boldness * self._natural_reach(coefs, self._effect(coefs - centre))
             shift = coefs / penalty.spread(longer) - centre / penalty.spread(reach)
             shrink, reach = shrink.moved(shift, 1 / (penalty.ridge + 1 / longer)), longer
@@ -204,6 +203,14 @@ class DualNewton:
             length = _line_search(shrink, shift, gradient @ move, stiffness @ move**2)
             theta, shrink = theta + length * move, shrink.moved(length * shift)
         return theta, shrink, steps, bool(error == 0)
+
+
+def _non_negative_least_squares(columns: Floats, y: Floats) -> Floats:
+    """The end of the positive lasso. SciPy's nnls can miss the optimum if columns are dependent."""
+    knots = trace_path(PlainDesign(columns.T, y), np.ones(len(columns)), Rules(positive=True))
+    coefs = np.zeros(len(columns))
+    coefs[knots.used] = knots.coefs[-1]
+    return coefs
 
 
 def _solve_normal(rows: Floats, diagonal: Floats, right: Floats) -> Floats:

@@ -18,6 +18,13 @@ class SureMethod(WorkingSet):
 
     _newton: DualNewton | None = None
 
+    @classmethod
+    def on(cls, other: WorkingSet, groups: Indices) -> "SureMethod":
+        """This method for the problem of `other`, with exactly these groups."""
+        method = cls(other.data, other.whole)
+        method.include(groups)
+        return method
+
     def _extend(self, groups: Indices) -> None:
         self._newton = None
 
@@ -27,8 +34,13 @@ class SureMethod(WorkingSet):
             norms = self.data.norms[self.columns]
             self._newton = DualNewton(self.dense, norms, self.data.y, self.penalty)
         coefs, *self._residual_parts = self._newton.solve(lam, start)
-        self._require_optimal(lam, coefs)
-        return coefs if self.penalty.singletons else self._without_remnants(lam, coefs)
+        if not (violation := self._violation(lam, coefs)) < 1e-11:
+            raise ArithmeticError(
+                f"The solver stalled at a relative violation of {violation:.1e}. The columns of X "
+                "are too near dependent, or too unlike in scale, for so small a penalty. "
+                "Standardise them, or ask for a larger lambda."
+            )
+        return self._without_remnants(lam, coefs)
 
     def _without_remnants(self, lam: float, coefs: Floats) -> Floats:
         """Drop the tiny groups, if the solution without them is optimal.
@@ -40,8 +52,8 @@ class SureMethod(WorkingSet):
         kept = effects > _REMNANT * effects.max()
         if not effects[~kept].any():
             return coefs
-        trial, index = SureMethod(self.data, self.whole), self.penalty.columns(np.flatnonzero(kept))
-        trial.include(self.groups[kept])
+        trial = SureMethod.on(self, self.groups[kept])
+        index = self.penalty.columns(np.flatnonzero(kept))
         pruned = np.zeros_like(coefs)
         pruned[index] = trial.solve(lam, coefs[index])
         pulls = self.whole.pulls(trial.subgradients(np.array([lam]), pruned[None, index])[0])
@@ -50,17 +62,12 @@ class SureMethod(WorkingSet):
         self._residual_parts = trial._residual_parts
         return pruned
 
-    def _require_optimal(self, lam: float, coefs: Floats) -> None:
+    def _violation(self, lam: float, coefs: Floats) -> float:
+        """The worst violation, relative to the terms that cancel in ``Z'(y - Z b)``."""
         norms = self.data.norms[self.columns]
         correlations = product(self.dense, self.data.y - product(coefs, self.dense))
-        violation = self.penalty.violations(lam, coefs, correlations).max()
-        violation /= norms.max() * (self.data.response_norm + np.abs(coefs) @ norms)
-        if not violation < 1e-11:
-            raise ArithmeticError(
-                f"The solver stalled at a relative violation of {violation:.1e}. The columns of X "
-                "are too near dependent, or too unlike in scale, for so small a penalty. "
-                "Standardise them, or ask for a larger lambda."
-            )
+        terms = norms.max() * (self.data.response_norm + np.abs(coefs) @ norms)
+        return float(self.penalty.violations(lam, coefs, correlations).max() / terms)
 
     def subgradients(self, lambdas: Floats, coefs: Floats) -> Floats:
         """``Z'r / lambda`` or its limit at 0, from parts that hold no magnified rounding error."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from lars_path.data.design import Design
-from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.curved.active_set import ActiveSet
 from lars_path.solvers.curved.descent import BlockDescent
 from lars_path.solvers.curved.newton import DualNewton
@@ -102,11 +102,8 @@ class Tracker:
     def _null_model(self) -> Point:
         """The fit that the penalty allows at any lambda, and the lambda where that ends."""
         data, penalty = self.data, self.penalty
-        columns, values, correlations = (
-            np.flatnonzero(penalty.weights == 0),
-            np.empty(0),
-            data.targets,
-        )
+        columns = np.flatnonzero(penalty.weights == 0)
+        values, correlations = np.empty(0), data.targets
         if len(columns):  # They are here, and not projected out, because they must be positive.
             part, norms = penalty.subset(columns), data.norms[columns]
             part = Penalty(part.sizes, part.weights, np.ones(len(columns)), positive=True)
@@ -120,7 +117,7 @@ class Tracker:
     def _solve_all(self, wanted: list[float], report: Callable[[int], None] | None) -> None:
         if wanted and self.data.deferred:
             # The whole Gram matrix pays once most groups would enter if they were alone.
-            scores = self.penalty.pulls(self.data.targets) * self._per_weight
+            scores = self.penalty.norms(self.data.targets) * self._per_weight
             if np.median(scores) >= wanted[-1]:
                 self._work_on(self.data.compress())
         done = 0
@@ -175,7 +172,7 @@ class Tracker:
             coefs[method.columns] = solutions[min(proved, len(solutions) - 1)]
             run = run[proved:]
             if run:
-                wanted = np.union1d(np.flatnonzero(self.penalty.norms(coefs)), objectors)
+                wanted = np.union1d(np.flatnonzero(self._must_hold(coefs)), objectors)
 
     def _candidates(self, start: Point, coefs: Floats, lam: float) -> Indices:
         """The groups in the model at `start`, and those that seem likely to enter by `lam`."""
@@ -184,9 +181,13 @@ class Tracker:
         scored_at, scores = self._scores
         if scored_at != start.lam:
             scores = self.penalty.pulls(self.correlations(start)) * self._per_weight
-        is_in = (self.penalty.norms(coefs) > 0) | (self.penalty.weights == 0)
+        is_in = self._must_hold(coefs)
         likely = _best(np.where(is_in, 0.0, scores), _LIKELY * lam, is_in.sum())
         return np.concatenate([np.flatnonzero(is_in), likely])
+
+    def _must_hold(self, coefs: Floats) -> Mask:
+        """The non-zero groups, and the unpenalised ones, which no proof would call back."""
+        return (self.penalty.norms(coefs) > 0) | (self.penalty.weights == 0)
 
     def _method(self, lam: float, groups: Indices, n_active: int) -> WorkingSet:
         """The quickest method that suits `lam`, with `groups` in its working set."""
@@ -241,16 +242,17 @@ class Tracker:
 
     def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
         """Share out tied groups, and solve again: a long move magnifies a direction's error."""
-        is_sure = isinstance(method, SureMethod)
-        dual = 0.0 if is_sure else self.data.response_norm / lam
         for _ in range(3):
+            is_sure = isinstance(method, SureMethod)
+            dual = 0.0 if is_sure else self.data.response_norm / lam
             shared = share_ties(method, coefs, pull[method.columns], dual)
             if np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max():
                 break
             if is_sure:
                 return shared
             if (again := method.solve(lam, shared)) is None:
-                break
+                method = SureMethod.on(method, method.groups)
+                again = method.solve(lam, shared)
             coefs = again
             pull = method.subgradients(np.array([lam]), coefs[None])[0]
         return coefs
