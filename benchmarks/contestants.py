@@ -133,13 +133,13 @@ def ours_groups(X, y, ratio):
 def ours_fused(y):
     import lars_path as lp
 
-    return lambda: lp.fused_lasso(y), lambda path: f"{len(path.lambdas)} knots"
+    return lambda: lp.fused_lasso(y), certified(y)
 
 
 def ours_trend(y, steps):
     import lars_path as lp
 
-    return lambda: lp.trend_filter(y, order=1, max_steps=steps), lambda p: f"{len(p.lambdas)} knots"
+    return lambda: lp.trend_filter(y, order=1, max_steps=steps), certified(y)
 
 
 def ours_queries(X, y):
