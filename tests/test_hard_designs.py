@@ -5,6 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checks import certify
+from checks.conditions import assert_right, standardised
+from checks.engine import METHODS, TINY_POOL, fit_in_blocks
+from checks.hard_designs import FAMILIES, mairal_yu, standardise
+from checks.large_designs import LARGE_FAMILIES
+from checks.smooth_designs import SMOOTH_FAMILIES, smooth_case
+from fuzz_integers import check_case, random_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -12,12 +19,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import nnls
 
 import lars_path as lp
-from checks import certify
-from checks.conditions import assert_right, standardised
-from checks.engine import METHODS, TINY_POOL, fit_in_blocks
-from checks.hard_designs import FAMILIES, mairal_yu, standardise
-from checks.large_designs import LARGE_FAMILIES
-from fuzz_integers import check_case, random_case
+from lars_path.solvers.homotopy import Blocks
 
 LINES = (Path(__file__).parent / "checks/peer_failures.jsonl").read_text().splitlines()
 PEER_FAILURES = {case["name"]: case for case in map(json.loads, LINES)}
@@ -57,6 +59,22 @@ def test_degenerate_designs_of_many_blocks(family, shape):
     faults = np.where(path.coefs != 0, correlations - bounds * np.sign(path.coefs), 0)
     assert path.lambdas[-1] == 0
     assert max(abs(faults).max(), (abs(correlations) - bounds).max()) < 1e-11 * path.lambdas[0]
+
+
+@pytest.mark.parametrize("family", SMOOTH_FAMILIES)
+def test_designs_that_are_singular_to_working_precision(family):
+    """Some of these seeds make a least-index rule take exponentially long, or cycle."""
+    for seed in (2, 3, 6, 7, 10, 14, 16, 26, 31, 82):
+        X, y, method, options = smooth_case(family, seed)
+        assert_right(lp.lars(X, y, method, **options), X, y, method, **options)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 4, 6, 7])
+def test_hundreds_of_tied_variables_break_the_same_way_in_a_pool(seed):
+    X, y = LARGE_FAMILIES["one_hot"](np.random.default_rng(seed), 50, 1000)
+    options = {"y": y[::-1], "intercept": False, "standardize": False}
+    whole = fit_in_blocks(X, blocks=Blocks(pooled=False), **options)
+    assert_allclose(lp.lasso(X, **options).coef(whole.lambdas, "lambda"), whole.coefs, atol=1e-8)
 
 
 @pytest.mark.parametrize("p", range(1, 8))

@@ -14,9 +14,13 @@ Each such constraint has a *slack* g now and an *overshoot* h at the target. The
 
 Every step scales the old errors by that share, so they fade as lambda falls.
 
-A constraint with no slack binds at once. Pivoting always on the first of those in column order
-(Murty 1974) resolves any tie in finitely many steps of length zero. A column in the span of the
-active set has no overshoot, so it waits until some other variable leaves.
+A constraint with no slack binds at once. Which of several such variables should be active is a
+non-negative least-squares problem for the direction, and pivots of length zero solve it as Lawson
+and Hanson (1974) do. They keep a *heading*, a direction that breaks no tied constraint of an active
+variable. While the target's direction would break some, the heading turns towards it until one
+binds, and that variable leaves. Otherwise the heading becomes that direction, and the first tied
+variable in column order that overshoots enters. The fit at the heading improves each time, so no
+active set returns. A column in the span of the active set has no overshoot, so it waits.
 """
 
 from typing import Any
@@ -46,7 +50,8 @@ POSITION = 10  # In the user's X.
 START = 11  # Z'y
 PROBE = 12  # Two random vectors w,
 PROBE_IMAGE = 14  # and G w for each.
-N_ROWS = 16
+HEADING = 16
+N_ROWS = 17
 
 CURSOR = np.dtype(
     [
@@ -58,8 +63,13 @@ CURSOR = np.dtype(
         ("roundoff", float),  # The relative error of an inner product.
         ("stop_lambda", float),
         ("allowance", float),  # A violation per unit of column norm too small to act on.
+        ("first_lam", float),
         ("lam", float),
-        ("size", float),  # sum |b_j| |z_j|, or 0 without a tableau
+        ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
+        (
+            "size_counted",
+            float,
+        ),  # The errors of a tableau grow with the size. Those of QR need not.
         ("has_tableau", np.intp),
         ("is_symmetric", np.intp),  # Else only the tableau's upper triangle is kept.
         ("n_entered", np.intp),
@@ -75,7 +85,6 @@ BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
 MAX_INFLATION = 1e6
 # A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
 _ALLOWANCE = 1e-12
-_TIED = -(2.0**52)  # Plus a position, odds that put ties first and in column order.
 
 
 @kernel
@@ -110,14 +119,16 @@ def _add_probe_images(state: Floats, gram: Floats) -> None:
 @step
 def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
     """Start the path for a response with these correlations, on the unswept Gram matrix."""
+    largest = longest = 0.0
     for j in range(state.shape[1]):
         norm = state[NORM, j]
         state[COEF, j] = state[CORRELATION, j] = state[SIGN, j] = state[PIVOTED, j] = 0.0
         state[TARGET, j] = state[START, j] = correlations[j]
-        state[DIAGONAL, j] = norm * norm
-        if _ALLOWANCE * abs(correlations[j]) > cursor.allowance * norm and norm > 0:
-            cursor.allowance = _ALLOWANCE * abs(correlations[j]) / norm
-    cursor.lam, cursor.size = BEFORE_START, 0.0
+        state[DIAGONAL, j], state[HEADING, j] = norm * norm, 0.0
+        largest, longest = max(largest, abs(correlations[j])), max(longest, norm)
+    if _ALLOWANCE * largest > cursor.allowance * longest:
+        cursor.allowance = _ALLOWANCE * largest / longest
+    cursor.lam, cursor.size, cursor.size_counted = BEFORE_START, 0.0, np.inf
     cursor.has_tableau = cursor.is_symmetric = 1
     cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.n_knots = 0
 
@@ -136,6 +147,7 @@ def walk(
     while cursor.n_knots < len(knots):
         j = cursor.event = _next_event(state, cursor)
         if state[ODDS, j] < 0:
+            _turn_heading(state, j)
             if cursor.n_entered + cursor.n_left == len(pending):
                 return NEEDS_FLUSH if cursor.has_tableau else NEEDS_PIVOT
             cursor.n_tied += 1
@@ -185,7 +197,9 @@ def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bou
         j = _lone_event(state, cursor)
         is_alone = j >= 0 and cursor.lam < BEFORE_START
         j = j if j >= 0 else _next_event(state, cursor)
-        if state[ODDS, j] >= 0:
+        if state[ODDS, j] < 0:
+            _turn_heading(state, j)
+        else:
             if bound < np.inf and cursor.lam < BEFORE_START:
                 cursor.stop_lambda = cursor.lam * _share_left_at_norm(state, bound)
             _advance(state, cursor, j)
@@ -244,11 +258,16 @@ def _next_event(state: Floats, cursor: Any) -> int:
 
 @step
 def _weigh_constraints(state: Floats, cursor: Any) -> None:
-    """Fill in every overshoot and odds, in units of correlation."""
+    """Fill in every overshoot, in units of correlation, and the odds.
+
+    Tied constraints get negative odds. Those of an exit are -1 / (the share by which the heading
+    can turn), and those of an entry are above -1, in column order.
+    """
     lam, positive, stagewise = cursor.lam, cursor.positive != 0, cursor.method == STAGEWISE
     may_leave = stagewise or cursor.method == LASSO
-    tie = _noise(cursor, cursor.size)
-    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else 0.0)
+    tie_if_active = _noise(cursor, cursor.size)
+    tie_if_not = _tie(cursor, tie_if_active, lam)
+    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else cursor.size)
     allowance = cursor.allowance + 4 * noise
     for j in range(state.shape[1]):
         sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
@@ -258,6 +277,7 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
             slack = lam * penalty - (correlation if target > 0 else -correlation)
             overshoot = target if positive else abs(target)
             inflation = square / abs(diagonal)
+            if_tied = -1 / (position + 2)
         else:
             # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
             limit = coef if stagewise else 0.0
@@ -265,18 +285,40 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
             is_bound = may_leave & ((penalty > 0) | positive)
             overshoot = sign * (limit - target) * square if is_bound else 0.0
             inflation = -diagonal * square
+            room = sign * state[HEADING, j] * square
+            if_tied = -1 - overshoot / room if room > 0 else -1e300 / (position + 1)
+        tie = (tie_if_not if sign == 0 else tie_if_active) * norm
         matters = overshoot > _doubt(inflation, noise, allowance) * norm
         # Of two constraints that bind together, the steeper says more precisely where. Padding
         # the slack with its rounding error puts that one first (Harris 1973).
-        odds = (slack + tie * norm) / overshoot if slack > tie * norm else _TIED + position
+        odds = (slack + tie) / overshoot if slack > tie else if_tied
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
 
 
-@step
-def _noise(cursor: Any, size: float) -> float:
-    """The rounding error in z'(y - Z b) for a unit z, when sum |b_j| |z_j| = size."""
-    return cursor.roundoff * (cursor.response_norm + size)
+def noise_at(cursor: Any, size: Any) -> Any:
+    """The rounding error in z'(y - Z b) for a unit z, when sum |b_j| |z_j| = size.
+
+    Ties are seen more surely if this is generous, so it is up to four times the estimate, as long
+    as the excess stays well within the allowance.
+    """
+    estimate, harmless = cursor["roundoff"] * (cursor["response_norm"] + size), cursor["allowance"]
+    return estimate + 3 * estimate * (harmless / (harmless + 6 * estimate + 1e-300))
+
+
+_noise = step(noise_at)
+
+
+def tie_at(cursor: Any, noise: Any, lam: Any) -> Any:
+    """How near its bound, per unit of column norm, an inactive correlation is taken to be on it.
+
+    It bears the errors of earlier pivots too, for which the allowance fades as they do.
+    """
+    fading = lam / (lam + 1e-3 * cursor["first_lam"] + 1e-300)
+    return noise + 2 * fading * cursor["allowance"]
+
+
+_tie = step(tie_at)
 
 
 @step
@@ -292,6 +334,16 @@ def _target_size(state: Floats) -> float:
     for j in range(state.shape[1]):
         size += abs(state[TARGET, j] * state[SIGN, j]) * state[NORM, j]
     return size
+
+
+@step
+def _turn_heading(state: Floats, j: int) -> None:
+    """Turn the heading towards the target, as far as variable j's pivot allows."""
+    share = -1 / state[ODDS, j] if state[SIGN, j] != 0 else 1.0
+    for i in range(state.shape[1]):
+        direction = (state[TARGET, i] - state[COEF, i]) * abs(state[SIGN, i])
+        state[HEADING, i] += share * (direction - state[HEADING, i])
+    state[HEADING, j] = 0.0
 
 
 @step
@@ -313,7 +365,9 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
     """Move to where variable j's constraint binds. Return the fall in the sum of squares."""
     lam, odds = cursor.lam, state[ODDS, j]
     if odds < np.inf:
-        odds -= _noise(cursor, cursor.size) * state[NORM, j] / state[OVERSHOOT, j]
+        noise = _noise(cursor, cursor.size)
+        padding = noise if state[SIGN, j] else _tie(cursor, noise, lam)
+        odds -= padding * state[NORM, j] / state[OVERSHOOT, j]
     jumps = lam == BEFORE_START or cursor.method == STEPWISE
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
     binds = left * lam > cursor.stop_lambda
@@ -325,6 +379,7 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
         cursor.lam = cursor.stop_lambda
         left, gone = cursor.lam / lam, (lam - cursor.lam) / lam
     if lam == BEFORE_START:
+        cursor.first_lam = cursor.lam
         cursor.stop_lambda = max(cursor.stop_lambda, cursor.stop_ratio * cursor.lam)
         for i in range(state.shape[1]):  # Held at 0 till now, to leave free variables no slack.
             state[CORRELATION, i] = state[START, i]
@@ -369,6 +424,7 @@ def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
         moved = moved if distance * norm > doubt else limit
         state[COEF, j] = coef if sign == 0 else moved
         state[CORRELATION, j] = left * correlation + (gone * target if sign == 0 else 0.0)
+        state[HEADING, j] = 0.0
         state[ODDS, j] = 0.0 if sign == 0 else (target - coef) * correlation
 
 
@@ -379,7 +435,7 @@ def _settle(state: Floats, cursor: Any, left: float, gone: float) -> float:
     for j in range(state.shape[1]):
         size += abs(state[COEF, j]) * state[NORM, j]
         gain += state[ODDS, j]
-    cursor.size = size if cursor.has_tableau else 0.0
+    cursor.size = min(size, cursor.size_counted)
     return gain * gone * (1 + left)
 
 

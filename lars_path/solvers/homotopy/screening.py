@@ -34,11 +34,11 @@ class Verdict(NamedTuple):
 
 
 class _Evidence(NamedTuple):
-    """The knots under test, each with its rounding error per unit of column norm."""
+    """The knots under test, each with the kernel's tolerances per unit of column norm."""
 
     residuals: Floats
     lambdas: Floats
-    noise: Floats
+    ties: Floats
     allowance: Floats
 
 
@@ -68,9 +68,11 @@ class Screen:
         target = np.where(state[kernel.SIGN] != 0, state[kernel.TARGET], state[kernel.COEF])
         residuals = self._residuals(np.vstack([stretch.coefs, target]), columns)
         sizes = product(np.abs(stretch.coefs), state[kernel.NORM])
-        noise = self._cursor["roundoff"] * (self._cursor["response_norm"] + sizes)
+        noise = kernel.noise_at(self._cursor, sizes)
         allowance = self._cursor["allowance"] + 4 * noise
-        knots = _Evidence(residuals[:-1], stretch.ledger[:, 0], noise, allowance)
+        lambdas = stretch.ledger[:, 0]
+        ties = kernel.tie_at(self._cursor, noise, lambdas)
+        knots = _Evidence(residuals[:-1], lambdas, ties, allowance)
 
         anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))
         ratios, margins = self._rough_test(knots, anchors, residuals[-1], last)
@@ -105,7 +107,7 @@ class Screen:
 
         rough, error = self._design.screen(np.vstack([thetas[anchors], ahead]))
         ratios = self.ratios(rough)
-        margin = _distance_to_chords(thetas, anchors) + (knots.noise / levels).max()
+        margin = _distance_to_chords(thetas, anchors) + (knots.ties / levels).max()
         margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
         return ratios, margin * self._reach
 
@@ -144,7 +146,7 @@ class Screen:
             index = suspects[part]
             correlations = self._signed(self._design.correlate(knots.residuals, index))
             bounds, norms = np.outer(knots.lambdas, self._penalty[index]), self._norms[index]
-            ties, slack = np.outer(knots.noise, norms), np.outer(knots.allowance, norms)
+            ties, slack = np.outer(knots.ties, norms), np.outer(knots.allowance, norms)
             fails = correlations > bounds + np.where(bounds > 1e3 * slack, -ties, slack)
             first[part] = np.where(fails.any(axis=0), fails.argmax(axis=0), len(bounds))
         return first

@@ -104,7 +104,7 @@ def make_cursor(design: Design, rules: Rules) -> Any:
         _NO_LIMIT if max_features is None else min(max_features, _NO_LIMIT),
         stop_ratio or 0.0,
         sqrt(design.total_squares),
-        (48 + sqrt(design.n_summed)) * EPS,
+        (8 + sqrt(design.n_summed)) * EPS,
         rules.stop_lambda,
     )
     return np.array([settings + (0,) * (len(kernel.CURSOR) - len(settings))], kernel.CURSOR)

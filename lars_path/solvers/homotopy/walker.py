@@ -88,6 +88,7 @@ class Walker:
         self._basis: OrthogonalBasis | None = None
         self._patience = 8  # Knots to take by QR before trying a tableau again.
         self._until_retry = 0
+        self._visited: set[bytes] = set()  # The active sets tried by QR since the last knot.
         self._is_fresh = matrix is None
         self._pending = np.empty((delay, variables.design.n_columns))
         self._matrix = _NO_MATRIX if point else variables.design.gram()
@@ -161,14 +162,18 @@ class Walker:
         explained = self.variables.design.gram_product(state[COEF : COEF + 1])[0]
         correlations = state[START] - explained - self.variables.ridge * state[COEF]
         state[CORRELATION] = correlations if self._last else 0.0
-        state[kernel.PIVOTED] = 0.0
-        if self._last:
-            _restore_ties(state, lam)
+        state[kernel.PIVOTED] = state[kernel.HEADING] = 0.0
+        error = _restore_ties(state, lam) if self._last else 0.0
         cursor["lam"] = lam
-        cursor["size"] = (np.abs(state[COEF]) * state[NORM]).sum() if has_tableau else 0.0
+        self._count_size(np.inf if has_tableau else error / cursor["roundoff"])
         cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, False
         cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = 0
         return correlations
+
+    def _count_size(self, limit: float) -> None:
+        """Let the tolerances grow with the size of the coefficients, up to this size."""
+        cursor, size = self.cursors[0], (np.abs(self.state[COEF]) * self.state[NORM]).sum()
+        cursor["size"], cursor["size_counted"] = min(size, limit), limit
 
     def _resume_on_tableau(self, matrix: Floats | None = None) -> bool:
         design, _, _, ridge = self.variables
@@ -194,12 +199,19 @@ class Walker:
     def _pivot_on_qr(self, j: int) -> None:
         assert self._basis
         state, cursor = self.state, self.cursors[0]
+        if not cursor["n_tied"]:
+            self._visited.clear()
         cursor["n_tied"] += 1
         if state[SIGN, j]:
             self._basis.remove(j)
             state[SIGN, j] = 0.0
         else:
             state[SIGN, j] = np.sign(state[TARGET, j]) * self._basis.add(j)
+        if (signs := state[SIGN].tobytes()) in self._visited:
+            # Only rounding brings an active set back, so the tolerances were too fine.
+            self._count_size(8 * (cursor["size"] + cursor["response_norm"]))
+            self._visited.clear()
+        self._visited.add(signs)
         if kernel.is_cycling(cursor["n_tied"], state):
             raise ArithmeticError(
                 f"A tie at lambda = {cursor['lam']:.3g} is finer than float64 can resolve. "
@@ -216,7 +228,7 @@ class Walker:
         state[TARGET] = product(residual, basis.columns)
 
         # The kernel reads the diagonal only to judge an overshoot that might be rounding.
-        noise = cursor["roundoff"] * cursor["response_norm"]
+        noise = kernel.noise_at(cursor, cursor["size"])
         overshoot, norms = np.abs(state[TARGET]), state[NORM]
         doubtful = (overshoot > noise * norms) & (
             overshoot <= (cursor["allowance"] + 4 * noise) * norms
@@ -238,8 +250,11 @@ def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
     return state
 
 
-def _restore_ties(state: Floats, lam: float) -> None:
-    """Put on its bound each correlation that is about as near to it as the active ones are."""
+def _restore_ties(state: Floats, lam: float) -> float:
+    """Put on its bound each correlation that is about as near to it as the active ones are.
+
+    Return that distance, which measures the rounding in the correlations.
+    """
     correlations, norms = state[CORRELATION], state[NORM]
     bounds = np.copysign(lam * state[kernel.PENALTY], correlations)
     distances = np.abs(correlations - bounds) / np.where(norms > 0, norms, 1.0)
@@ -248,6 +263,7 @@ def _restore_ties(state: Floats, lam: float) -> None:
         initial=0
     )
     np.copyto(correlations, bounds, where=distances <= 4 * error)
+    return error
 
 
 def _augmented(variables: Variables) -> tuple[Floats, Floats]:
