@@ -1,7 +1,9 @@
 """Dask arrays and frames as chunks of rows. Dask schedules, and redoes a lost worker's work."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,13 +11,14 @@ from lars_path.data.arrays import require_table_shape
 from lars_path.data.design import slices
 from lars_path.data.frames import is_pandas
 from lars_path.data.inputs import read_vector
-from lars_path.data.moments import Moments, blame_chunk
 from lars_path.data.schema import Schema
 from lars_path.data.storage import is_dask, multiply
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 
-_FAN_IN = 8  # Moments merged by one task.
+Result = TypeVar("Result")
+
+_FAN_IN = 8  # Results merged by one task.
 
 
 def is_dask_array(data: Any) -> bool:
@@ -28,20 +31,35 @@ def in_memory(values: Any) -> Any:
     return values.compute() if is_dask(values) else values
 
 
-def reduce_to_moments(
-    X: Any, y: Any, weights: Any, categorical: Any, progress: bool | None
-) -> Moments:
-    """Take the moments of every chunk on the workers, and merge them there in a fixed order."""
+def reduce_chunks(
+    X: Any,
+    vectors: dict[str, Any],
+    measure: Callable[..., Result],
+    merge: Callable[[list[Result]], Any],
+    progress: bool | None,
+) -> Result:
+    """Call measure(X, **vectors) on every chunk, and merge on the workers in a fixed order."""
     from dask import delayed
 
-    if y is None:
-        raise TypeError("y must be a dense sequence of numbers, not None.")
     X = _with_whole_rows(X)
-    chunks = zip(count(), _chunks(X), _cut_like(X, y, "y"), _cut_like(X, weights, "weights"))
-    parts = layer = [delayed(_moments_of)(*chunk, categorical) for chunk in chunks]
+    cut = {name: _cut_like(X, values, name) for name, values in vectors.items()}
+    parts = layer = [
+        delayed(_measure_chunk)(measure, k, chunk, **{name: cut[name][k] for name in cut})
+        for k, chunk in enumerate(_chunks(X))
+    ]
     while len(layer) > 1:
-        layer = [delayed(sum)(layer[group]) for group in slices(len(layer), _FAN_IN)]
+        layer = [delayed(merge)(layer[group]) for group in slices(len(layer), _FAN_IN)]
     return compute(layer, progress, parts)[0]
+
+
+@contextmanager
+def blame_chunk(chunk: object) -> Iterator[None]:
+    """Say which chunk a complaint about the data is about."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"In chunk {chunk} (counting from 0): {error}") from None
 
 
 def multiply_rows(X: Any, schema: Schema, columns: Indices, coefs: Floats) -> Floats:
@@ -88,9 +106,9 @@ def _mark(_: Any) -> None:
     """Stand for the end of another task."""
 
 
-def _moments_of(number: int, X: Any, y: Any, weights: Any, categorical: Any) -> Moments:
+def _measure_chunk(measure: Callable[..., Result], number: int, X: Any, **vectors: Any) -> Result:
     with blame_chunk(number):
-        return Moments(X, y, weights=weights, categorical=categorical)
+        return measure(X, **vectors)
 
 
 def _narrowed(X: Any, schema: Schema, columns: Indices) -> tuple[Any, Schema, Indices]:

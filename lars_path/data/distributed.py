@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from lars_path.data.arrays import REAL_KINDS, find_non_finite, is_sparse, refuse_value
-from lars_path.data.chunks import compute, is_dask_array
+from lars_path.data.chunks import blame_chunk, compute, is_dask_array
 from lars_path.data.design import Design, slices
 from lars_path.data.inputs import read_features
 from lars_path.data.large import LargeDesign, scaling_of
-from lars_path.data.moments import blame_chunk
 from lars_path.data.schema import Schema
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.data.storage import Stored

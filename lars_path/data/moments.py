@@ -1,13 +1,14 @@
 """`Moments`: tall data reduced, chunk by chunk, to what a linear model needs of it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from lars_path.data.arrays import is_sparse
+from lars_path.data.chunks import blame_chunk, reduce_chunks
 from lars_path.data.frames import as_table
 from lars_path.data.given_gram import read_gram
 from lars_path.data.inputs import (
@@ -21,7 +22,6 @@ from lars_path.data.matching import Orders, match_inputs, places_in, unite
 from lars_path.data.scatter import Scatter, combine, measure, no_scatter, reweigh, spread_out
 from lars_path.data.schema import Schema
 from lars_path.data.storage import Coded, is_dask
-from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats
 
 
@@ -169,8 +169,6 @@ class Moments:
         if _is_empty(X) and _is_empty(y):
             return
         if is_dask(X):
-            from lars_path.data.chunks import reduce_to_moments  # Which makes Moments itself.
-
             other = reduce_to_moments(X, y, weights, self._categorical, None)
             self._absorb(other._scatter, other._schema, other._orders)
             return
@@ -230,27 +228,15 @@ class Moments:
         if not self._knows_yty:
             raise ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
 
-    def _rss(self, schema: Schema, coefs: Floats, intercepts: Floats) -> Floats:
-        """The weighted squared error, on these rows, of each row of `coefs` (in units of X)."""
-        self._require_yty("Scoring a model")
-        scatter = self._arranged(schema)
-        contrasts = np.column_stack([coefs, np.full(len(coefs), -1.0)])
-        if scatter.root is None:
-            about_mean = np.einsum("kj,kj->k", product(contrasts, scatter.products), contrasts)
-        else:
-            about_mean = np.square(product(contrasts, scatter.root.T)).sum(axis=1)
-        bias = product(contrasts, scatter.mean) + intercepts
-        return np.maximum(about_mean, 0.0) + scatter.weight * bias**2
 
-
-@contextmanager
-def blame_chunk(chunk: object) -> Iterator[None]:
-    """Say which chunk a complaint about the data is about."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"In chunk {chunk} (counting from 0): {error}") from None
+def reduce_to_moments(
+    X: Any, y: Any, weights: Any, categorical: Any, progress: bool | None
+) -> Moments:
+    """Take the moments of a Dask X in one pass on the workers."""
+    if y is None:
+        raise TypeError("y must be a dense sequence of numbers, not None.")
+    of_chunk = partial(Moments, categorical=categorical)
+    return reduce_chunks(X, {"y": y, "weights": weights}, of_chunk, sum, progress)
 
 
 def _is_empty(data: Any) -> bool:

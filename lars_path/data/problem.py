@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.chunks import in_memory, reduce_to_moments
+from lars_path.data.chunks import in_memory
 from lars_path.data.conventions import Convention, Units, find_convention
 from lars_path.data.design import Design
 from lars_path.data.distributed import Stripes, as_wide_array
@@ -18,7 +18,7 @@ from lars_path.data.inputs import (
     require_same_index,
 )
 from lars_path.data.matching import match_inputs
-from lars_path.data.moments import Moments
+from lars_path.data.moments import Moments, reduce_to_moments
 from lars_path.data.options import read_flag
 from lars_path.data.scatter import gram_design, scaled_gram, stand_in_sums
 from lars_path.data.schema import Schema

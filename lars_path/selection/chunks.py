@@ -1,13 +1,13 @@
 """Reduce a tall Dask array or frame to the moments of each fold, in one pass on the workers."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lars_path.data.chunks import _FAN_IN, _chunks, _cut_like, _with_whole_rows, compute
-from lars_path.data.design import slices
+from lars_path.data.chunks import reduce_chunks
 from lars_path.data.inputs import read_features, refuse_non_finite
-from lars_path.data.moments import Moments, blame_chunk
+from lars_path.data.moments import Moments
 from lars_path.runtime.types import Floats
 from lars_path.selection.splits import Split, is_partition
 
@@ -18,8 +18,6 @@ def moments_of_folds(
     X: Any, y: Floats, weights: Floats, splits: list[Split], categorical: Any
 ) -> list[Moments]:
     """Return the moments of the rows that each split holds out."""
-    from dask import delayed
-
     if len(splits) > _MOST_FOLDS or not is_partition(splits, weights):
         raise ValueError(
             f"A tall Dask X needs at most {_MOST_FOLDS} folds that hold each row out once and "
@@ -28,26 +26,20 @@ def moments_of_folds(
     labels = np.full(len(y), -1.0)
     for k, split in enumerate(splits):
         labels[split.test] = k
-    X = _with_whole_rows(X)
-    vectors = (_cut_like(X, vector, "y") for vector in (y, weights, labels))
-    chunks = enumerate(zip(_chunks(X), *vectors, strict=True))
-    layer = [delayed(_measure)(i, *chunk, len(splits), categorical) for i, chunk in chunks]
-    while len(layer) > 1:
-        layer = [delayed(_add)(layer[group]) for group in slices(len(layer), _FAN_IN)]
-    return compute(layer, False)[0]
+    measure = partial(_measure, count=len(splits), categorical=categorical)
+    return reduce_chunks(X, {"y": y, "weights": weights, "labels": labels}, measure, _add, False)
 
 
 def _measure(
-    number: int, X: Any, y: Floats, weights: Floats, labels: Floats, count: int, categorical: Any
+    X: Any, y: Floats, weights: Floats, labels: Floats, count: int, categorical: Any
 ) -> list[Moments]:
     if not len(y):
         return [Moments() for _ in range(count)]
-    with blame_chunk(number):
-        refuse_non_finite(*read_features(X, categorical))  # While rows still have their numbers.
-        return [
-            Moments(X[rows], y[rows], weights=weights[rows], categorical=categorical)
-            for rows in (labels == k for k in range(count))
-        ]
+    refuse_non_finite(*read_features(X, categorical))  # While rows still have their numbers.
+    return [
+        Moments(X[rows], y[rows], weights=weights[rows], categorical=categorical)
+        for rows in (labels == k for k in range(count))
+    ]
 
 
 def _add(chunks: list[list[Moments]]) -> list[Moments]:
