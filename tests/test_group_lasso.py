@@ -148,12 +148,28 @@ def test_tied_groups_share_after_a_long_jump():
         assert first < -1
 
 
-def test_a_group_that_only_touches_its_limit_never_enters():
-    X = [[1, 1, 1, -1, 0, 0, 0], [0, -1, -1, 1, 1, -1, 0], [0, 0, -1, -1, 0, 0, 1]]
-    plain = {"intercept": False, "standardize": False}
-    path = lp.group_lasso(X, [2, -2, -2], list("bbaaaab"), **plain)
+@pytest.mark.parametrize(
+    ("X", "y", "groups", "end"),
+    [
+        ([[1, 1, 1, -1, 0, 0, 0], [0, -1, -1, 1, 1, -1, 0], [0, 0, -1, -1, 0, 0, 1]],
+         [2, -2, -2], "bbaaaab", [0, 0, 2, 0, 0, 0, 0]),
+        ([[1, 0, 1, 1, 1, 0], [0, 0, 0, 0, 0, 1]], [2, -2], "abcdba", [2, 0, 0, 0, 0, -2]),
+    ],
+)  # fmt: skip
+def test_a_group_that_only_touches_its_limit_never_enters(X, y, groups, end):
+    path = lp.group_lasso(X, y, list(groups), intercept=False, standardize=False)
     assert [event.changes for event in path.events] == ["+a"]
-    assert_close(path.coef(1.0), [0, 0, 2, 0, 0, 0, 0], 1e-13)
+    assert_close(path.coef(1.0), end, 1e-13)
+
+
+def test_nearly_tied_groups_keep_the_fit():
+    X = np.array([[0, 1, 0, 1, 1], [0, 0, 0, 0, 0], [1, 0, 1, 0, 0.0]])
+    y, groups = np.array([2, 3, 3.0]), np.array([1, 2, 0, 0, 1])
+    path = lp.group_lasso(X, y, groups, group_weights=[1, 1, 1], standardize=False)
+    lambdas = SHARES * path.lambdas[0]
+    residuals = y[:, None] - path.predict(X, lambdas, "lambda")
+    pulls = np.linalg.norm(X[:, groups == 0].T @ residuals, axis=0)
+    assert_close(pulls, lambdas, 1e-12)
 
 
 def test_wide_data_with_a_group_larger_than_n():
@@ -172,6 +188,12 @@ def test_df_is_the_divergence(shape):
     fit = partial(lp.group_lasso, groups=groups, group_weights={0: 0})
     model = fit(X, y).at(0.1 * fit(X, y).lambdas[0], "lambda")
     assert model.df == pytest.approx(divergence(fit, X, y, model.lambda_), rel=1e-6)
+
+
+def test_a_column_that_a_free_group_explains_adds_no_df():
+    X, y = simulate(4, 20, 3)
+    X = np.column_stack([X, 3 * X[:, 0]])
+    assert lp.group_lasso(X, y, [0, 1, 1, 1], group_weights={0: 0}).at(1.0).df == 3
 
 
 def test_weights_exclusions_and_free_groups():

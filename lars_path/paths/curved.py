@@ -137,7 +137,7 @@ class CurvedPath(Path):
         coefs = point.dense(data.n_columns)
         groups = np.flatnonzero(penalty.norms(coefs))
         index = penalty.columns(groups)
-        active = data.columns(index), penalty.subset(groups), coefs[index]
+        active = data.columns(index), data.norms[index], penalty.subset(groups), coefs[index]
         return data.free_rank + degrees_of_freedom(*active, point.lam)
 
     def _rss(self, point: Point) -> float:

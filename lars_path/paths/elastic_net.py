@@ -86,10 +86,9 @@ class ElasticNetPath(LinearPath):
         active = np.flatnonzero(coefs)
         ridge = self._setup.spec.penalty[self._used[active]]
         penalty = Penalty(np.ones(len(active), dtype=np.intp), ridge, ridge)
-        columns = self._naive._core.columns(active).T
-        return self._scale * degrees_of_freedom(
-            columns, penalty, coefs[active], self._naive._rules.l2
-        )
+        core, l2 = self._naive._core, self._naive._rules.l2
+        columns, norms = core.columns(active).T, np.sqrt(core.squared_norms[active])
+        return self._scale * degrees_of_freedom(columns, norms, penalty, coefs[active], l2)
 
     def _rss(self, coefs: Floats) -> Floats:
         residuals = self._naive._core.residuals(coefs, np.arange(len(self._used)))

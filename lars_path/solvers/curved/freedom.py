@@ -18,9 +18,13 @@ from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import unit_svd
 
 
-def degrees_of_freedom(columns: Floats, penalty: Penalty, coefs: Floats, lam: float) -> float:
-    """The trace above, for the active groups' `columns`, one to a row."""
-    norms = np.linalg.norm(columns, axis=1)
+def degrees_of_freedom(
+    columns: Floats, norms: Floats, penalty: Penalty, coefs: Floats, lam: float
+) -> float:
+    """The trace above, for the active groups' `columns`, one to a row.
+
+    Their `norms` are those before any projection, which may have left nothing but rounding.
+    """
     if not len(columns) or lam == 0:
         return float(len(_span(columns, norms)))
     # Without a ridge term, the penalty is straight along the group's own direction.

@@ -100,9 +100,10 @@ class DualNewton:
         """The solution, and its residual as a fixed part and a part to multiply by lambda."""
         if lam == 0 and self._penalty.positive:
             return self._positive_limit(start)
-        return self._solve(lam, start)
+        return self.solve_attainable(lam, start)
 
-    def _solve(self, lam: float, start: Floats) -> tuple[Floats, Floats, Floats]:
+    def solve_attainable(self, lam: float, start: Floats) -> tuple[Floats, Floats, Floats]:
+        """As `solve`, but at lambda = 0 the penalty must allow the least-squares fit."""
         explained = product(self._rows, self._y)
         target = explained / self._values
         if lam == 0 and self.has_full_rank:
@@ -123,7 +124,7 @@ class DualNewton:
         noise = 32 * EPS * (self._size + lengths.sum())
         part = np.flatnonzero((product(columns, self._y - fit) >= -noise) | (lengths > 0))
         newton = DualNewton(columns[part], np.ones(len(part)), fit, self._penalty.subset(part))
-        found, _, moving = newton._solve(0.0, lengths[part])
+        found, _, moving = newton.solve_attainable(0.0, lengths[part])
         coefs[part] = lengths[part] if newton.has_full_rank else found
         return coefs / self._scales, self._y - fit, moving
 

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lars_path.runtime.blas import add_gram, product
-from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
 
 TIGHT = 1e-9  # A zero group this near its limit may be tied with a non-zero one.
-_REMNANT = 1e-6  # Of the largest group's effect on the fit.
+_REMNANT = 1e-6  # Of the largest effect of a column on the fit.
 
 
 class SureMethod(WorkingSet):
@@ -19,9 +20,9 @@ class SureMethod(WorkingSet):
     _newton: DualNewton | None = None
 
     @classmethod
-    def on(cls, other: WorkingSet, groups: Indices) -> "SureMethod":
-        """This method for the problem of `other`, with exactly these groups."""
-        method = cls(other.data, other.whole)
+    def on(cls, data: Reduced, penalty: Penalty, groups: Indices) -> "SureMethod":
+        """This method with exactly these groups in its working set."""
+        method = cls(data, penalty)
         method.include(groups)
         return method
 
@@ -48,11 +49,12 @@ class SureMethod(WorkingSet):
         A zero group that lies right on its limit is approached only slowly, and a remnant of it
         would pass for an entry to the model.
         """
-        effects = self.penalty.norms(coefs * self.data.norms[self.columns])
-        kept = effects > _REMNANT * effects.max()
-        if not effects[~kept].any():
+        effects = coefs * self.data.norms[self.columns]
+        tiny = remnants(self.penalty, effects, _REMNANT * np.abs(effects).max())
+        if not tiny.any():
             return coefs
-        trial = SureMethod.on(self, self.groups[kept])
+        kept = (self.penalty.norms(coefs) > 0) & ~tiny
+        trial = SureMethod.on(self.data, self.whole, self.groups[kept])
         index = self.penalty.columns(np.flatnonzero(kept))
         pruned = np.zeros_like(coefs)
         pruned[index] = trial.solve(lam, coefs[index])
@@ -76,6 +78,12 @@ class SureMethod(WorkingSet):
         fixed[self.columns] *= self.whole.positive and lambdas[0] == 0
         floor = 1e-60 * np.abs(fixed).max() / self.whole.weights.max()
         return (moving + fixed / (max(lambdas[0], floor) or 1.0))[None]
+
+
+def remnants(penalty: Penalty, effects: Floats, noise: float) -> Mask:
+    """The non-zero groups whose effect on the fit is below `noise`."""
+    sizes = penalty.norms(effects)
+    return (sizes > 0) & (sizes < noise)
 
 
 def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats, dual: float) -> Floats:
@@ -109,7 +117,9 @@ def share_ties(method: WorkingSet, coefs: Floats, subgradient: Floats, dual: flo
     newton = DualNewton(fits, norms, product(old, fits), least_norm)
     if newton.has_full_rank:
         return coefs
-    new = newton.solve(0.0, old)[0]
+    new = newton.solve_attainable(0.0, old)[0]
+    if np.linalg.norm(product(new - old, fits)) > 64 * EPS * (old @ norms):
+        return coefs  # The groups are only nearly tied, and that move would change the fit.
     kept = np.minimum(new, old) / np.where(old > 0, old, 1.0)
     shared = coefs.copy()
     shared[index] *= part.spread(kept)

@@ -16,7 +16,7 @@ from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Grouping, Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.row_space import RowSpace
-from lars_path.solvers.curved.sure import TIGHT, SureMethod, share_ties
+from lars_path.solvers.curved.sure import TIGHT, SureMethod, remnants, share_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
 _NEAR = 0.75  # Lambdas within this ratio have much the same solution.
@@ -26,6 +26,7 @@ _QUICK_FLOOR = 1e-6  # Below this share, rounding hides which solution the penal
 _BLOCK = 8  # Solutions that are proved by one matrix product.
 _LIKELY = 0.9  # A group whose pull is this share of its coming limit may enter by then.
 _FEW_COLUMNS = 128  # So few are not worth screening.
+_NOISE = 1e-12  # A quick method's error in the fit, as a share of y, at the largest lambda.
 _REMEMBERED = 1000
 
 
@@ -156,9 +157,7 @@ class Tracker:
         if run[0] in self._points:
             return
         if run[0] == 0 and self.data.well_conditioned and not self.penalty.positive:
-            factor = linalg.cho_factor(self.data.gram, check_finite=False)
-            coefs = linalg.cho_solve(factor, self.data.targets, check_finite=False)
-            return self._keep(0.0, np.arange(len(coefs)), coefs)
+            return self._keep(0.0, np.arange(self.data.n_columns), self._least_squares())
         coefs = start.dense(self.data.n_columns)
         wanted = self._candidates(start, coefs, run[-1])
         while run:
@@ -173,6 +172,17 @@ class Tracker:
             run = run[proved:]
             if run:
                 wanted = np.union1d(np.flatnonzero(self._must_hold(coefs)), objectors)
+
+    def _least_squares(self) -> Floats:
+        """The end of a well-conditioned path. Rounding must not pass for a group in the model."""
+        factor = linalg.cho_factor(self.data.gram, check_finite=False)
+        coefs = linalg.cho_solve(factor, self.data.targets, check_finite=False)
+        if not remnants(
+            self.penalty, coefs * self.data.norms, _NOISE * self.data.response_norm
+        ).any():
+            return coefs
+        everyone = np.arange(len(self.penalty.sizes))
+        return SureMethod.on(self.data, self.penalty, everyone).solve(0.0, coefs)
 
     def _candidates(self, start: Point, coefs: Floats, lam: float) -> Indices:
         """The groups in the model at `start`, and those that seem likely to enter by `lam`."""
@@ -241,17 +251,23 @@ class Tracker:
         return proved, nobody
 
     def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
-        """Share out tied groups, and solve again: a long move magnifies a direction's error."""
-        for _ in range(3):
+        """Share out tied groups, and solve again: a long move magnifies a direction's error.
+
+        The sure method takes over if the quick one fails, or leaves a remnant of a tied group.
+        """
+        dual = self.data.response_norm / lam if lam else 0.0
+        for _ in range(4):
             is_sure = isinstance(method, SureMethod)
-            dual = 0.0 if is_sure else self.data.response_norm / lam
-            shared = share_ties(method, coefs, pull[method.columns], dual)
-            if np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max():
-                break
+            shared = share_ties(method, coefs, pull[method.columns], 0.0 if is_sure else dual)
+            is_shared = np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max()
             if is_sure:
-                return shared
-            if (again := method.solve(lam, shared)) is None:
-                method = SureMethod.on(method, method.groups)
+                return coefs if is_shared else shared
+            effects = coefs * self.data.norms[method.columns]
+            is_clean = not remnants(method.penalty, effects, _NOISE * dual * self.lambda_max).any()
+            if is_shared and is_clean:
+                break
+            if not is_clean or (again := method.solve(lam, shared)) is None:
+                method = SureMethod.on(self.data, self.penalty, method.groups)
                 again = method.solve(lam, shared)
             coefs = again
             pull = method.subgradients(np.array([lam]), coefs[None])[0]
