@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 matplotlib.use("Agg")
 
@@ -21,6 +22,13 @@ settings.load_profile("seeded")
 
 # Stamey et al. (1989). The file is not ours to distribute.
 PROSTATE = Path(__file__).parents[2] / "shared" / "data" / "prostate.csv"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def share_the_cores():
+    """Parallel test workers would otherwise each start a BLAS thread for every core."""
+    with threadpool_limits(1 if "PYTEST_XDIST_WORKER" in os.environ else None):
+        yield
 
 
 @pytest.fixture(scope="session")
