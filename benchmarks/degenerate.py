@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-import datasets
 import lars_path as lp
+
+import datasets
 from contestants import median_time, standardised
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -12,11 +12,12 @@ import argparse
 import time
 import warnings
 
-import datasets
 import numpy as np
 from sklearn import linear_model
 
 from lars_path import sklearn as ours
+
+import datasets
 
 SHAPES = {"small": (442, 10), "tall": (5000, 300), "wide": (200, 5000)}
 COUNTERPARTS = {"LassoIC": "LassoLarsIC"}

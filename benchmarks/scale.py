@@ -22,9 +22,10 @@ from pathlib import Path
 from time import perf_counter
 from unittest.mock import patch
 
-import datasets
 import numpy as np
 from scipy import sparse
+
+import datasets
 
 SPARSE_ROWS, SPARSE_COLUMNS, DENSITY, SPARSE_KNOTS = 10_000, 1_000_000, 0.0005, 1000
 STREAM_ROWS, STREAM_COLUMNS, CHUNK = 20_000_000, 200, 50_000

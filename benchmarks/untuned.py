@@ -15,8 +15,9 @@ import polars as pl
 from sklearn.linear_model import LassoLars
 from threadpoolctl import ThreadpoolController
 
-import datasets
 import lars_path as lp
+
+import datasets
 from contestants import median_time
 from run import HEADER, regression, row, run_row
 

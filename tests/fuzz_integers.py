@@ -10,6 +10,7 @@ import sys
 import numpy as np
 
 import lars_path as lp
+
 from checks.conditions import assert_right
 from checks.engine import TINY_POOL, fit_in_blocks
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from checks.hard_designs import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lars_path as lp
+
+from checks.hard_designs import FAMILIES
 
 R = json.loads((Path(__file__).parent / "reference/cross_validation.json").read_text())
 

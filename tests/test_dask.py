@@ -7,8 +7,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from checks.hard_designs import FAMILIES
-from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +15,9 @@ from scipy import sparse
 
 import lars_path as lp
 from lars_path.data import distributed
+
+from checks.hard_designs import FAMILIES
+from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 
 
 def gaussian(n, p, seed=0):

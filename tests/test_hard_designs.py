@@ -5,13 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checks import certify
-from checks.conditions import assert_right, standardised
-from checks.engine import METHODS, TINY_POOL, fit_in_blocks
-from checks.hard_designs import FAMILIES, mairal_yu, standardise
-from checks.large_designs import LARGE_FAMILIES
-from checks.smooth_designs import SMOOTH_FAMILIES, smooth_case
-from fuzz_integers import check_case, random_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -20,6 +13,14 @@ from scipy.optimize import nnls
 
 import lars_path as lp
 from lars_path.solvers.homotopy import Blocks
+
+from checks import certify
+from checks.conditions import assert_right, standardised
+from checks.engine import METHODS, TINY_POOL, fit_in_blocks
+from checks.hard_designs import FAMILIES, mairal_yu, standardise
+from checks.large_designs import LARGE_FAMILIES
+from checks.smooth_designs import SMOOTH_FAMILIES, smooth_case
+from fuzz_integers import check_case, random_case
 
 LINES = (Path(__file__).parent / "checks/peer_failures.jsonl").read_text().splitlines()
 PEER_FAILURES = {case["name"]: case for case in map(json.loads, LINES)}
@@ -102,7 +103,9 @@ def integer_cases(draw):
     if draw(st.booleans()):
         options["weights"] = draw(arrays(int, n, elements=st.integers(0, 3)).filter(np.any))
     if draw(st.booleans()):
-        options["penalty_factor"] = draw(arrays(float, p, elements=st.sampled_from([1, 0, 2, np.inf])))
+        options["penalty_factor"] = draw(
+            arrays(float, p, elements=st.sampled_from([1, 0, 2, np.inf]))
+        )
     options["positive"] = method == "lasso" and draw(st.booleans())
     return X, y, method, options
 

@@ -6,12 +6,13 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from checks.large_designs import LARGE_FAMILIES
-from checks.same_path import problem
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
+
+from checks.large_designs import LARGE_FAMILIES
+from checks.same_path import problem
 
 PATHS = {
     "lar": lambda *a, **k: lp.lars(*a, method="lar", **k),

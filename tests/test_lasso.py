@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import nnls
 
 import lars_path as lp
+
 from checks.conditions import assert_right, standardised, violation
 from checks.engine import METHODS, TINY_DELAY, TINY_POOL, fit_in_blocks, problems
 

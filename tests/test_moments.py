@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from checks.hard_designs import FAMILIES
-from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import lars_path as lp
+
+from checks.hard_designs import FAMILIES
+from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds
 
 
 def in_chunks(X, y, size, weights=None, **options):

@@ -62,7 +62,9 @@ def test_docstrings_name_every_parameter(name):
     function = getattr(lp, name)
     section = inspect.getdoc(function).split("Parameters\n---")[1].split("Returns\n---")[0]
     headings = [line.split(" : ")[0] for line in section.splitlines() if not line.startswith(" ")]
-    assert set(re.findall(r"\w+", " ".join(headings))) == set(inspect.signature(function).parameters)
+    assert set(re.findall(r"\w+", " ".join(headings))) == set(
+        inspect.signature(function).parameters
+    )
 
 
 def imports_of(name):
@@ -86,5 +88,7 @@ def test_imports_run_one_way():
 
 def test_a_fit_imports_no_heavy_library():
     code = "import sys, lars_path as lp; lp.lasso([[1.0], [2.0]], [1.0, 3.0]); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
     assert not {"matplotlib", "pandas", "sklearn", "dask", "joblib"} & set(loaded.stdout.split())

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lars_path as lp
+
 from checks.conditions import standardised
 
 STORED = json.loads((Path(__file__).parent / "reference/lars.json").read_text())

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lars_path as lp
+
 from checks.conditions import standardised
 from checks.engine import METHODS, problems
 

@@ -2,13 +2,14 @@ import pickle
 
 import numpy as np
 import pytest
-from checks.hard_designs import FAMILIES
-from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import lars_path as lp
+
+from checks.hard_designs import FAMILIES
+from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 
 
 def thin(seed, n, p, density):

@@ -5,9 +5,6 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from checks import certify
-from checks.hard_designs import FAMILIES, standardise
-from checks.same_path import ILL_CONDITIONED, draw_options, problem, seeds, tracing
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -16,6 +13,10 @@ import lars_path as lp
 from lars_path.models import sparse_code as module
 from lars_path.runtime import memory
 from lars_path.solvers.homotopy import many
+
+from checks import certify
+from checks.hard_designs import FAMILIES, standardise
+from checks.same_path import ILL_CONDITIONED, draw_options, problem, seeds, tracing
 
 PLAIN = {"intercept": False, "standardize": False}
 

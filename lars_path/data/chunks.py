@@ -35,7 +35,7 @@ def reduce_chunks(
     X: Any,
     vectors: dict[str, Any],
     measure: Callable[..., Result],
-    merge: Callable[[list[Result]], Any],
+    merge: Callable[..., Any],
     progress: bool | None,
 ) -> Result:
     """Call measure(X, **vectors) on every chunk, and merge on the workers in a fixed order."""

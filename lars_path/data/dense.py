@@ -103,12 +103,11 @@ def _sum_about_mean(
     seen = 0.0
     for i in range(first, stop):
         seen += roots[i] ** 2
+    top: Any = np.intp(0)  # For a literal, the step would be compiled again.
     for _ in range(2):
         for j in range(p):
             sums[0, j] += sums[1, j] / seen
-        _sum_rows(
-            values, transposed, roots, y, np.intp(0), n, sums
-        )  # A literal would compile anew.
+        _sum_rows(values, transposed, roots, y, top, n, sums)
         seen, cancels = weight, False
         for j in range(p):
             cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]

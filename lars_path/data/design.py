@@ -250,7 +250,7 @@ class GramDesign(Design):
             if rank:
                 explained = (self.correlations / units)[order[:rank]]
                 response[:rank] = lapack.dtrtrs(triangle[:, :rank], explained, trans=1)[0]
-            response[rank] = np.sqrt(max(self.total_squares - response @ response, 0.0))
+            response[rank] = np.sqrt(max(self.total_squares - float(response @ response), 0.0))
             self._compact = PlainDesign(matrix, response, has_observations=False)
         return self._compact
 

@@ -5,8 +5,6 @@ from copy import copy
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from lars_path.data.arrays import is_sparse
 from lars_path.data.chunks import blame_chunk, reduce_chunks
 from lars_path.data.frames import as_table

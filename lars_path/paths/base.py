@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from lars_path.data.chunks import multiply_rows
-from lars_path.data.storage import multiply
 from lars_path.data.options import read_choice, read_number
 from lars_path.data.problem import Problem, Setup
+from lars_path.data.storage import multiply
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, best_of, score
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.frozen import Frozen, read_only

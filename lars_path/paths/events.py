@@ -35,7 +35,7 @@ def support_events(supports: Mask, lambdas: Floats, names: Sequence[str]) -> tup
     changed = supports[1:] != supports[:-1]
     events = []
     for k in np.flatnonzero(changed.any(axis=1)):
-        movers = np.flatnonzero(changed[k])
+        movers = np.flatnonzero(changed[k]).tolist()
         entered = tuple(names[j] for j in movers if supports[k + 1, j])
         left = tuple(names[j] for j in movers if supports[k, j])
         events.append(Event(int(k), float(lambdas[k]), entered, left))

@@ -52,7 +52,7 @@ class LinearPath(Path):
 
     def _segment_df(self, step: int) -> float:
         """The degrees of freedom inside the segment from this knot."""
-        return np.count_nonzero(self._knots(np.array([step, step + 1])).any(axis=0))
+        return int(self._knots(np.array([step, step + 1])).any(axis=0).sum())
 
     def _supports(self) -> np.ndarray:
         supports = self._listed() != 0
@@ -101,12 +101,13 @@ class LinearPath(Path):
         steps, shares = first_steps[at], np.zeros(len(s))
         for i in np.flatnonzero(values[at] != s):
             below = np.flatnonzero(np.maximum(self.df[:-1], self.df[1:]) < s[i])
-            found = next((k for k in below if self._segment_df(k) == s[i]), None)
+            found = next((k for k in below.tolist() if self._segment_df(k) == s[i]), None)
             if found is None:
                 nearest = " or ".join(f"{v:g}" for v in values[np.argsort(abs(values - s[i]))[:2]])
+                remedy = how_to_go_further(self.stop_reason)
                 raise ValueError(
                     f"s={s[i]:g} is out of range: no model on this path has that many degrees of "
-                    f"freedom. The nearest have {nearest}. {how_to_go_further(self.stop_reason)}".rstrip()
+                    f"freedom. The nearest have {nearest}. {remedy}".rstrip()
                 )
             steps[i], shares[i] = found, 0.5
         return steps, shares

@@ -46,7 +46,7 @@ class Model(Frozen):
     @property
     def active(self) -> tuple[str, ...]:
         """The names of the variables whose coefficients are not zero."""
-        return tuple(self._schema.name(j) for j in np.flatnonzero(self._coef))
+        return tuple(map(self._schema.name, np.flatnonzero(self._coef).tolist()))
 
     @property
     def lambda_(self) -> float:
@@ -95,7 +95,7 @@ class Model(Frozen):
         listed = np.arange(p) if p <= _ALWAYS_LISTED else used
         where = "" if np.isnan(self.lambda_) else f" at lambda = {self.lambda_:.6g}"
         columns = {
-            "variable": ["(intercept)", *(self._schema.name(j) for j in listed)],
+            "variable": ["(intercept)", *map(self._schema.name, listed.tolist())],
             "coef": [self._intercept, *self._coef[listed]],
         }
         return Table(columns, f"{self._title}{where}: {len(used):,} of {p:,} variables non-zero")

@@ -78,7 +78,7 @@ class RelaxedPath(Path):
 
     def _describe(self, s: float, mode: str) -> Fit:
         coefs, rss = self._refit(self._path._solve(np.array([s]), mode))
-        return Fit(self._path._describe(s, mode).lam, np.count_nonzero(coefs), rss[0])
+        return Fit(self._path._describe(s, mode).lam, int(np.count_nonzero(coefs)), rss[0])
 
     def _supports(self) -> np.ndarray:
         return self._path._supports()

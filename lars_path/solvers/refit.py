@@ -46,8 +46,8 @@ def _become(basis: OrthogonalBasis, support: Mask) -> None:
     missing[basis.members] = False
     for j in [j for j in reversed(basis.members) if not support[j]]:
         basis.remove(j)
-    for j in np.flatnonzero(missing):
-        basis.add(int(j), _DEPENDENT)
+    for j in np.flatnonzero(missing).tolist():
+        basis.add(j, _DEPENDENT)
 
 
 def _non_negative(design: Design, support: Mask) -> Floats:

@@ -97,7 +97,7 @@ class Screen:
     def _rough_test(
         self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Point | None
     ) -> tuple[Floats, Floats]:
-        """The ratios at the anchors and at a point ahead, and how far any knot's may exceed them."""
+        """The ratios at the anchors and at a point ahead, and how far others may exceed them."""
         # At lambda = 0 the bound is the allowance.
         levels = np.maximum(knots.lambdas, np.maximum(knots.allowance * self._least_reach, 1e-290))
         thetas = knots.residuals / levels[:, None]

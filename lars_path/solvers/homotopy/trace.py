@@ -17,6 +17,7 @@ from lars_path.solvers.homotopy.walker import Stretch, Variables, Walker
 METHODS = ("lasso", "lar", "stagewise", "stepwise")
 
 _NO_LIMIT = 2**62
+_ZEROS = np.zeros((), kernel.CURSOR).item()
 
 
 class Rules(NamedTuple):
@@ -107,7 +108,7 @@ def make_cursor(design: Design, rules: Rules) -> Any:
         (8 + sqrt(design.n_summed)) * EPS,
         rules.stop_lambda,
     )
-    return np.array([settings + (0,) * (len(kernel.CURSOR) - len(settings))], kernel.CURSOR)
+    return np.array([(settings + _ZEROS)[: len(_ZEROS)]], kernel.CURSOR)
 
 
 def _needs_pool(design: Design, limits: Limits) -> bool:
