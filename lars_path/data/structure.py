@@ -9,6 +9,7 @@ from scipy import sparse
 from lars_path.data.arrays import REAL_KINDS, as_array, find_non_finite, is_sparse, show
 from lars_path.data.conventions import find_convention
 from lars_path.data.inputs import read_vector, read_weights, require_same_index
+from lars_path.data.options import read_number
 from lars_path.data.problem import Setup, Specification
 from lars_path.data.schema import Schema
 from lars_path.data.standardise import LARGEST, SMALLEST, out_of_range, weigh_rows
@@ -31,9 +32,9 @@ class Signal(NamedTuple):
         """Each node's weighted mean and total weight. A y without weight is taken as 0."""
         if self.nodes is None:
             return np.where(self.weights > 0, self.y, 0.0), self.weights
-        weights = np.bincount(self.nodes, self.weights)
+        weights = np.bincount(self.nodes, self.weights).astype(float)
         shares = self.weights / np.where(weights > 0, weights, 1.0)[self.nodes]
-        return np.bincount(self.nodes, shares * self.y), weights
+        return np.bincount(self.nodes, shares * self.y).astype(float), weights
 
     def per_observation(self, values: Floats) -> Floats:
         """Spread the nodes' values over the observations."""
@@ -103,9 +104,9 @@ def read_positions(x: Any, n: int, order: int) -> tuple[np.ndarray, Indices | No
     return positions, None if np.array_equal(positions, values) else nodes
 
 
-def read_penalty_matrix(D: Any, width: int, source: str) -> sparse.csr_array:
+def read_penalty_matrix(D: Any, schema: Schema, source: str) -> sparse.csr_array:
     """Read a dense or sparse D, as a copy without stored zeros. A 1-D D is one row."""
-    matrix = D if is_sparse(D) else as_array(D, "D")
+    matrix, width = D if is_sparse(D) else as_array(D, "D"), schema.n_columns
     if matrix.dtype.kind not in REAL_KINDS or matrix.ndim not in (1, 2):
         raise TypeError(
             f"D must be a 2-D array or a sparse matrix of real numbers, but has dtype "
@@ -115,6 +116,9 @@ def read_penalty_matrix(D: Any, width: int, source: str) -> sparse.csr_array:
         raise ValueError(
             f"D has {matrix.shape[-1]} columns, but {source}. Give it one for each coefficient."
         )
+    labels = [str(label) for label in getattr(D, "columns", ())]
+    if schema.labels and sorted(labels) == sorted(schema.names):  # Frames are matched by name.
+        matrix = matrix[:, [labels.index(name) for name in schema.names]]
     penalty = _read_entries(matrix.reshape(-1, width).astype(float), "D")
     _require_in_range(abs(penalty).max(axis=1).data if penalty.nnz else penalty.data, "D")
     return penalty
@@ -133,6 +137,13 @@ def _read_entries(matrix: Any, name: str) -> sparse.csr_array:
 def _require_in_range(sizes: Floats, name: str) -> None:
     if ((sizes < SMALLEST) | (sizes > LARGEST)).any():
         raise ValueError(out_of_range(name))
+
+
+def read_sparsity(value: Any) -> float:
+    """Check the size of the L1 term, which becomes entries of D."""
+    if sparsity := read_number(value, "sparsity"):
+        _require_in_range(np.array([sparsity]), "sparsity")
+    return sparsity
 
 
 def grid_edges(shape: tuple[int, ...]) -> Indices:
@@ -156,8 +167,8 @@ def read_edges(edges: Any, schema: Schema) -> tuple[Indices, Floats]:
             f"edges has shape {pairs.shape}, but must list pairs of nodes, with shape (m, 2). "
             "Pass an adjacency matrix as scipy.sparse.csr_array(matrix)."
         )
-    if pairs.dtype.kind == "O":
-        pairs = np.array([_node(key, schema) for key in pairs.ravel()]).reshape(-1, 2)
+    if pairs.dtype.kind in "OU":
+        pairs = np.array([_node(key, schema) for key in pairs.ravel().tolist()]).reshape(-1, 2)
     valid = np.isin(pairs, np.arange(size)) & (pairs.dtype.kind in "iuf")
     if not valid.all():
         row = int(np.argmin(valid.all(axis=1)))

@@ -15,6 +15,7 @@ from lars_path.data.structure import (
     read_penalty_matrix,
     read_positions,
     read_signal,
+    read_sparsity,
 )
 from lars_path.paths.structured.base import StructuredPath
 from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Penalty
@@ -54,7 +55,8 @@ def generalized_lasso(
     y : array or series of shape (n,)
         The response.
     D : array or sparse matrix of shape (m, p)
-        The penalty. It may have any number of rows, and they may be dependent.
+        The penalty. It may have any number of rows, and they may be dependent. If it is a
+        frame with the column names of X, they are matched by name.
     l2 : float, default 0
         A ridge term. None is ever added unasked.
     intercept : bool, default False
@@ -86,13 +88,13 @@ def generalized_lasso(
         )
     if X is None:
         signal = read_signal(y, weights, images=True)
-        rows = read_penalty_matrix(D, len(signal.y), f"y has {len(signal.y)} values")
+        rows = read_penalty_matrix(D, Schema(len(signal.y)), f"y has {len(signal.y)} values")
         traced = choose.trace_signal(rows, *signal.pooled(), limits, progress)
         return SignalPath(title, signal, AnyRows(rows), *traced)
     problem = prepare(X, y, weights=weights, progress=progress, **options)
-    p = problem.design.n_columns
-    coded = " once its categories are coded" if problem.setup.spec.schema.categories else ""
-    rows = read_penalty_matrix(D, p, f"X has {p}{coded}")
+    schema = problem.setup.spec.schema
+    coded = " once its categories are coded" if schema.categories else ""
+    rows = read_penalty_matrix(D, schema, f"X has {schema.n_columns}{coded}")
     return _regress(title, problem, AnyRows(rows), l2, limits, progress)
 
 
@@ -147,7 +149,7 @@ def fused_lasso(
     """
     title, limits = "Fused lasso", read_limits(stop_ratio, max_steps, max_features)
     options = _options(X, l2, intercept, standardize, categorical, convention)
-    sparsity = read_number(sparsity, "sparsity")
+    sparsity = read_sparsity(sparsity)
     if X is not None:
         problem = prepare(X, y, weights=weights, progress=progress, **options)
         penalty = _fusion(edges, problem.setup.spec.schema, (problem.design.n_columns,), sparsity)
@@ -201,6 +203,8 @@ def trend_filter(
     array([2])
     """
     limits = read_limits(stop_ratio, max_steps, max_features)
+    if np.ndim(order):
+        raise TypeError("order is an array. The positions go by name: trend_filter(y, x=x).")
     order = read_count(order, "order")
     if order > _HIGHEST_ORDER:
         raise ValueError(

@@ -3,6 +3,7 @@
 Along a line, each fold holds out every k-th position and is fitted to the others, so a held-out
 point is predicted from close neighbours (Arnold and Tibshirani 2016). The two ends are always
 kept. On a graph, a held-out node gets weight 0 and is predicted by the value that it then takes.
+A node with no training node in reach, such as an isolated one, is not held out.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lars_path.paths.base import Path
 from lars_path.paths.structured.penalties import Line
@@ -21,6 +23,7 @@ from lars_path.selection.folds import Fold, Scheme
 from lars_path.selection.held_out import Errors, HeldRows
 from lars_path.selection.splits import Request, Split, read_fold_count, read_splits, split_by_label
 from lars_path.solvers.structured.chain import ChainSolutions
+from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.trend import interpolate
 
 
@@ -38,6 +41,8 @@ class SignalFolds:
         self._leading, self._takes_positions, self.scheme = leading, takes_positions, scheme
         self._signal, self._penalty = path._signal, path._penalty
         self._splits = self._read_splits(request)
+        if not isinstance(self._penalty, Line):
+            self._splits = _within_reach(self._splits, path.D, self._signal.weights)
         self._one_by_one = scheme.scores_rows(self._splits)
         self.fit_size = 10 * len(self._signal.y)
 
@@ -82,6 +87,26 @@ class SignalFolds:
         is_inner, n_inner = (ranks > 0) & (ranks < ranks.max()), max(ranks.max() - 1, 0)
         count = read_fold_count(max(n_inner, 2) if folds == "loo" else folds, n_inner, "positions")
         return split_by_label(points[is_inner], (ranks[is_inner] - 1) % count)
+
+
+def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Floats) -> list[Split]:
+    """Give back to each fold's training nodes those that its graph could not predict."""
+    graph, edge_rows = Graph.within(penalty)
+    if len(edge_rows) < penalty.shape[0]:
+        return splits
+    usable = []
+    for split in splits:
+        is_adrift = graph.adrift(split.training_weights(weights))
+        test, train = split.test[~is_adrift[split.test]], split.train
+        if weights[test].any():
+            needed = np.flatnonzero(is_adrift)
+            usable.append(Split(test, None if train is None else np.append(train, needed)))
+    if len(usable) < 2:
+        raise ValueError(
+            f"Only {len(usable)} of the {len(splits)} folds hold out a node that the edges join to "
+            "a training node, and cross-validation needs 2. Add edges, or use path.best('bic')."
+        )
+    return usable
 
 
 class HeldNodes(HeldRows):

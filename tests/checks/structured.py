@@ -49,7 +49,9 @@ def assert_consistent(path, X, y, D, weights=1.0):
     assert model.df == nullity(D, model.coef)
     assert model.active_rows.tolist() == np.flatnonzero(np.abs(D @ model.coef) > 1e-10).tolist()
     assert abs(model.rss - np.sum(weights * (y - X @ model.coef) ** 2)) < 1e-9
-    np.testing.assert_allclose(path.coef(np.abs(D @ model.coef).sum(), "norm"), model.coef, atol=1e-8)
+    np.testing.assert_allclose(
+        path.coef(np.abs(D @ model.coef).sum(), "norm"), model.coef, atol=1e-8
+    )
 
 
 def incidence(edges, n):

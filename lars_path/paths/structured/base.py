@@ -185,7 +185,8 @@ class StructuredPath(LinearPath):
         def violation(coef: Floats, step: float, lam: float) -> float:
             return conditions.violation(coef, knots.signs_at(step), gradient_at(coef), lam)
 
-        found, below = [], {}
+        found = []
+        below: dict[int, Floats] = {}  # The next knot's solution, so that each is found once.
         for step in steps:
             coef = below[step] if step in below else self._solution(step)
             found.append(violation(coef, step, knots.lambdas[step]))

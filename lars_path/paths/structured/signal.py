@@ -72,7 +72,7 @@ class SignalModel(StructuredModel):
             seen = signal.y[signal.weights > 0]
             return plot_image(self.fitted, seen, title=title, ax=ax)
         fit = self._node_coef()
-        x = line.positions if isinstance(line, Line) else np.arange(len(fit))
+        x: np.ndarray = line.positions if isinstance(line, Line) else np.arange(len(fit))
         order = line.order if isinstance(line, Line) else None
         points = signal.per_observation(x), signal.y, signal.weights > 0
         changes = self.change_points if isinstance(line, Line) else x[:0]

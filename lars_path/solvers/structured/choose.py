@@ -37,9 +37,7 @@ def trace_graph(
     graph: Graph, y: Floats, weights: Floats, limits: Limits, progress: bool | None
 ) -> Traced:
     """The fused lasso on a graph."""
-    groups = graph.groups(np.arange(len(graph.ends)))
-    is_adrift = np.bincount(groups, np.append(weights, 1.0))[groups] == 0
-    if is_adrift.any():
+    if (is_adrift := graph.adrift(weights)).any():
         raise ValueError(
             f"weights is 0 at node {is_adrift.argmax()} and at every node that it is connected "
             "to, so nothing determines their values. Give one of them a weight, or drop them."

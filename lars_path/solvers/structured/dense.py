@@ -129,7 +129,7 @@ class DenseAlgebra:
 
     def aims(self) -> Aims:
         """The targets of all rows."""
-        coef, dual, residual = self._factors.solve(self._y, np.zeros((self.size, 1)))
+        coef, dual, residual = self._solve_refined()
         duals = np.zeros(len(self.states))
         duals[self._free] = dual[:, 0]
         self._target = np.append(coef[:, 0] / self._scales, duals / self._lengths)
@@ -183,6 +183,15 @@ class DenseAlgebra:
             change = self._scales * (exact - solutions.between(solutions.coefs, lam))
             if blas.dnrm2(product(self._root, change)) > allowed:
                 raise out_of_precision(lam)
+
+    def _solve_refined(self) -> tuple[Floats, Floats, Floats]:
+        """Solve at lambda = 0, and again for what is left, which restores the short columns."""
+        factors, free = self._factors, self._rows[self._free]
+        coef, dual, _ = factors.solve(self._y, np.zeros((self.size, 1)))
+        coef -= factors.meet(product(free, coef))
+        left = self._y - product(self._root, coef)
+        more_coef, more_dual, residual = factors.solve(left, product(free.T, dual))
+        return coef + more_coef, dual + more_dual, residual
 
     def _advance(self, lam: float) -> None:
         if lam < self._lambda:

@@ -99,7 +99,7 @@ class _Walk:
         above = 2 * float(np.abs(resting).max(initial=0)) or 1.0
         self._board = events.new_board(algebra.states, resting * free, above)
         self._lines, self._flags, self._norm, _, _, self._changed = self._board
-        self._row, self.next_lambda = events.aim(self._board, rows, targets, noises, above, 1.0)
+        self._aim((rows, targets, noises), above, doubt=1.0, greedy=True)
 
     def next_norm(self) -> float:
         return float(self._norm[0] + self._norm[1] * self.next_lambda)
@@ -125,18 +125,22 @@ class _Walk:
 
     def _resolve_ties(self) -> None:
         """Pivot until the path can move on."""
-        lam, doubt = self.next_lambda, 1.0
+        lam, doubt, greedy = self.next_lambda, 1.0, True
         place, visited = 0, {0}  # A hash of the states, and its values so far at this knot.
         while self.next_lambda == lam:
             row, before = self._row, int(self._flags[STATE, self._row])
             state = events.flip(self._lines, self._flags, self._norm, row, lam)
             self.df += -1 if state == FREE else 1
             place ^= hash((row, before + 2)) ^ hash((row, state + 2))
-            if place in visited:  # Only rounding can lead back, so it was underrated.
-                doubt, visited = _raise_doubt(doubt, lam), set()
+            if place in visited:
+                if not greedy:  # Only rounding can lead back, so it was underrated.
+                    doubt = _raise_doubt(doubt, lam)
+                greedy, visited = False, set()
             visited.add(place)
-            aims = self._algebra.pivot(row, state, lam)
-            self._row, self.next_lambda = events.aim(self._board, *aims, lam, doubt)
+            self._aim(self._algebra.pivot(row, state, lam), lam, doubt, greedy)
+
+    def _aim(self, aims: Aims, lam: float, doubt: float, greedy: bool) -> None:
+        self._row, self.next_lambda = events.aim(self._board, *aims, lam, doubt, greedy)
 
 
 def _raise_doubt(doubt: float, lam: float) -> float:

@@ -28,8 +28,9 @@ BLOCK = 32  # Rows in a leaf of the tournament.
 TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
 
 # Rows that are due at once rank above every lambda. Among equals the least index wins, which
-# is Murty's rule and cannot cycle.
-_UNPARK, _TIED, _IDLE = np.inf, 1.7e308, 1.6e308
+# is Murty's rule and cannot cycle. But it is slow and takes tiny pivots, so until a cycle shows,
+# a greedy bonus puts the clearest violation first.
+_UNPARK, _TIED, _IDLE, _BONUS = 1.7e308, 1.6e308, 1.5e308, 1e304
 
 
 def new_board(states: States, targets: Floats, lam: float) -> Board:
@@ -87,7 +88,7 @@ def _due(state: int, now: float, target: float, noise: float, lam: float, tidy: 
         return 0.0
     else:
         slack = state * now
-    due = lam * overshoot / (slack + overshoot) if slack > 0 else _TIED
+    due = lam * (overshoot / (slack + overshoot)) if slack > 0 else _TIED
     return due if overshoot > noise else 0.0
 
 
@@ -122,6 +123,7 @@ def aim(
     noises: Floats,
     lam: float,
     doubt: float,
+    greedy: bool,
 ) -> tuple[int, float]:
     """Point `rows` at new targets from `lam`. Return the next row to pivot and its lambda.
 
@@ -139,6 +141,8 @@ def aim(
         lines[row, NOW], lines[row, SINCE] = now, lam
         lines[row, TARGET], lines[row, NOISE] = target, noise
         due[row] = _due(state, now, target, noise, lam, doubt == 1)
+        if greedy and due[row] >= _TIED:
+            due[row] += _BONUS * np.log(abs(target) / noise)
         if abs(state) == 1 and (now != 0 or state * target > noise):
             sign = state
             _tally(norm, lines, row, sign)

@@ -8,7 +8,7 @@ The last node is the ground, whose level is 0. An edge from it penalises ``|b[he
 do not pass through the ground, so the trees that hang from it stay apart and small.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -170,7 +170,8 @@ def _aim_across(network: Network, states: States, room: Room, listed: int) -> in
 @kernel
 def regroup(network: Network, states: States, room: Room, seeds: Indices) -> int:
     """Solve the trees that hold `seeds`, and return how many edges have new targets."""
-    tree, count = room[0], np.intp(0)
+    tree = room[0]
+    count: Any = np.intp(0)  # A literal 0 would have each step compiled twice.
     tree[VISIT, -1] += 1  # The ground holds the number of this visit, so it is never a seed.
     for seed in seeds:
         if tree[VISIT, seed] != tree[VISIT, -1]:

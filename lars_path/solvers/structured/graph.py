@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.structured.dual_path import Aims
 from lars_path.solvers.structured.events import FREE, PARKED, States
 from lars_path.solvers.structured.forest import Network, new_room, regroup, span
@@ -58,6 +58,11 @@ class Graph:
         joined = sparse.coo_array((np.ones(len(edges)), self.ends[edges].T), shape=shape)
         return connected_components(joined, directed=False)[1].astype(np.intp)
 
+    def adrift(self, weights: Floats) -> Mask:
+        """The nodes that no path of edges joins to a node with weight, or to the ground."""
+        groups = self.groups(np.arange(len(self.ends)))
+        return np.bincount(groups, np.append(weights, 1.0))[groups[:-1]] == 0
+
     def fuse(self, signs: States, y: Floats, weights: Floats, pull: Floats) -> Floats:
         """Give the nodes that edges of sign 0 join one level: 0 if they include the ground."""
         labels = self.groups(np.flatnonzero(signs == 0))
@@ -67,7 +72,7 @@ class Graph:
     def spread(self, dual: Floats) -> Floats:
         """``D' dual``."""
         amounts = np.outer(self.strengths * dual, [-1.0, 1.0]).ravel()
-        return np.bincount(self.ends.ravel(), amounts, self.size + 1)[:-1]
+        return np.bincount(self.ends.ravel(), amounts, self.size + 1)[:-1].astype(float)
 
     def network(self, y: Floats, weights: Floats) -> Network:
         """The arrays that the kernels walk."""
@@ -105,7 +110,7 @@ class GraphSolutions:
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """Route the gradient through the forest that the path had at `lam`."""
         graph, states = self.graph, self.pivots.after(int(np.sum(self.pivot_lambdas >= lam)))
-        dual = lam * np.where(states == PARKED, 0.0, states)
+        dual: Floats = np.where(states == PARKED, 0.0, lam * states)
         network = (*self.network[:4], gradient - graph.spread(dual), np.ones(graph.size))
         room = new_room(graph.size, len(states))
         count = regroup(network, states, room, np.arange(graph.size))

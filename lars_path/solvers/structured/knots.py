@@ -63,10 +63,9 @@ class Knots:
         if max(self.lambdas[last], floor) == 0:
             return self
         reason = next(name for name, met in zip(limits._fields, for_each, strict=True) if met[last])
-        lambdas, norms, df, df_below = (
-            values[: last + 1].copy()
-            for values in (self.lambdas, self.norms, self.df, self.df_below)
-        )
+        kept = np.arange(last + 1)
+        lambdas, norms = self.lambdas[kept], self.norms[kept]
+        df, df_below = self.df[kept], self.df_below[kept]
         offsets = self.offsets[: last + 2].copy()
         if lambdas[-1] < floor:  # The path ends inside a segment.
             norms[-1] = np.interp(floor, lambdas[:-3:-1], norms[:-3:-1])

@@ -85,7 +85,7 @@ def merge(chain: Chain, start: int, stop: int, order: Indices, record: Floats) -
         lam = record[0, done - 1] if done else 0.0
         if _closing(chain, link, lam) > lam:
             lam = max(dues[0], lam)
-        _reschedule(chain, heap[size], np.intp(0), dues[size], size)
+        _reschedule(chain, heap[size], links[link, PLACE], dues[size], size)
         left, right = links[link, LEFT], links[link, RIGHT]
         before = _stiffness(groups, left, link) + _stiffness(groups, link, right)
         for column in range(TOTAL, SIZE + 1):
