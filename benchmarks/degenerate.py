@@ -1,4 +1,4 @@
-"""Large degenerate designs: are their paths right, and what do their ties cost?
+"""Check the paths of large degenerate designs, and measure what their ties cost.
 
     python benchmarks/degenerate.py
 

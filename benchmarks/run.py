@@ -60,7 +60,6 @@ GRID_NETS = ["r_glmnet", "adelie_mixed_net"]
 LASSO_CVS = ["sklearn_lars_cv", "sklearn_grid_cv", "r_cv_glmnet"]
 GROUP_SOLVERS = ["adelie_groups", "skglm_groups", "r_gglasso"]
 SIGNALS = partial(datasets.signals, 64, 256, 20_000)
-# fmt: off
 ROWS = [
     lasso_row(442, 10, 0, 1),
     lasso_row(442, 64, 0, 2),
@@ -69,14 +68,60 @@ ROWS = [
     lasso_row(1000, 1000, 0.001, 4, grid_target=1),
     lasso_row(200, 20000, 0.01, 8),
     lasso_row(1000, 20000, 0.01, 15),
-    row("ridge with leave-one-out 5000 x 300", regression(5000, 300), "ridge", ["sklearn_ridge"], 3),
-    row("ridge with leave-one-out 300 x 20000", regression(300, 20000), "ridge", ["sklearn_ridge"], 3),
-    row("net at fixed l2 1000 x 500", regression(1000, 500), "net", ["r_elasticnet"], 20, l2=0.1, steps=500),
-    row("net at fixed l2 200 x 5000", regression(200, 5000), "net", ["r_elasticnet"], 20, l2=0.1, steps=500),
-    row("net at fixed l1_ratio 1000 x 500", regression(1000, 500), "mixed_net", GRID_NETS, 1, ratio=1e-4, mix=0.5),
-    row("net at fixed l1_ratio 200 x 5000", regression(200, 5000), "mixed_net", GRID_NETS, 1, ratio=0.01, mix=0.5),
+    row(
+        "ridge with leave-one-out 5000 x 300", regression(5000, 300), "ridge", ["sklearn_ridge"], 3
+    ),
+    row(
+        "ridge with leave-one-out 300 x 20000",
+        regression(300, 20000),
+        "ridge",
+        ["sklearn_ridge"],
+        3,
+    ),
+    row(
+        "net at fixed l2 1000 x 500",
+        regression(1000, 500),
+        "net",
+        ["r_elasticnet"],
+        20,
+        l2=0.1,
+        steps=500,
+    ),
+    row(
+        "net at fixed l2 200 x 5000",
+        regression(200, 5000),
+        "net",
+        ["r_elasticnet"],
+        20,
+        l2=0.1,
+        steps=500,
+    ),
+    row(
+        "net at fixed l1_ratio 1000 x 500",
+        regression(1000, 500),
+        "mixed_net",
+        GRID_NETS,
+        1,
+        ratio=1e-4,
+        mix=0.5,
+    ),
+    row(
+        "net at fixed l1_ratio 200 x 5000",
+        regression(200, 5000),
+        "mixed_net",
+        GRID_NETS,
+        1,
+        ratio=0.01,
+        mix=0.5,
+    ),
     row("cv of the lasso, 10 folds, 5000 x 300", regression(5000, 300), "cv", LASSO_CVS, 3),
-    row("cv of the net, 4 ratios, 5000 x 300", regression(5000, 300), "net_cv", ["sklearn_net_cv"], 2),
+    row(
+        "cv of the net, 4 ratios, 5000 x 300",
+        regression(5000, 300),
+        "net_cv",
+        ["sklearn_net_cv"],
+        2,
+    ),
     row("cv leaving one out, 442 x 64", regression(442, 64), "loo", ["spams_loo"], 3),
     row("subsets 500 x 40", regression(500, 40), "subsets", ["r_leaps"], 2),
     row("coding 20000 signals, 64 x 256", SIGNALS, "coding", ["spams_coding"], 2, penalty=0.15),
@@ -84,11 +129,17 @@ ROWS = [
     # R's genlasso is not on conda-forge. These are its times on a machine of the same kind; the
     # first is for 4,000 points.
     row("fused chain of 1000000", partial(datasets.steps, 10**6), "fused", 12.8, 1),
-    row("trend of 1000 points, 2000 steps", partial(datasets.trend, 1000), "trend", 3.6, 30, steps=2000),
+    row(
+        "trend of 1000 points, 2000 steps",
+        partial(datasets.trend, 1000),
+        "trend",
+        3.6,
+        30,
+        steps=2000,
+    ),
     row("fused image 30 x 30", partial(datasets.image, 30), "fused", 42.0, 50),
     row("queries, 10000 on 442 x 64", regression(442, 64), "queries", ["r_queries"], 5),
 ]
-# fmt: on
 
 SMALL_PROBLEM = (
     "import numpy as np; X = np.random.default_rng(0).normal(size=(50, 10)); y = X[:, 0]"

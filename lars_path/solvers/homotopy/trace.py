@@ -17,7 +17,7 @@ from lars_path.solvers.homotopy.walker import Stretch, Variables, Walker
 METHODS = ("lasso", "lar", "stagewise", "stepwise")
 
 _NO_LIMIT = 2**62
-_ZEROS = np.zeros((), kernel.CURSOR).item()
+_ZEROS: Any = np.zeros((), kernel.CURSOR).item()
 
 
 class Rules(NamedTuple):
