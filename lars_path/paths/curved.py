@@ -122,7 +122,7 @@ class CurvedPath(Path):
         for row, point in zip(coefs, self._points(self._locate(s, mode)), strict=True):
             row[self._places[point.columns]] = point.values
         if len(data.free) and len(s):
-            active = np.flatnonzero(coefs.any(axis=0)[self._places])
+            active = np.flatnonzero(coefs[:, self._places].any(axis=0))
             free = data.free_coefs(active, coefs[:, self._places[active]])
             coefs[:, data.free] = free
         return coefs

@@ -59,7 +59,7 @@ class ActiveSet(WorkingSet):
         if self._size == FAILED or not np.array_equal(coefs, start):
             coefs[:] = start
             self._table[_SIGNS, : len(start)] = np.sign(start)
-            self._size = np.count_nonzero(start)
+            self._size = int(np.count_nonzero(start))
             self._active[: self._size] = np.flatnonzero(start)
             self._refactor(lam)
             self._is_fresh = False

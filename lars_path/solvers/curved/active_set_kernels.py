@@ -193,7 +193,8 @@ def settle(
     for round_ in range(_MAX_ROUNDS):
         if round_ or not is_fresh:
             _correlate(gram, active, size, table, count)
-        noise = _rounding_error(table, count)
+        # Terms of one sign pile up more error than is usual, which only further rounds reveal.
+        noise = _rounding_error(table, count) * max(1.0, round_ - 3.0)
         # The first round admits nobody: the old solution overstates who wants to enter.
         for j in range(count if round_ else 0):
             pull = correlations[j] if positive else abs(correlations[j])

@@ -43,8 +43,9 @@ class BlockDescent(WorkingSet):
         self._rotated[turned] = values[:, :, None] * rows
         self._curvatures[turned] = values**2
         if size in self._rotations:
-            pairs = zip(self._rotations[size], (plain, turned, rotations), strict=True)
-            plain, turned, rotations = (np.concatenate(pair) for pair in pairs)
+            old_plain, old_turned, old_rotations = self._rotations[size]
+            plain, turned = np.vstack([old_plain, plain]), np.vstack([old_turned, turned])
+            rotations = np.vstack([old_rotations, rotations])
         self._rotations[size] = plain, turned, rotations
 
     def solve(self, lam: float, start: Floats) -> Floats | None:

@@ -73,7 +73,7 @@ class EventScan:
         changes: list[tuple[float, int, bool]] = []
         while samples[place].lam > bottom:
             high, low = samples[place : place + 2]
-            movers = np.flatnonzero(high.active != low.active)
+            movers = np.flatnonzero(high.active != low.active).tolist()
             estimates = [_estimate(samples, place, g) for g in movers]
             trials = [lam for lam, is_root in estimates if not is_root]
             if trials or self._may_hide_events(samples, place):

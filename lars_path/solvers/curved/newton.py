@@ -201,7 +201,7 @@ class DualNewton:
             rows = shrink.curvature_rows(self._basis)
             move = -_solve_normal(rows, stiffness + damping, gradient)
             shift = product(self._basis, move)
-            length = _line_search(shrink, shift, gradient @ move, stiffness @ move**2)
+            length = _line_search(shrink, shift, float(gradient @ move), float(stiffness @ move**2))
             theta, shrink = theta + length * move, shrink.moved(length * shift)
         return theta, shrink, steps, bool(error == 0)
 
@@ -220,7 +220,7 @@ def _solve_normal(rows: Floats, diagonal: Floats, right: Floats) -> Floats:
     add_gram(matrix, rows)
     lower, failed = linalg.lapack.dpotrf(matrix.T, lower=True)
     if failed or (lower.diagonal() ** 2 < 1e-11 * matrix.diagonal()).any():
-        lower = np.linalg.qr(np.vstack([rows, np.diag(np.sqrt(diagonal))]), mode="r").T
+        lower = linalg.qr(np.vstack([rows, np.diag(np.sqrt(diagonal))]), mode="raw")[1].T
     return linalg.lapack.dpotrs(lower, right, lower=True)[0]
 
 

@@ -36,6 +36,7 @@ class RowSpace(WorkingSet):
         for round_ in range(_MAX_ROUNDS):
             correlations = product(columns, self.data.y - product(coefs, columns))
             noise = 4 * EPS * norms * (np.linalg.norm(self.data.y) + np.abs(coefs) @ norms)
+            noise *= max(1, round_ - 8)  # Terms of one sign pile up more error than is usual.
             # The first round admits nobody: the old solution overstates who wants to enter.
             entering = (signs == 0) & (penalty.pulls(correlations) > limits + noise) & (round_ > 0)
             signs[entering] = np.sign(correlations[entering])

@@ -21,7 +21,7 @@ class SureMethod(WorkingSet):
 
     @classmethod
     def on(cls, data: Reduced, penalty: Penalty, groups: Indices) -> "SureMethod":
-        """This method with exactly these groups in its working set."""
+        """Make one with exactly these groups in its working set."""
         method = cls(data, penalty)
         method.include(groups)
         return method

@@ -161,7 +161,7 @@ class Tracker:
         coefs = start.dense(self.data.n_columns)
         wanted = self._candidates(start, coefs, run[-1])
         while run:
-            method = self._method(run[0], wanted, np.count_nonzero(coefs))
+            method = self._method(run[0], wanted, int(np.count_nonzero(coefs)))
             solutions = self._solve_run(method, run, coefs[method.columns])
             if not len(solutions):
                 return self._retreat(start.lam, run[0])
@@ -177,9 +177,8 @@ class Tracker:
         """The end of a well-conditioned path. Rounding must not pass for a group in the model."""
         factor = linalg.cho_factor(self.data.gram, check_finite=False)
         coefs = linalg.cho_solve(factor, self.data.targets, check_finite=False)
-        if not remnants(
-            self.penalty, coefs * self.data.norms, _NOISE * self.data.response_norm
-        ).any():
+        noise = _NOISE * self.data.response_norm
+        if not remnants(self.penalty, coefs * self.data.norms, noise).any():
             return coefs
         everyone = np.arange(len(self.penalty.sizes))
         return SureMethod.on(self.data, self.penalty, everyone).solve(0.0, coefs)
@@ -202,7 +201,8 @@ class Tracker:
     def _method(self, lam: float, groups: Indices, n_active: int) -> WorkingSet:
         """The quickest method that suits `lam`, with `groups` in its working set."""
         kinds = self._quick_methods(n_active) if lam > self._quick_above else []
-        for kind in [*kinds, SureMethod]:
+        kinds.append(SureMethod)
+        for kind in kinds:
             if kind in self._methods and self._methods[kind].include(groups):
                 break
             self._methods[kind] = kind(self.data, self.penalty)
