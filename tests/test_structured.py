@@ -186,6 +186,13 @@ class TestAccuracy:
         close(tiny.lambdas, 1e-190 * path.lambdas)
         close(tiny.coefs * 1e95, path.coefs, atol=1e-12)
 
+    @pytest.mark.parametrize("sparsity", [0, 1])
+    def test_ties_in_an_integer_image_survive_thousands_of_pivots(self, sparsity):
+        y = np.random.default_rng(1).integers(0, 4, (30, 30))
+        path = lp.fused_lasso(y, sparsity=sparsity)
+        assert (path.lambdas[1:] < path.lambdas[:-1] * (1 - 1e-8)).all()
+        assert path.check(y) < 1e-11
+
     def test_a_long_chain_stays_small(self):
         n = 200_000
         y = np.random.default_rng(0).normal(size=n) + 3 * (np.arange(n) >= 70_000)

@@ -17,7 +17,7 @@ from scipy.linalg import blas
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.structured.dual_path import Aims, out_of_precision
+from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, out_of_precision
 from lars_path.solvers.structured.events import FREE, PARKED, States
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.knots import Knots
@@ -136,7 +136,7 @@ class DenseAlgebra:
         targets = np.where(self.states == FREE, duals, product(self._rows, coef[:, 0]))
         units = np.where(self.states == FREE, 1 / self._lengths, self._lengths)
         noises = self._noises(*(np.abs(part).max(initial=0) for part in (coef, dual, residual)))
-        return np.arange(len(targets)), targets * units, noises * units
+        return np.arange(len(targets)), targets * units, noises * units, NO_SLOPES
 
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Update the factors for one row more or fewer."""

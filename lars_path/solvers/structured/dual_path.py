@@ -22,7 +22,8 @@ from lars_path.solvers.structured import events
 from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, States
 from lars_path.solvers.structured.knots import History, Knots, Solutions, limits_met
 
-Aims: TypeAlias = tuple[Indices, Floats, Floats]
+Aims: TypeAlias = tuple[Indices, Floats, Floats, Floats]
+NO_SLOPES = np.zeros(0)
 
 _MOST_DOUBT = 4.0**8
 _KNOTS_PER_REPORT = 64
@@ -31,8 +32,9 @@ _KNOTS_PER_REPORT = 64
 class Algebra(Protocol):
     """Least squares under the constraint that D b is zero in the free rows.
 
-    Its answers are rows, their targets (see `events`) and the rounding in those. A row in
-    the span of the free rows has infinite noise: nothing can happen to it.
+    Its answers are rows, their targets (see `events`), the rounding in those, and their slopes
+    by lambda or else NO_SLOPES. A row in the span of the free rows has infinite noise: nothing
+    can happen to it.
     """
 
     size: int  # The number of coefficients.
@@ -93,13 +95,14 @@ class _Walk:
         self._algebra = algebra
         free = algebra.states == FREE
         self.df = algebra.size - int(free.sum())
-        rows, targets, noises = algebra.aims()
+        aims = algebra.aims()
+        rows, targets = aims[:2]
         resting = np.zeros(len(free))
         resting[rows] = targets
         above = 2 * float(np.abs(resting).max(initial=0)) or 1.0
         self._board = events.new_board(algebra.states, resting * free, above)
         self._lines, self._flags, self._norm, _, _, self._changed = self._board
-        self._aim((rows, targets, noises), above, doubt=1.0, greedy=True)
+        self._aim(aims, above, doubt=1.0, greedy=True)
 
     def next_norm(self) -> float:
         return float(self._norm[0] + self._norm[1] * self.next_lambda)

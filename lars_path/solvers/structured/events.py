@@ -74,6 +74,16 @@ def _present(lines: Floats, row: int, state: int, lam: float) -> float:
 
 
 @step
+def _without_drift(state: int, carried: float, fresh: float, lam: float) -> float:
+    """Prefer a value solved afresh, unless the row is on its bound or within rounding of it.
+
+    One carried through thousands of pivots drifts, and would split a tie into several knots.
+    """
+    slack = lam - abs(carried) if state == FREE else abs(carried)
+    return fresh if abs(fresh - carried) < slack / 2 else carried
+
+
+@step
 def _due(state: int, now: float, target: float, noise: float, lam: float, tidy: bool) -> float:
     """The lambda of a row's next event, or its rank if that is now, or 0 if it has none."""
     overshoot = abs(target)
@@ -121,6 +131,7 @@ def aim(
     rows: Indices,
     targets: Floats,
     noises: Floats,
+    slopes: Floats,
     lam: float,
     doubt: float,
     greedy: bool,
@@ -135,6 +146,8 @@ def aim(
         row, target, noise = rows[k], targets[k], noises[k] * doubt
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0
         now = _present(lines, row, state, lam) if noise < np.inf else 0.0
+        if len(slopes):
+            now = _without_drift(state, now, target + lam * slopes[k], lam)
         if before and state != FREE:  # Or else `flip` has taken it out.
             _tally(norm, lines, row, -before)
         lines[row, BLUR] = _blur(lines, row, lam) if now else 0.0

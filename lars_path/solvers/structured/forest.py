@@ -19,18 +19,19 @@ from lars_path.solvers.structured.events import FREE, States
 # Node i has links[starts[i]:starts[i + 1]], each a neighbour and an edge. Then the edges'
 # (tail, head) and strengths, and the nodes' y and weights.
 Network: TypeAlias = tuple[Indices, Indices, Indices, Floats, Floats, Floats]
-Room: TypeAlias = tuple[Indices, Floats, Indices, Floats, Floats, Mask]
+Room: TypeAlias = tuple[Indices, Floats, Indices, Floats, Floats, Floats, Mask]
 
 ORDER, PARENT, VIA, GROUP, VISIT = range(5)  # The rows of `tree`.
-LEVEL, BLUR, FLOW, FLOW_BLUR = range(4)  # The rows of `values`.
+# The rows of `values`. A slope is by lambda, and PULL is D' times the signs of the boundary edges.
+LEVEL, LEVEL_SLOPE, BLUR, FLOW, FLOW_SLOPE, FLOW_BLUR, PULL = range(7)
 GROUNDED = -1
 
 
 def new_room(n_nodes: int, n_edges: int) -> Room:
     """Room for the trees, the nodes' values, the answers, and which edges lie inside a group."""
-    tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((4, n_nodes + 1))
-    rows, (targets, noises) = np.zeros(2 * n_edges, dtype=np.intp), np.zeros((2, 2 * n_edges))
-    return tree, values, rows, targets, noises, np.zeros(n_edges, dtype=bool)
+    tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((7, n_nodes + 1))
+    rows, (targets, noises, slopes) = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
+    return tree, values, rows, targets, noises, slopes, np.zeros(n_edges, dtype=bool)
 
 
 @kernel
@@ -91,24 +92,39 @@ def _root(network: Network, states: States, tree: Indices, node: int) -> int:
 
 
 @step
+def _pull(network: Network, states: States, node: int) -> float:
+    """How hard the edges on the boundary pull a node down, for each unit of lambda."""
+    starts, links, ends, strengths, _, _ = network
+    total = 0.0
+    for link in range(starts[node], starts[node + 1]):
+        edge = links[link, 1]
+        if abs(states[edge]) == 1:
+            total += states[edge] * (strengths[edge] if ends[edge, 1] == node else -strengths[edge])
+    return total
+
+
+@step
 def _level(network: Network, room: Room, size: int) -> None:
     """Put the listed tree at its mean, or on the ground, with its residuals as flows."""
     y, weights, tree, values = network[4], network[5], room[0], room[1]
     root = tree[ORDER, 0]
-    base = shift = blur = mass = 0.0
+    base = shift = slope = blur = mass = 0.0
     if tree[GROUP, root] != GROUNDED:
         base = y[root]  # Sums of differences from it lose nothing to a common offset.
         for k in range(size):
             node = tree[ORDER, k]
             mass += weights[node]
+            slope -= values[PULL, node]
             shift += weights[node] * (y[node] - base)
             blur += weights[node] * (abs(y[node]) + 8 * abs(y[node] - base))
-        shift, blur = shift / mass, EPS * blur / mass
+        shift, slope, blur = shift / mass, slope / mass, EPS * blur / mass
     for k in range(size):
         node = tree[ORDER, k]
         residual = y[node] - base - shift
         values[LEVEL, node], values[BLUR, node] = base + shift, blur
+        values[LEVEL_SLOPE, node] = slope
         values[FLOW, node] = weights[node] * residual
+        values[FLOW_SLOPE, node] = -weights[node] * slope - values[PULL, node]
         values[FLOW_BLUR, node] = weights[node] * (blur + EPS * (abs(y[node]) + 8 * abs(residual)))
 
 
@@ -116,16 +132,18 @@ def _level(network: Network, room: Room, size: int) -> None:
 def _aim_within(network: Network, room: Room, size: int, count: int) -> int:
     """Gather the listed tree's flows towards its root, and append its edges' duals."""
     ends, strengths = network[2], network[3]
-    tree, values, rows, targets, noises, _ = room
+    tree, values, rows, targets, noises, slopes, _ = room
     for k in range(size - 1, -1, -1):
         node = tree[ORDER, k]
         edge, parent = tree[VIA, node], tree[PARENT, node]
         if edge >= 0:
             values[FLOW, parent] += values[FLOW, node]
+            values[FLOW_SLOPE, parent] += values[FLOW_SLOPE, node]
             values[FLOW_BLUR, parent] += values[FLOW_BLUR, node]
-            inverse = 1 / strengths[edge]
-            rows[count], noises[count] = edge, values[FLOW_BLUR, node] * inverse
-            targets[count] = values[FLOW, node] * (inverse if ends[edge, 1] == node else -inverse)
+            unit = (1 if ends[edge, 1] == node else -1) / strengths[edge]
+            rows[count], noises[count] = edge, values[FLOW_BLUR, node] * abs(unit)
+            targets[count] = values[FLOW, node] * unit
+            slopes[count] = values[FLOW_SLOPE, node] * unit
             count += 1
     return count
 
@@ -150,19 +168,20 @@ def _list_links(network: Network, states: States, room: Room, size: int, count: 
 def _aim_across(network: Network, states: States, room: Room, listed: int) -> int:
     """Give targets to the listed edges that are not free, and drop those with no news."""
     ends, strengths = network[2], network[3]
-    tree, values, rows, targets, noises, inside = room
+    tree, values, rows, targets, noises, slopes, inside = room
     count = 0
     for k in range(listed):
-        edge, target, noise = rows[k], targets[k], noises[k]
+        edge, target, noise, slope = rows[k], targets[k], noises[k], slopes[k]
         tail, head = ends[edge, 0], ends[edge, 1]
         was_inside = inside[edge]
         inside[edge] = states[edge] != FREE and tree[GROUP, tail] == tree[GROUP, head]
         if inside[edge]:
-            target, noise = 0.0, np.inf
+            target, noise, slope = 0.0, np.inf, 0.0
         elif states[edge] != FREE:
             target = strengths[edge] * (values[LEVEL, head] - values[LEVEL, tail])
             noise = strengths[edge] * (values[BLUR, head] + values[BLUR, tail])
-        rows[count], targets[count], noises[count] = edge, target, noise
+            slope = strengths[edge] * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
+        rows[count], targets[count], noises[count], slopes[count] = edge, target, noise, slope
         count += not (was_inside and inside[edge])
     return count
 
@@ -170,7 +189,10 @@ def _aim_across(network: Network, states: States, room: Room, listed: int) -> in
 @kernel
 def regroup(network: Network, states: States, room: Room, seeds: Indices) -> int:
     """Solve the trees that hold `seeds`, and return how many edges have new targets."""
-    tree = room[0]
+    tree, values = room[0], room[1]
+    for seed in seeds:
+        if seed < len(network[5]):
+            values[PULL, seed] = _pull(network, states, seed)
     count: Any = np.intp(0)  # A literal 0 would have each step compiled twice.
     tree[VISIT, -1] += 1  # The ground holds the number of this visit, so it is never a seed.
     for seed in seeds:

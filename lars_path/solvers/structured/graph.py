@@ -110,7 +110,7 @@ class GraphSolutions:
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """Route the gradient through the forest that the path had at `lam`."""
         graph, states = self.graph, self.pivots.after(int(np.sum(self.pivot_lambdas >= lam)))
-        dual: Floats = np.where(states == PARKED, 0.0, lam * states)
+        dual = np.where(states == PARKED, 0, states).astype(float) * lam
         network = (*self.network[:4], gradient - graph.spread(dual), np.ones(graph.size))
         room = new_room(graph.size, len(states))
         count = regroup(network, states, room, np.arange(graph.size))
@@ -160,5 +160,5 @@ class GraphAlgebra:
 
     def _regroup(self, seeds: Indices) -> Aims:
         count = regroup(self._network, self.states, self._room, seeds)
-        _, _, rows, targets, noises, _ = self._room
-        return rows[:count], targets[:count], noises[:count]
+        _, _, rows, targets, noises, slopes, _ = self._room
+        return rows[:count], targets[:count], noises[:count], slopes[:count]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.structured.dual_path import Aims
+from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims
 from lars_path.solvers.structured.events import FREE, TIE, States
 from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
 
@@ -84,7 +84,7 @@ class TrendAlgebra:
         self._resolution = float(8 * EPS * size + min(rounding, TIE * size))
         self._space = new_space(len(y), order)
         self._targets, self._noises, self._spare = np.zeros((3, len(y)))
-        self._aims = np.arange(n_rows), self._targets[:n_rows], self._noises[:n_rows]
+        self._aims = np.arange(n_rows), self._targets[:n_rows], self._noises[:n_rows], NO_SLOPES
         self._errors = np.random.default_rng(0).standard_normal((len(_UNITS), len(y)))
 
     def aims(self) -> Aims:
