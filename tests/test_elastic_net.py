@@ -4,6 +4,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+
+import lars_path as lp
+
 from checks.curved import (
     REFERENCE,
     SHARES,
@@ -17,11 +23,6 @@ from checks.curved import (
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.optimize import nnls
-
-import lars_path as lp
 
 seeds = st.integers(0, 10**6)
 half = partial(lp.elastic_net, l1_ratio=0.5)

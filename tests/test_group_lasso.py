@@ -4,6 +4,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import lars_path as lp
+
 from checks.curved import (
     REFERENCE,
     SHARES,
@@ -17,11 +23,6 @@ from checks.curved import (
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import sparse
-
-import lars_path as lp
 
 seeds = st.integers(0, 10**6)
 

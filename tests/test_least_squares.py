@@ -4,6 +4,10 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+
+import lars_path as lp
+
 from checks.classical import (
     R_WEIGHTS,
     R_X,
@@ -15,9 +19,6 @@ from checks.classical import (
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
-from hypothesis import given
-
-import lars_path as lp
 
 ALIASED = np.c_[R_X[:, :2], R_X[:, 0] - R_X[:, 1], R_X[:, 2]]
 

@@ -2,6 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge, RidgeCV
+
+import lars_path as lp
+
 from checks.classical import (
     R_WEIGHTS,
     R_X,
@@ -13,11 +19,6 @@ from checks.classical import (
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, gaussian, standardise
-from hypothesis import given
-from hypothesis import strategies as st
-from sklearn.linear_model import Ridge, RidgeCV
-
-import lars_path as lp
 
 WIDE = gaussian(np.random.default_rng(0), 20, 50)
 

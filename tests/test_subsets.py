@@ -3,14 +3,15 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
-from checks.classical import R_WEIGHTS, R_X, R_Y, R, assert_close, problems, weighted_and_centred
-from checks.hard_designs import FAMILIES, gaussian, standardise
 from hypothesis import given
 from hypothesis import strategies as st
 
 import lars_path as lp
 from lars_path.runtime.progress import Progress
 from lars_path.solvers import subsets
+
+from checks.classical import R_WEIGHTS, R_X, R_Y, R, assert_close, problems, weighted_and_centred
+from checks.hard_designs import FAMILIES, gaussian, standardise
 
 WIDE = gaussian(np.random.default_rng(0), 12, 20)
 
