@@ -57,7 +57,8 @@ class TestInThisProcess:
         path = lp.lasso(D, response, **options)
         assert_same_path(path, expected, X)
         assert expected.check(D, response) < 1e-10
-        assert_allclose(path.predict(D, 3, "step"), expected.predict(X, 3, "step"), atol=1e-9)
+        last = expected.lambdas[-1], "lambda"
+        assert_allclose(path.predict(D, *last), expected.predict(X, *last), atol=1e-9)
 
     @pytest.mark.parametrize("convert", [np.int8, np.float32, np.int64, sparse.csr_matrix])
     @pytest.mark.parametrize("family", ["binary_tall", "binary_wide"])

@@ -170,14 +170,14 @@ def test_jobs_do_not_oversubscribe_blas():
 
     def watched(*data, **options):
         seen.append(
-            {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+            max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
         )
         return lp.lasso(*data, **options)
 
     with threadpool_limits(2, "blas"):
         lp.cross_validate(watched, X, y, 3, n_jobs=2)
         watched(X, y)
-    assert seen == [{2}, {1}, {1}, {1}, {2}]
+    assert seen == [2, 1, 1, 1, 2]
 
 
 def test_folds_run_on_the_dask_backend():

@@ -212,3 +212,14 @@ def test_constant_columns_stay_at_zero(diabetes):
 def test_bad_options(diabetes, options, error, text):
     with pytest.raises(error, match=text):
         lp.lars(*diabetes, **options)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_knots_are_left_when_unpenalised_columns_fit_exactly(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(24, 150)) + 5 * rng.normal(size=(24, 1)), rng.normal(size=24)
+    factors = np.arange(150) >= 27
+    for l2 in (0, 1):
+        path = lp.elastic_net(X, y, l2=l2, penalty_factor=factors.astype(float))
+        assert_array_equal(path.lambdas, [0])
+        assert_allclose(path.predict(X, 0, "lambda"), y, atol=1e-9)

@@ -38,7 +38,7 @@ def test_every_option(shape, seed):
     path = lp.lasso(S, y, **options)
     assert_same_path(path, lp.lasso(X, y, **options), X)
     assert path.check(S, y) < 1e-10
-    assert path.check(S, y[::-1]) > 1e-3
+    assert path.check(S, y + 100 * X.sum(axis=1)) > 1e-3
 
 
 @pytest.mark.parametrize("shape", [(40, 600, 0.25), (5000, 60, 0.03)], ids=["wide", "tall"])

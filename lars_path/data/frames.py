@@ -129,6 +129,8 @@ class _NarwhalsTable(Table):
         if self.dtypes[column] not in (nw.Categorical, nw.Enum):
             return None
         series = self.frame.get_column(self.frame.columns[column])
+        if series.dtype == nw.Categorical and series.implementation.is_polars():
+            return ()  # Its order, if it reports one, is only that of first appearance.
         return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else ()
 
 

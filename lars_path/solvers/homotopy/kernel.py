@@ -50,7 +50,7 @@ POSITION = 10  # In the user's X.
 START = 11  # Z'y
 PROBE = 12  # Two random vectors w,
 PROBE_IMAGE = 14  # and G w for each.
-HEADING = 16
+HEADING = 16  # A change in the active coefficients, while a tie is resolved.
 N_ROWS = 17
 
 CURSOR = np.dtype(
@@ -66,10 +66,7 @@ CURSOR = np.dtype(
         ("first_lam", float),
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
-        (
-            "size_counted",
-            float,
-        ),  # The errors of a tableau grow with the size. Those of QR need not.
+        ("size_counted", float),  # A tableau's errors grow with the size. Those of QR need not.
         ("has_tableau", np.intp),
         ("is_symmetric", np.intp),  # Else only the tableau's upper triangle is kept.
         ("n_entered", np.intp),
@@ -372,7 +369,7 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
     binds = left * lam > cursor.stop_lambda
     if jumps:
-        cursor.lam = _largest_bound(state)
+        cursor.lam = _largest_bound(state, cursor)
     elif binds:
         cursor.lam = min(left * lam, lam * (1 - 2.0**-52))  # However short, a step lowers lambda.
     else:
@@ -393,11 +390,13 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
 
 
 @step
-def _largest_bound(state: Floats) -> float:
+def _largest_bound(state: Floats, cursor: Any) -> float:
     """The lambda at which the first of the target's correlations touches its bound."""
-    lam = 0.0
+    lam = least = 0.0
+    if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
+        least = cursor.allowance + 8 * _noise(cursor, _target_size(state))
     for j in range(state.shape[1]):
-        if state[SIGN, j] == 0 and state[OVERSHOOT, j] > 0:
+        if state[SIGN, j] == 0 and state[OVERSHOOT, j] > least * state[NORM, j]:
             lam = max(lam, state[OVERSHOOT, j] / state[PENALTY, j])
     return lam
 
