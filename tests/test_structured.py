@@ -4,15 +4,16 @@ import pickle
 
 import numpy as np
 import pytest
-from checks.precise_structured import precise_coef
-from checks.precise_trend import precise_trend
-from checks.structured import assert_consistent, assert_matches_cvxpy, differences, incidence
-from checks.structured_problems import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
 import lars_path as lp
+
+from checks.precise_structured import precise_coef
+from checks.precise_trend import precise_trend
+from checks.structured import assert_consistent, assert_matches_cvxpy, differences, incidence
+from checks.structured_problems import FAMILIES
 
 EPS = np.finfo(float).eps
 close = np.testing.assert_allclose

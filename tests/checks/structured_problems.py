@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 import lars_path as lp
+
 from checks.structured import differences, incidence
 
 
