@@ -181,7 +181,8 @@ class Regression:
             return
         diagonal, tail, tau = lapack.dlarfg(len(work) - k, work[k, k], work[k + 1 :, k])
         normal = np.concatenate([np.zeros(k), [1.0], tail])
-        lapack.dlarf(normal, tau, work[:, k + 1 :], np.empty(work.shape[1]), overwrite_c=True)
+        rest = work[:, k + 1 :]
+        lapack.dlarf(normal, tau, rest, np.empty(rest.shape[1]), overwrite_c=True)
         work[k, k], work[k + 1 :, k] = diagonal, 0.0
 
 
