@@ -105,7 +105,7 @@ class GraphSolutions:
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
         y, weights = self.network[4:]
-        return self.graph.fuse(signs, y, weights, self.graph.spread(lam * signs))
+        return self.graph.fuse(signs, y, weights, self.graph.spread(lam * signs.astype(float)))
 
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """Route the gradient through the forest that the path had at `lam`."""
