@@ -477,7 +477,7 @@ class TestMemory:
         code = (
             "import sys, numpy; from lars_path.data.inputs import *\n"
             "read_features([[1]])[1].encode(numpy.ones(2, int)); read_vector([1], 'y', 1)\n"
-            "assert not {'narwhals', 'pandas', 'scipy.sparse'} & set(sys.modules)"
+            "assert not {'narwhals', 'pandas'} & set(sys.modules)"
         )
         subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -26,7 +26,7 @@ def show(value: Any) -> str:
 
 
 def is_sparse(data: Any) -> bool:
-    """Tell a SciPy sparse matrix or array, without the cost of importing scipy.sparse."""
+    """Tell a SciPy sparse matrix or array."""
     return hasattr(type(data), "tocsc")
 
 

@@ -71,19 +71,8 @@ class Path(Frozen, ABC):
         """The weighted residual sum of squares at each of `lambdas`."""
 
     @abstractmethod
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute the optimality conditions from the data.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """The worst relative violation of the optimality conditions on this data."""
 
     @abstractmethod
     def _solve(self, s: Floats, mode: str) -> Floats:
@@ -237,6 +226,25 @@ class Path(Frozen, ABC):
         if changes := self._changes():
             columns["then"] = [changes.get(k, "") for k in range(count)]
         return Table(columns, self._heading())
+
+    def check(self, X: Any = None, y: Any = None) -> float:
+        """Recompute the optimality conditions from the data, at each of `lambdas`.
+
+        A piecewise-linear path is also checked between its knots.
+
+        Parameters
+        ----------
+        X, y
+            The data that the path was fitted to. For a signal, ``check(y)`` will do, and for a
+            trend filter also ``check(x, y)``.
+
+        Returns
+        -------
+        float
+            The worst violation, relative to the largest lambda, or to the largest correlation
+            with y for ridge and for least-squares fits. Rounding gives about 1e-14.
+        """
+        return self._check(X, y)
 
     def plot(self, xvar: XVar | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the standardised coefficients along the path.

@@ -79,19 +79,8 @@ class CurvedPath(Path):
         """Each lambda where the model changes. Its `step` is the last grid point not below it."""
         return self._events(iter(self._search.knots))
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute the optimality conditions from the data, at each of `lambdas`.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute the optimality conditions from the data, at each of `lambdas`."""
         problem = prepare_again(X, y, self._setup.spec)
         design, (restated, worst) = problem.design, self._restate(self._listed(), problem)
         order, _, penalty = self._grouping.arrange(np.ones(design.n_columns, dtype=bool))

@@ -50,19 +50,8 @@ class DiscretePath(Path):
         """The weighted residual sum of squares at each step."""
         return read_only(self._rss + (np.nan if np.isnan(self._setup.total_squares) else 0.0))
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute from the data the normal equations that each model must satisfy.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest of Z'y. Rounding gives about 1e-14.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute from the data the normal equations that each model must satisfy."""
         problem = prepare_again(X, y, self._setup.spec)
         design = problem.design
         coefs, fault = self._restate(self._models, problem)

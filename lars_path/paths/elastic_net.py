@@ -50,19 +50,8 @@ class ElasticNetPath(LinearPath):
         """
         return self._naive.relaxed()
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute the optimality conditions of the coefficients before any rescaling.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute the optimality conditions of the coefficients before any rescaling."""
         return self._naive.check(X, y)
 
     def _knots(self, steps: Indices) -> Floats:

@@ -64,19 +64,8 @@ class LarsPath(LinearPath):
         """
         return RelaxedPath(self, self._core)
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute the optimality conditions from the data, at every knot and on every segment.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda. Rounding gives about 1e-14.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute the optimality conditions at every knot and on every segment."""
         problem = prepare_again(X, y, self._setup.spec)
         coefs, fault = self._restate(self._traced.coefs, problem)
         knots = self._traced._replace(coefs=coefs)

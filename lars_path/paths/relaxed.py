@@ -42,19 +42,8 @@ class RelaxedPath(Path):
         """The weighted residual sum of squares of the refit at each knot."""
         return read_only(self._at_knots.rss)
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute each refit's normal equations from the data.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest correlation with y.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute each refit's normal equations from the data."""
         problem = prepare_again(X, y, self._setup.spec)
         design, (coefs, fault) = problem.design, self._restate(self._listed(), problem)
         correlations = design.correlate(design.residuals(coefs, self._used), self._used)

@@ -142,19 +142,8 @@ class RidgePath(Path):
         )  # fmt: skip
         return _name_top_axis(ax)
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute Z'(y - Z b) = lambda v b from the data, at each of `lambdas`.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest of Z'y. Rounding gives about 1e-14.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute Z'(y - Z b) = lambda v b from the data, at each of `lambdas`."""
         problem = prepare_again(X, y, self._setup.spec)
         design = problem.design
         coefs, fault = self._restate(self._listed(), problem)

@@ -16,7 +16,7 @@ _REORDER = {"reassoc", "contract"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls: cached on disk, and without the GIL."""
+    """Compile a function that Python calls, or that allocates: cached, and without the GIL."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -35,5 +35,7 @@ def summing_step(function: Function) -> Function:
 
 
 def _inner(function: Function, **options: Any) -> Function:
-    options |= {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    # A step allocates nothing, so it need not count references to the arrays that it is lent.
+    options |= {"_nrt": False, "error_model": "numpy"}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

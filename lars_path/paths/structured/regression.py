@@ -36,19 +36,8 @@ class StructuredRegressionPath(StructuredPath):
         rss = np.square(self._core.residuals(self._listed(), self._used)).sum(axis=1)
         return read_only(rss * np.nan if np.isnan(self._setup.total_squares) else rss)
 
-    def check(self, X: Any, y: Any = None) -> float:
-        """Recompute the optimality conditions from the data, at every knot and on every segment.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda. Rounding gives 1e-14 or less.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute the optimality conditions at every knot and on every segment."""
         problem = prepare_again(X, y, self._setup.spec)
         design = problem.design.compact()
 

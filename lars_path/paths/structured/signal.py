@@ -153,20 +153,8 @@ class SignalPath(StructuredPath):
         """
         return cast(SignalModel, self.at(s, mode)).plot(ax=ax)
 
-    def check(self, X: Any = None, y: Any = None) -> float:
-        """Recompute the optimality conditions from the data, at every knot and on every segment.
-
-        Parameters
-        ----------
-        X, y
-            The data that the path was fitted to: ``check(y)`` or ``check(None, y)``, or for a
-            trend filter also ``check(x, y)``.
-
-        Returns
-        -------
-        float
-            The worst violation, relative to the largest lambda. Rounding gives 1e-14 or less.
-        """
+    def _check(self, X: Any, y: Any) -> float:
+        """Recompute the optimality conditions at every knot and on every segment."""
         values, weights = self._read_again(*((None, X) if y is None else (X, y))).pooled()
         count, splits = len(self.lambdas), 0.0
         steps, sizes = np.arange(count), weights * np.abs(values).max()

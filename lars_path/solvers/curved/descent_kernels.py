@@ -95,7 +95,7 @@ def _objective(state: Floats, bounds: Indices, terms: Floats) -> float:
     return total + 0.5 * _inner(state[first:], state[first:])
 
 
-@step
+@kernel
 def _mixing_weights(products: Floats, count: int, weights: Floats) -> None:
     """Weights that sum to one and minimise ``w' products w``, by a damped elimination."""
     system = np.empty((count, count))

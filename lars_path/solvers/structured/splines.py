@@ -71,7 +71,7 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
     return breaks
 
 
-@step
+@kernel
 def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: Space) -> None:
     """Reduce the weighted basis to a band, and y with it, by Gentleman's (1973) rotations."""
     piece, basis, _, band, work = space
