@@ -192,22 +192,25 @@ def settings_for(peer, row, ours):
     return row.settings | ({"knots": int(ours["note"].split()[0])} if peer == "r_lars" else {})
 
 
-def time_process(python, who, repeats, **environment):
-    command, times = [python, "-c", f"{SMALL_PROBLEM}; {FIRST_ANSWER[who]}"], []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        if subprocess.run(command, env=os.environ | environment, capture_output=True).returncode:
-            return {"note": "missing"}
-        times.append(time.perf_counter() - start)
-    return {"seconds": float(np.median(times))}
+def time_process(who, **environment):
+    python = PEER_PYTHON if who == "skglm" else sys.executable
+    command, start = [python, "-c", f"{SMALL_PROBLEM}; {FIRST_ANSWER[who]}"], time.perf_counter()
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True)
+    return np.nan if done.returncode else time.perf_counter() - start
 
 
 def run_start_up():
-    with tempfile.TemporaryDirectory() as cache:
-        cold = time_process(sys.executable, "ours", 1, NUMBA_CACHE_DIR=cache)
-        warm = time_process(sys.executable, "ours", 5, NUMBA_CACHE_DIR=cache)
-    report("start, cached", warm, {"sklearn": time_process(sys.executable, "sklearn", 5)}, 1)
-    report("start, compiling", cold, {"skglm": time_process(PEER_PYTHON, "skglm", 3)}, 1)
+    rounds = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            ours = [time_process("ours", NUMBA_CACHE_DIR=cache) for _ in range(2)]
+        rounds.append([*ours, time_process("skglm"), time_process("sklearn")])
+    cold, warm, skglm, sklearn = (
+        {"note": "missing"} if np.isnan(seconds) else {"seconds": seconds}
+        for seconds in np.median(rounds, axis=0)
+    )
+    report("start, cached", warm, {"sklearn": sklearn}, 1)
+    report("start, compiling", cold, {"skglm": skglm}, 1)
 
 
 def describe(result):

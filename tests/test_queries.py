@@ -60,6 +60,13 @@ def test_df_gives_the_first_model_of_that_size(path):
     assert [path.at(k, "df").df for k in range(11)] == list(range(11))
 
 
+def test_many_queries_equal_single_ones(path):
+    fractions = np.linspace(0, 1, 300)
+    singles = np.array([path.coef(s) for s in fractions])
+    assert_allclose(path.coef(fractions), singles, rtol=0, atol=1e-13)
+    assert_array_equal(path.coef(fractions) == 0, singles == 0)
+
+
 def test_shapes(path, diabetes):
     X = diabetes[0]
     assert path.coef(0.5).shape == (10,)

@@ -1,6 +1,6 @@
 """A dense X, standardised a tile at a time so that it is never copied whole."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
+
+# Whether X is stored by columns. With None for no, Numba compiles only the loops that X needs.
+Orientation = Literal[True] | None
 
 _SINGLE_ROUNDING = 2.0**-24
 _RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accurate.
@@ -77,9 +80,9 @@ def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
     return ColumnSums(sums[0], sums[1], sums[2], sums[3], sums[4])
 
 
-def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
-    """X or its transpose, read-only and C-ordered, so that one compiled kernel serves."""
-    transposed = not matrix.flags.c_contiguous
+def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], Orientation]:
+    """X or its transpose, read-only and C-ordered."""
+    transposed: Orientation = None if matrix.flags.c_contiguous else True
     values = np.asarray(matrix.T if transposed else matrix).view()
     values.flags.writeable = False
     return values, transposed
@@ -87,7 +90,12 @@ def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
 
 @kernel
 def _sum_about_mean(
-    values: NDArray[Any], transposed: bool, roots: Floats, y: Floats, weight: float, sums: Floats
+    values: NDArray[Any],
+    transposed: Orientation,
+    roots: Floats,
+    y: Floats,
+    weight: float,
+    sums: Floats,
 ) -> None:
     """Fill `sums` with the fields of ColumnSums. Its last four rows hold their subtotals."""
     n, p = len(y), sums.shape[1]
@@ -95,29 +103,27 @@ def _sum_about_mean(
     while roots[first] == 0:
         first += 1
     for j in range(p):
-        sums[0, j] = values[j, first] if transposed else values[first, j]
+        sums[0, j] = values[first, j] if transposed is None else values[j, first]
 
     # A few rows put the origin near the mean. If they mislead, the whole pass corrects them.
-    stop = min(first + 16, n)
-    _sum_rows(values, transposed, roots, y, first, stop, sums)
-    seen = 0.0
-    for i in range(first, stop):
-        seen += roots[i] ** 2
-    top: Any = np.intp(0)  # For a literal, the step would be compiled again.
-    for _ in range(2):
-        for j in range(p):
-            sums[0, j] += sums[1, j] / seen
-        _sum_rows(values, transposed, roots, y, top, n, sums)
-        seen, cancels = weight, False
+    start, stop, seen = first, min(first + 16, n), 0.0
+    for i in range(start, stop):
+        seen += roots[i] * roots[i]
+    for round_ in range(3):
+        _sum_rows(values, transposed, roots, y, start, stop, sums)
+        cancels = False
         for j in range(p):
             cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]
-        if not cancels:
+        if round_ == 2 or (round_ == 1 and not cancels):
             return
+        for j in range(p):
+            sums[0, j] += sums[1, j] / seen
+        start, stop, seen = 0, n, weight
 
 
 @summing_step
 def _sum_rows(
-    values: NDArray[Any], transposed: bool, roots: Floats, y: Floats, start: int, stop: int,
+    values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, start: int, stop: int,
     sums: Floats,
 ) -> None:  # fmt: skip
     """With d = sqrt(w) (x - origin), sum d sqrt(w), d^2, d y and |d| over these rows."""
@@ -127,7 +133,7 @@ def _sum_rows(
         sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0.0
     for begin in range(start, stop, _RUN):
         end = min(begin + _RUN, stop)
-        if transposed:
+        if transposed is not None:
             for j in range(p):
                 total = squares = cross = spread = 0.0
                 for i in range(np.uintp(begin), np.uintp(end)):
@@ -154,12 +160,12 @@ def _sum_rows(
 
 @kernel
 def _fill_tile(
-    values: NDArray[Any], transposed: bool, start: int, index: Indices, origin: Floats,
+    values: NDArray[Any], transposed: Orientation, start: int, index: Indices, origin: Floats,
     offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],
 ) -> None:  # fmt: skip
     """Write the standardised rows from `start` on, indexed as `values` is."""
     first = np.uintp(start)  # Unsigned indices need no test for wrapping round.
-    if transposed:
+    if transposed is not None:
         for k in range(len(index)):
             j = index[k]
             near, rest, factor = origin[j], offset[j], multiplier[j]

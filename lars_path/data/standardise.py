@@ -114,14 +114,15 @@ def _scale(
     for j in range(len(origin)):
         offset = total[j] / weight
         centred = max(squares[j] - total[j] * offset, 0.0)
-        plain = centred if intercept else centred + weight * (origin[j] + offset) ** 2
+        mean = origin[j] + offset
+        plain = centred if intercept else centred + weight * mean * mean
         is_zero = spread[j] == 0 and (intercept or origin[j] == 0)
-        if not (is_zero or (SMALLEST**2 <= plain <= LARGEST**2 and spread[j] < np.inf)):
+        if not (is_zero or (SMALLEST <= np.sqrt(plain) <= LARGEST and spread[j] < np.inf)):
             return j
         measure = centred if by_deviation else plain
         multiplier = 0.0 if measure == 0 else (1 / np.sqrt(measure) if standardize else 1.0)
         out[0, j], out[1, j] = (origin[j], offset) if intercept else (0.0, 0.0)
         out[2, j] = multiplier
-        out[3, j] = plain * multiplier**2
+        out[3, j] = plain * multiplier * multiplier
         out[4, j] = (cross[j] + origin[j] * response_total) * multiplier
     return -1

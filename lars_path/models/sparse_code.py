@@ -18,7 +18,7 @@ from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
 from lars_path.solvers.homotopy.trace import Rules
 
-_BLOCK = 2**16  # Coefficients found by one task: a few milliseconds' work, as a rule.
+_BLOCK = 2**17  # Coefficients found by one task: a few milliseconds' work, as a rule.
 _MOST_SHARED = 4096  # Columns of a shared Gram matrix, which then takes 134 MB.
 _GRAM_COST = 100  # Columns whose inner products cost about as much as one path without them.
 

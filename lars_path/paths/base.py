@@ -16,6 +16,7 @@ from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.table import Table
+from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 
@@ -126,7 +127,7 @@ class Path(Frozen, ABC):
         ndarray of shape (p,) for a scalar `s`, and (len(s), p) for a sequence
         """
         values, is_scalar = read_query(s, mode)
-        coefs = self._in_user_units(self._solve(values, mode))
+        coefs = self._coefs_at(values, mode)
         return coefs[0] if is_scalar else coefs
 
     def intercept(self, s: Any, mode: Mode = "fraction") -> Any:
@@ -311,6 +312,10 @@ class Path(Frozen, ABC):
         """The standardised coefficients at the listed points."""
         return self._solve(np.arange(len(self.lambdas), dtype=float), "step")
 
+    def _coefs_at(self, s: Floats, mode: str) -> Floats:
+        """The coefficients of all the columns, in the units of X."""
+        return self._in_user_units(self._solve(s, mode))
+
     def _supports(self) -> np.ndarray:
         """Row 0: the used columns active at the start. Row k: those active after point k - 1."""
         return self._listed() != 0
@@ -373,7 +378,9 @@ class Path(Frozen, ABC):
 
     def _intercepts(self, standardised: Floats) -> Floats:
         setup, used = self._setup, self._used
-        return setup.response_mean - standardised @ (setup.centre[used] * setup.multiplier[used])
+        return setup.response_mean - product(
+            standardised, setup.centre[used] * setup.multiplier[used]
+        )
 
     def _predict(self, matrix: Any, standardised: Floats) -> Floats:
         coefs = standardised * self._setup.multiplier[self._used]

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from lars_path.data.design import slices
 from lars_path.paths.base import Path, Profile
@@ -13,6 +14,8 @@ from lars_path.runtime.types import Floats, Indices
 
 # A place on a path: the knot before it, and the share of the way from there to the next.
 Places = tuple[Indices, Floats]
+
+_MANY = 256  # Queries.
 
 
 class LinearPath(Path):
@@ -40,6 +43,17 @@ class LinearPath(Path):
             change *= shares[:, None]
             coefs += change
         return coefs
+
+    def _coefs_at(self, s: Floats, mode: str) -> Floats:
+        """Many queries take one sparse product, which writes the result once and not six times."""
+        if len(s) < max(_MANY, len(self.lambdas)) or len(self._used) < len(self._setup.multiplier):
+            return super()._coefs_at(s, mode)
+        (steps, shares), knots = self._locate(s, mode), self._in_user_units(self._listed())
+        terms = np.vstack([knots, np.diff(knots, axis=0, append=knots[-1:])])
+        weights = np.column_stack([np.ones(len(s)), shares]).ravel()
+        rows = np.column_stack([steps, steps + len(knots)]).ravel()
+        starts = np.arange(0, len(rows) + 1, 2)
+        return sparse.csr_array((weights, rows, starts), shape=(len(s), len(terms))) @ terms
 
     def _describe(self, s: float, mode: str) -> Fit:
         (step,), (share,) = self._locate(np.array([s]), mode)

@@ -34,6 +34,11 @@ def summing_step(function: Function) -> Function:
     return _inner(function, fastmath=_REORDER)
 
 
+def inlined(function: Function) -> Function:
+    """Paste a `step` into its callers. Every level of calls optimises all below it once more."""
+    return _inner(function, inline="always")
+
+
 def _inner(function: Function, **options: Any) -> Function:
     # A step allocates nothing, so it need not count references to the arrays that it is lent.
     options |= {"_nrt": False, "error_model": "numpy"}

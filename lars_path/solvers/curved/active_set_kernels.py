@@ -36,19 +36,38 @@ def _add_multiple(target: Floats, factor: float, source: Floats, count: int) -> 
         target[i] += factor * source[i]
 
 
-@step
+@summing_step
 def _solve_lower(factor: Floats, x: Floats, size: int) -> None:
-    """Overwrite x with the solution of R' x = x."""
-    for i in range(size):
-        x[i] /= factor[i, i]
-        _add_multiple(x[i + 1 :], -x[i], factor[i, i + 1 :], size - i - 1)
+    """Overwrite x with the solution of R' x = x, four rows of R at a time."""
+    for top in range(0, size, 4):
+        end = min(top + 4, size)
+        for i in range(top, end):
+            x[i] /= factor[i, i]
+            for j in range(i + 1, end):
+                x[j] -= x[i] * factor[i, j]
+        if end < size:
+            a, b, c, d = factor[top], factor[top + 1], factor[top + 2], factor[top + 3]
+            at_a, at_b, at_c, at_d = x[top], x[top + 1], x[top + 2], x[top + 3]
+            for k in range(np.uintp(end), np.uintp(size)):
+                x[k] -= at_a * a[k] + at_b * b[k] + at_c * c[k] + at_d * d[k]
 
 
-@step
+@summing_step
 def _solve_upper(factor: Floats, x: Floats, size: int) -> None:
-    """Overwrite x with the solution of R x = x."""
-    for i in range(size - 1, -1, -1):
-        x[i] = (x[i] - _dot(factor[i, i + 1 :], x[i + 1 :], size - i - 1)) / factor[i, i]
+    """Overwrite x with the solution of R x = x, four rows of R at a time."""
+    for top in range((size - 1) // 4 * 4, -1, -4):
+        end = min(top + 4, size)
+        if end < size:
+            a, b, c, d = factor[top], factor[top + 1], factor[top + 2], factor[top + 3]
+            at_a, at_b, at_c, at_d = x[top], x[top + 1], x[top + 2], x[top + 3]
+            for k in range(np.uintp(end), np.uintp(size)):
+                at_a, at_b = at_a - a[k] * x[k], at_b - b[k] * x[k]
+                at_c, at_d = at_c - c[k] * x[k], at_d - d[k] * x[k]
+            x[top], x[top + 1], x[top + 2], x[top + 3] = at_a, at_b, at_c, at_d
+        for i in range(end - 1, top - 1, -1):
+            for j in range(i + 1, end):
+                x[i] -= factor[i, j] * x[j]
+            x[i] /= factor[i, i]
 
 
 @step

@@ -27,8 +27,8 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, step, summing_step
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.compile import inlined, kernel, step, summing_step
+from lars_path.runtime.types import EPS, Floats, Indices
 
 LASSO, LAR, STAGEWISE, STEPWISE = range(4)
 
@@ -82,6 +82,7 @@ BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
 MAX_INFLATION = 1e6
 # A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
 _ALLOWANCE = 1e-12
+_TIED = -(2.0**52)  # Plus a position, odds that put ties first and in column order.
 
 
 @kernel
@@ -96,7 +97,7 @@ def begin(
         state[PENALTY, j], state[POSITION, j] = penalty[j], positions[j]
         for k in range(2):
             seed = seed * 48271 % 2147483647  # Lehmer's generator, scaled to unit variance below.
-            state[PROBE + k, j] = (seed / 2147483647 - 0.5) * 12**0.5 / norm if norm else 0.0
+            state[PROBE + k, j] = (seed / 2147483647 - 0.5) * np.sqrt(12.0) / norm if norm else 0.0
             state[PROBE_IMAGE + k, j] = ridge[j] * state[PROBE + k, j]
     _add_probe_images(state, gram)
     _reset(state, cursors[0], correlations)
@@ -142,13 +143,13 @@ def walk(
     """
     cursor = cursors[0]
     while cursor.n_knots < len(knots):
-        j = cursor.event = _next_event(state, cursor)
+        j = _next_event(state, cursor)
         if state[ODDS, j] < 0:
-            _turn_heading(state, j)
+            j = cursor.event = _break_tie(state, j)
             if cursor.n_entered + cursor.n_left == len(pending):
                 return NEEDS_FLUSH if cursor.has_tableau else NEEDS_PIVOT
             cursor.n_tied += 1
-            if is_cycling(cursor.n_tied, state) or not pivot(tableau, pending, state, cursors, j):
+            if _is_cycling(cursor.n_tied, state) or not _pivot(tableau, pending, state, cursor, j):
                 return UNSAFE
             continue
         if _has_too_many_features(state, cursor):
@@ -195,7 +196,7 @@ def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bou
         is_alone = j >= 0 and cursor.lam < BEFORE_START
         j = j if j >= 0 else _next_event(state, cursor)
         if state[ODDS, j] < 0:
-            _turn_heading(state, j)
+            j = _break_tie(state, j)
         else:
             if bound < np.inf and cursor.lam < BEFORE_START:
                 cursor.stop_lambda = cursor.lam * _share_left_at_norm(state, bound)
@@ -204,7 +205,7 @@ def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bou
                 return not _has_drifted(state, cursor)
             if not is_alone:  # The order of the pivots is for the rule on ties to say.
                 continue
-        if not pivot(gram, pending, state, cursors, j):
+        if not _pivot(gram, pending, state, cursor, j):
             return False
     return False
 
@@ -241,25 +242,21 @@ def _share_left_at_norm(state: Floats, bound: float) -> float:
 # Finding the next event
 
 
-@step
+@inlined
 def _next_event(state: Floats, cursor: Any) -> int:
     """The variable whose constraint binds first. Its odds are inf if none does."""
     _weigh_constraints(state, cursor)
     odds = state[ODDS]
-    first, least = 0, np.inf
+    first, least = np.intp(0), np.inf  # For a literal, `_break_tie` would be compiled again.
     for j in range(len(odds)):
         if odds[j] < least:
             first, least = j, odds[j]
-    return first
+    return int(first)
 
 
 @step
 def _weigh_constraints(state: Floats, cursor: Any) -> None:
-    """Fill in every overshoot, in units of correlation, and the odds.
-
-    Tied constraints get negative odds. Those of an exit are -1 / (the share by which the heading
-    can turn), and those of an entry are above -1, in column order.
-    """
+    """Fill in every overshoot and odds, in units of correlation."""
     lam, positive, stagewise = cursor.lam, cursor.positive != 0, cursor.method == STAGEWISE
     may_leave = stagewise or cursor.method == LASSO
     tie_if_active = _noise(cursor, cursor.size)
@@ -274,7 +271,6 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
             slack = lam * penalty - (correlation if target > 0 else -correlation)
             overshoot = target if positive else abs(target)
             inflation = square / abs(diagonal)
-            if_tied = -1 / (position + 2)
         else:
             # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
             limit = coef if stagewise else 0.0
@@ -282,13 +278,11 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
             is_bound = may_leave & ((penalty > 0) | positive)
             overshoot = sign * (limit - target) * square if is_bound else 0.0
             inflation = -diagonal * square
-            room = sign * state[HEADING, j] * square
-            if_tied = -1 - overshoot / room if room > 0 else -1e300 / (position + 1)
         tie = (tie_if_not if sign == 0 else tie_if_active) * norm
         matters = overshoot > _doubt(inflation, noise, allowance) * norm
         # Of two constraints that bind together, the steeper says more precisely where. Padding
         # the slack with its rounding error puts that one first (Harris 1973).
-        odds = (slack + tie) / overshoot if slack > tie else if_tied
+        odds = (slack + tie) / overshoot if slack > tie else _TIED + position
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
 
@@ -334,13 +328,21 @@ def _target_size(state: Floats) -> float:
 
 
 @step
-def _turn_heading(state: Floats, j: int) -> None:
-    """Turn the heading towards the target, as far as variable j's pivot allows."""
-    share = -1 / state[ODDS, j] if state[SIGN, j] != 0 else 1.0
+def _break_tie(state: Floats, first: int) -> int:
+    """Turn the heading, and return the variable to pivot: one that stops the turn, or `first`."""
+    j, share = first, np.inf
+    for i in range(state.shape[1]):
+        if state[ODDS, i] < 0 and state[SIGN, i] != 0:
+            room = max(state[SIGN, i] * state[HEADING, i], 0.0) * state[NORM, i] * state[NORM, i]
+            turn = room / (room + state[OVERSHOOT, i])
+            if turn < share or (turn == share and state[ODDS, i] < state[ODDS, j]):
+                j, share = i, turn
+    share = min(share, 1.0)
     for i in range(state.shape[1]):
         direction = (state[TARGET, i] - state[COEF, i]) * abs(state[SIGN, i])
         state[HEADING, i] += share * (direction - state[HEADING, i])
     state[HEADING, j] = 0.0
+    return j
 
 
 @step
@@ -357,7 +359,7 @@ def _has_too_many_features(state: Floats, cursor: Any) -> bool:
 # Moving to it
 
 
-@step
+@inlined
 def _advance(state: Floats, cursor: Any, j: int) -> float:
     """Move to where variable j's constraint binds. Return the fall in the sum of squares."""
     lam, odds = cursor.lam, state[ODDS, j]
@@ -371,7 +373,7 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
     if jumps:
         cursor.lam = _largest_bound(state, cursor)
     elif binds:
-        cursor.lam = min(left * lam, lam * (1 - 2.0**-52))  # However short, a step lowers lambda.
+        cursor.lam = min(left * lam, lam * (1 - EPS))  # However short, a step lowers lambda.
     else:
         cursor.lam = cursor.stop_lambda
         left, gone = cursor.lam / lam, (lam - cursor.lam) / lam
@@ -453,22 +455,29 @@ def _has_drifted(state: Floats, cursor: Any) -> bool:
 # Changing the active set
 
 
-@kernel
 def is_cycling(n_tied: int, state: Floats) -> bool:
     """Whether a tie has taken so many pivots that rounding must be steering them."""
     return n_tied > 1000 + 200 * state.shape[1]
 
 
+_is_cycling = inlined(is_cycling)
+
+
 @kernel
 def pivot(tableau: Floats, pending: Floats, state: Floats, cursors: Any, j: int) -> bool:
+    """Take a pivot on Python's behalf."""
+    return _pivot(tableau, pending, state, cursors[0], j)
+
+
+@inlined
+def _pivot(tableau: Floats, pending: Floats, state: Floats, cursor: Any, j: int) -> bool:
     """Let variable j enter or leave. Return False if the Gram matrix cannot be trusted with it.
 
     The tableau (see tableau.py) changes by a rank-one term, which only joins the `pending` ones:
     those of entries from the front, those of exits from the back.
     """
-    cursor = cursors[0]
     enters, diagonal = state[SIGN, j] == 0, state[DIAGONAL, j]
-    if enters and diagonal * MAX_INFLATION <= state[NORM, j] ** 2:
+    if enters and diagonal * MAX_INFLATION <= state[NORM, j] * state[NORM, j]:
         return False
     slot = cursor.n_entered if enters else len(pending) - 1 - cursor.n_left
     column = pending[slot]
