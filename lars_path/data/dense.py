@@ -90,13 +90,9 @@ def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], Orientation]:
 
 @kernel
 def _sum_about_mean(
-    values: NDArray[Any],
-    transposed: Orientation,
-    roots: Floats,
-    y: Floats,
-    weight: float,
+    values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, weight: float,
     sums: Floats,
-) -> None:
+) -> None:  # fmt: skip
     """Fill `sums` with the fields of ColumnSums. Its last four rows hold their subtotals."""
     n, p = len(y), sums.shape[1]
     first = 0

@@ -378,9 +378,8 @@ class Path(Frozen, ABC):
 
     def _intercepts(self, standardised: Floats) -> Floats:
         setup, used = self._setup, self._used
-        return setup.response_mean - product(
-            standardised, setup.centre[used] * setup.multiplier[used]
-        )
+        centres = setup.centre[used] * setup.multiplier[used]
+        return setup.response_mean - product(standardised, centres)
 
     def _predict(self, matrix: Any, standardised: Floats) -> Floats:
         coefs = standardised * self._setup.multiplier[self._used]

@@ -247,11 +247,12 @@ def _next_event(state: Floats, cursor: Any) -> int:
     """The variable whose constraint binds first. Its odds are inf if none does."""
     _weigh_constraints(state, cursor)
     odds = state[ODDS]
-    first, least = np.intp(0), np.inf  # For a literal, `_break_tie` would be compiled again.
+    first: Any = np.intp(0)  # For a literal, `_break_tie` would be compiled again.
+    least = np.inf
     for j in range(len(odds)):
         if odds[j] < least:
             first, least = j, odds[j]
-    return int(first)
+    return first
 
 
 @step
