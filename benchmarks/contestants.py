@@ -5,7 +5,6 @@ result. It may also return a function that turns that result into a note, such a
 """
 
 import json
-import resource
 import sys
 import time
 import warnings
@@ -309,7 +308,8 @@ def main(name, folder, settings):
     made = globals()[name](**data, **json.loads(settings))
     call, note = made if isinstance(made, tuple) else (made, lambda _: "")
     seconds, result = median_time(call)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Unlike ru_maxrss, this does not inherit the peak of the parent process.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
     print(json.dumps({"seconds": seconds, "megabytes": peak, "note": note(result)}))
 
 

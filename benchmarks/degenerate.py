@@ -38,7 +38,8 @@ def report(name, shape):
     # A Gaussian path may end sooner. The rest of it is then charged at its mean cost per knot.
     cost = seconds / (plain_seconds * steps / (len(reached.lambdas) - 1))
     cells = [name, "{} x {}".format(*shape), steps + 1, f"{violation(path, X, y):.0e}"]
-    print("", *cells, f"{1000 * seconds:.0f} ms", f"{cost:.1f}x", "", sep=" | ", flush=True)
+    cells += [f"{1000 * seconds:.0f} ms", f"{cost:.1f}x"]
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 if __name__ == "__main__":

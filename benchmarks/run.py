@@ -179,13 +179,27 @@ def run_row(row, timeout):
         ours = measure(row.ours, folder, row.settings, None)
         for peers, target in row.races:
             if isinstance(peers, float):
-                results = {"genlasso (stated)": {"seconds": peers}}
+                report(row.name, ours, {"genlasso (stated)": {"seconds": peers}}, target)
             else:
-                results = {
-                    peer: measure(peer, folder, settings_for(peer, row, ours), timeout)
-                    for peer in peers
-                }
-            report(row.name, ours, results, target)
+                report(row.name, *race(row, ours, peers, target, folder, timeout), target)
+
+
+def race(row, ours, peers, target, folder, timeout):
+    """Time the peers. A close race is run twice more, and each side keeps its median run."""
+
+    def run(peer):
+        return measure(peer, folder, settings_for(peer, row, ours), timeout)
+
+    results = {peer: run(peer) for peer in peers}
+    rival = min(peers, key=lambda peer: seconds_of(results[peer]))
+    if 1 / 1.6 < seconds_of(results[rival]) / ours["seconds"] / target < 1.6:
+        runs = [(ours, results[rival]), *((run(row.ours), run(rival)) for _ in range(2))]
+        ours, results[rival] = (sorted(side, key=seconds_of)[1] for side in zip(*runs, strict=True))
+    return ours, results
+
+
+def seconds_of(result):
+    return result.get("seconds", np.inf)
 
 
 def settings_for(peer, row, ours):

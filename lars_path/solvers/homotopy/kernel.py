@@ -43,7 +43,7 @@ SIGN = 3  # That of the correlation if active, else 0.
 DIAGONAL = 4  # The tableau's diagonal.
 PIVOTED = 5  # 1 if the variable has pivoted since the last flush.
 OVERSHOOT = 6  # 0 unless it exceeds rounding.
-ODDS = 7
+ODDS = 7  # If tied, -1 - POSITION.
 PENALTY = 8  # v
 NORM = 9  # sqrt(G_jj)
 POSITION = 10  # In the user's X.
@@ -82,7 +82,6 @@ BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
 MAX_INFLATION = 1e6
 # A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
 _ALLOWANCE = 1e-12
-_TIED = -(2.0**52)  # Plus a position, odds that put ties first and in column order.
 
 
 @kernel
@@ -142,10 +141,13 @@ def walk(
     the fall in the residual sum of squares in ledger[k].
     """
     cursor = cursors[0]
+    j, is_due = cursor.event, False
     while cursor.n_knots < len(knots):
-        j = _next_event(state, cursor)
-        if state[ODDS, j] < 0:
-            j = cursor.event = _break_tie(state, j)
+        is_alone = False
+        if not is_due:
+            j, is_due, is_alone = _choose(state, cursor)
+        if is_due:
+            cursor.event, is_due = j, False
             if cursor.n_entered + cursor.n_left == len(pending):
                 return NEEDS_FLUSH if cursor.has_tableau else NEEDS_PIVOT
             cursor.n_tied += 1
@@ -154,7 +156,7 @@ def walk(
             continue
         if _has_too_many_features(state, cursor):
             return TOO_MANY_FEATURES
-        gain = _advance(state, cursor, j)
+        gain, is_due = _advance(state, cursor, j), is_alone
         if cursor.has_tableau and _has_drifted(state, cursor):
             return DRIFTED
         k = cursor.n_knots
@@ -192,39 +194,18 @@ def _walk_to_end(gram: Floats, pending: Floats, state: Floats, cursors: Any, bou
     """Take the steps of `walk`, but keep only the last knot, and test only that for drift."""
     cursor = cursors[0]
     while cursor.n_entered + cursor.n_left < len(pending):
-        j = _lone_event(state, cursor)
-        is_alone = j >= 0 and cursor.lam < BEFORE_START
-        j = j if j >= 0 else _next_event(state, cursor)
-        if state[ODDS, j] < 0:
-            j = _break_tie(state, j)
-        else:
+        j, is_due, is_alone = _choose(state, cursor)
+        if not is_due:
             if bound < np.inf and cursor.lam < BEFORE_START:
                 cursor.stop_lambda = cursor.lam * _share_left_at_norm(state, bound)
             _advance(state, cursor, j)
             if cursor.lam <= cursor.stop_lambda:
                 return not _has_drifted(state, cursor)
-            if not is_alone:  # The order of the pivots is for the rule on ties to say.
+            if not is_alone:
                 continue
         if not _pivot(gram, pending, state, cursor, j):
             return False
     return False
-
-
-@step
-def _lone_event(state: Floats, cursor: Any) -> int:
-    """The variable whose constraint binds clearly before any other, or else -1."""
-    _weigh_constraints(state, cursor)
-    # Floats that are not negative sort as their bits do, and a search of integers vectorises.
-    bits, least = state.view(np.int64), np.iinfo(np.int64).max
-    for j in range(state.shape[1]):
-        least = min(least, bits[ODDS, j])
-    odds = float(np.int64(least).view(np.float64))
-    near = max(odds + 1e-8 * (1 + odds), 0.0)  # If any is tied already, all the ties.
-    count = found = 0
-    for j in range(state.shape[1]):
-        count += state[ODDS, j] <= near
-        found += j * (state[ODDS, j] <= near)
-    return found if count == 1 else -1
 
 
 @summing_step
@@ -243,16 +224,33 @@ def _share_left_at_norm(state: Floats, bound: float) -> float:
 
 
 @inlined
-def _next_event(state: Floats, cursor: Any) -> int:
-    """The variable whose constraint binds first. Its odds are inf if none does."""
+def _choose(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
+    """The next variable to pivot, whether that is now, and if not, whether it needs no new search.
+
+    If no constraint binds, its odds are inf.
+    """
     _weigh_constraints(state, cursor)
-    odds = state[ODDS]
-    first: Any = np.intp(0)  # For a literal, `_break_tie` would be compiled again.
-    least = np.inf
-    for j in range(len(odds)):
-        if odds[j] < least:
-            first, least = j, odds[j]
-    return first
+    j, is_alone = _next_event(state)
+    is_tied = state[ODDS, j] < 0
+    if is_tied:
+        j = _break_tie(state, j)
+    return j, is_tied, is_alone and cursor.method <= LAR and cursor.lam < BEFORE_START
+
+
+@step
+def _next_event(state: Floats) -> tuple[int, bool]:
+    """The variable of least odds, or the first that is tied, and whether it is clearly alone."""
+    # As integers, which vectorise, ties sort first, and then every float by its magnitude.
+    bits, count = state.view(np.int64), state.shape[1]
+    least = bits[ODDS, 0]
+    for j in range(count):
+        least = min(least, bits[ODDS, j])
+    odds = float(np.int64(least).view(np.float64))
+    first, n_near, near = count, 0, odds + 1e-8 * (1 + odds)
+    for j in range(count):
+        first = min(first, j if bits[ODDS, j] == least else count)
+        n_near += state[ODDS, j] <= near
+    return first, n_near == 1
 
 
 @step
@@ -283,7 +281,7 @@ def _weigh_constraints(state: Floats, cursor: Any) -> None:
         matters = overshoot > _doubt(inflation, noise, allowance) * norm
         # Of two constraints that bind together, the steeper says more precisely where. Padding
         # the slack with its rounding error puts that one first (Harris 1973).
-        odds = (slack + tie) / overshoot if slack > tie else _TIED + position
+        odds = (slack + tie) / overshoot if slack > tie else -1 - position
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
 
@@ -336,7 +334,7 @@ def _break_tie(state: Floats, first: int) -> int:
         if state[ODDS, i] < 0 and state[SIGN, i] != 0:
             room = max(state[SIGN, i] * state[HEADING, i], 0.0) * state[NORM, i] * state[NORM, i]
             turn = room / (room + state[OVERSHOOT, i])
-            if turn < share or (turn == share and state[ODDS, i] < state[ODDS, j]):
+            if turn < share or (turn == share and state[POSITION, i] < state[POSITION, j]):
                 j, share = i, turn
     share = min(share, 1.0)
     for i in range(state.shape[1]):
