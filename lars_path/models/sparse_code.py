@@ -94,7 +94,8 @@ def sparse_code(
         order.append(targets)
         n_bytes += part.data.nbytes + part.indices.nbytes
         require_memory(2 * n_bytes, "Joining the codes", "Code fewer columns of Y at a time.")
-    return sparse.hstack(parts, format="csc")[:, np.argsort(np.concatenate(order))]
+    codes, targets = sparse.hstack(parts, format="csc"), np.concatenate(order)
+    return codes[:, np.argsort(targets)] if (np.diff(targets) < 0).any() else codes
 
 
 def _read_level(s: Any, mode: str) -> float:
@@ -134,7 +135,7 @@ def _code_all(
 
 def _code_block(goal: Goal, responses: Floats) -> tuple[sparse.csc_array, np.ndarray]:
     codes, is_finished = solve_many(goal, responses)
-    return _as_columns(codes[is_finished]), is_finished
+    return _as_columns(codes if is_finished.all() else codes[is_finished]), is_finished
 
 
 def _code_one(goal: Goal, response: Floats) -> sparse.csc_array:

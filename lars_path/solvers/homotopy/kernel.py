@@ -382,12 +382,14 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
         for i in range(state.shape[1]):  # Held at 0 till now, to leave free variables no slack.
             state[CORRELATION, i] = state[START, i]
 
+    gain = _fall_to_target(state) * gone * (1 + left)  # (b' - b)'(c + c')
     _move(state, cursor, left, gone)
     if binds and state[SIGN, j] != 0:
         state[COEF, j] = 0.0
     elif binds:
         state[CORRELATION, j] = np.copysign(cursor.lam * state[PENALTY, j], state[TARGET, j])
-    return _settle(state, cursor, left, gone)
+    cursor.size = min(_size(state), cursor.size_counted)
+    return gain
 
 
 @step
@@ -404,7 +406,7 @@ def _largest_bound(state: Floats, cursor: Any) -> float:
 
 @step
 def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
-    """Go the share `gone` of the way to the target. Leave each variable's gain in ODDS."""
+    """Go the share `gone` of the way to the target."""
     stagewise, is_lasso, positive = (
         cursor.method == STAGEWISE,
         cursor.method == LASSO,
@@ -414,7 +416,7 @@ def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
     allowance = cursor.allowance + 4 * noise
     for j in range(state.shape[1]):
         sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
-        coef, correlation, penalty = state[COEF, j], state[CORRELATION, j], state[PENALTY, j]
+        coef, penalty = state[COEF, j], state[PENALTY, j]
         moved = left * coef + gone * target
         # A coefficient within rounding of its limit is put on it, so that ties are exact.
         limit = coef if stagewise else 0.0
@@ -423,20 +425,28 @@ def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
         doubt = _doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
         moved = moved if distance * norm > doubt else limit
         state[COEF, j] = coef if sign == 0 else moved
-        state[CORRELATION, j] = left * correlation + (gone * target if sign == 0 else 0.0)
+    for j in range(state.shape[1]):
+        pull = state[TARGET, j] if state[SIGN, j] == 0 else 0.0
+        state[CORRELATION, j] = left * state[CORRELATION, j] + gone * pull
+    for j in range(state.shape[1]):
         state[HEADING, j] = 0.0
-        state[ODDS, j] = 0.0 if sign == 0 else (target - coef) * correlation
 
 
 @summing_step
-def _settle(state: Floats, cursor: Any, left: float, gone: float) -> float:
-    """Measure the new point. The sum of squares fell by (b' - b)'(c + c')."""
-    size = gain = 0.0
+def _fall_to_target(state: Floats) -> float:
+    """The fall in the sum of squares on going all the way: (target - b)'c over the active set."""
+    fall = 0.0
+    for j in range(state.shape[1]):
+        fall += (state[TARGET, j] - state[COEF, j]) * abs(state[SIGN, j]) * state[CORRELATION, j]
+    return fall
+
+
+@summing_step
+def _size(state: Floats) -> float:
+    size = 0.0
     for j in range(state.shape[1]):
         size += abs(state[COEF, j]) * state[NORM, j]
-        gain += state[ODDS, j]
-    cursor.size = min(size, cursor.size_counted)
-    return gain * gone * (1 + left)
+    return size
 
 
 @summing_step
