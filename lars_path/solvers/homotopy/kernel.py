@@ -86,10 +86,10 @@ _ALLOWANCE = 1e-12
 
 @kernel
 def begin(
-    state: Floats, cursors: Any, gram: Floats, squared_norms: Floats, correlations: Floats,
-    penalty: Floats, ridge: Floats, positions: Indices,
+    state: Floats, cursors: Any, squared_norms: Floats, correlations: Floats, penalty: Floats,
+    ridge: Floats, positions: Indices,
 ) -> None:  # fmt: skip
-    """Fill in the state before the first knot. If `gram` is empty, Z'Z w is left to the caller."""
+    """Fill in the state before the first knot, all but the Z'Z w in the probes' images."""
     seed = 1
     for j in range(state.shape[1]):
         state[NORM, j] = norm = np.sqrt(squared_norms[j] + ridge[j])
@@ -98,19 +98,7 @@ def begin(
             seed = seed * 48271 % 2147483647  # Lehmer's generator, scaled to unit variance below.
             state[PROBE + k, j] = (seed / 2147483647 - 0.5) * np.sqrt(12.0) / norm if norm else 0.0
             state[PROBE_IMAGE + k, j] = ridge[j] * state[PROBE + k, j]
-    _add_probe_images(state, gram)
     _reset(state, cursors[0], correlations)
-
-
-@summing_step
-def _add_probe_images(state: Floats, gram: Floats) -> None:
-    for j in range(len(gram)):
-        first = second = 0.0
-        for i in range(len(gram)):
-            first += gram[j, i] * state[PROBE, i]
-            second += gram[j, i] * state[PROBE + 1, i]
-        state[PROBE_IMAGE, j] += first
-        state[PROBE_IMAGE + 1, j] += second
 
 
 @step

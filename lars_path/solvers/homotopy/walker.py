@@ -93,7 +93,7 @@ class Walker:
         self._pending = np.empty((delay, variables.design.n_columns))
         self._matrix = _NO_MATRIX if point else variables.design.gram()
         self._owns_matrix = False
-        self.state = start_state(variables, cursors, self._matrix)
+        self.state = start_state(variables, cursors)
         if point and not self._resume_on_tableau(matrix):
             self._resume_on_qr()
 
@@ -239,14 +239,13 @@ class Walker:
         state[TARGET, basis.members] = coefs
 
 
-def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
-    """The kernel's state before the first knot. `gram` may be empty."""
+def start_state(variables: Variables, cursors: Any) -> Floats:
+    """The kernel's state before the first knot."""
     design, positions, penalty, ridge = variables
     state = np.empty((kernel.N_ROWS, design.n_columns))
     sums = design.squared_norms, design.correlations
-    kernel.begin(state, cursors, gram, *sums, penalty, ridge, positions)
-    if not gram.size:
-        state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
+    kernel.begin(state, cursors, *sums, penalty, ridge, positions)
+    state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
     return state
 
 
