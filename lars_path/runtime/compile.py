@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,3 +45,16 @@ def _inner(function: Function, **options: Any) -> Function:
     options |= {"_nrt": False, "error_model": "numpy"}
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _reinterpret(source: Any, target: Any) -> Any:
+    """A cast for kernels that keeps the bits. NumPy's `view` does that too, but compiles slowly."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(target))
+
+    return intrinsic(lambda typing_context, value: (target(source), emit))
+
+
+bits_of = _reinterpret(numba.float64, numba.int64)
+float_of = _reinterpret(numba.int64, numba.float64)

@@ -27,7 +27,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import inlined, kernel, step, summing_step
+from lars_path.runtime.compile import bits_of, float_of, inlined, kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
 
 LASSO, LAR, STAGEWISE, STEPWISE = range(4)
@@ -229,14 +229,13 @@ def _choose(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 def _next_event(state: Floats) -> tuple[int, bool]:
     """The variable of least odds, or the first that is tied, and whether it is clearly alone."""
     # As integers, which vectorise, ties sort first, and then every float by its magnitude.
-    bits, count = state.view(np.int64), state.shape[1]
-    least = bits[ODDS, 0]
+    count, least = state.shape[1], bits_of(state[ODDS, 0])
     for j in range(count):
-        least = min(least, bits[ODDS, j])
-    odds = float(np.int64(least).view(np.float64))
+        least = min(least, bits_of(state[ODDS, j]))
+    odds = float_of(least)
     first, n_near, near = count, 0, odds + 1e-8 * (1 + odds)
     for j in range(count):
-        first = min(first, j if bits[ODDS, j] == least else count)
+        first = min(first, j if bits_of(state[ODDS, j]) == least else count)
         n_near += state[ODDS, j] <= near
     return first, n_near == 1
 
