@@ -12,6 +12,7 @@ from lars_path.data.design import Design, slices
 from lars_path.data.options import read_choice, read_jobs
 from lars_path.data.responses import prepare_many
 from lars_path.paths.queries import read_query
+from lars_path.runtime.compile import kernel
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
@@ -143,8 +144,22 @@ def _code_one(goal: Goal, response: Floats) -> sparse.csc_array:
 
 
 def _as_columns(codes: Floats) -> sparse.csc_array:
-    """The transpose, made sparse several times faster than SciPy would."""
-    count, p = codes.shape
-    places = np.flatnonzero(codes != 0)
-    starts = np.searchsorted(places, p * np.arange(count + 1))
-    return sparse.csc_array((codes.take(places), places % p, starts), shape=(p, count))
+    """The transpose, made sparse many times faster than SciPy would, and without the GIL."""
+    return sparse.csc_array(_compress_rows(codes), shape=codes.shape[::-1])
+
+
+@kernel
+def _compress_rows(codes: Floats) -> tuple[Floats, Indices, Indices]:
+    """The non-zero values, their columns, and where each row starts among them."""
+    count = 0
+    for i in range(len(codes)):
+        for j in range(codes.shape[1]):
+            count += codes[i, j] != 0
+    values, columns = np.empty(count + 1), np.empty(count + 1, np.intp)
+    starts, k = np.zeros(len(codes) + 1, np.intp), np.uintp(0)
+    for i in range(len(codes)):
+        for j in range(codes.shape[1]):
+            values[k], columns[k] = codes[i, j], j  # Overwriting a zero is cheaper than a branch.
+            k += np.uintp(codes[i, j] != 0)
+        starts[i + 1] = k
+    return values[:count], columns[:count], starts

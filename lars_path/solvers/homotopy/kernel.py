@@ -42,16 +42,15 @@ TARGET = 2  # The target's coefficient if the variable is active, and its correl
 SIGN = 3  # That of the correlation if active, else 0.
 DIAGONAL = 4  # The tableau's diagonal.
 PIVOTED = 5  # 1 if the variable has pivoted since the last flush.
-OVERSHOOT = 6  # 0 unless it exceeds rounding.
-ODDS = 7  # If tied, -1 - POSITION.
-PENALTY = 8  # v
-NORM = 9  # sqrt(G_jj)
-POSITION = 10  # In the user's X.
-START = 11  # Z'y
-PROBE = 12  # Two random vectors w,
-PROBE_IMAGE = 14  # and G w for each.
-HEADING = 16  # A change in the active coefficients, while a tie is resolved.
-N_ROWS = 17
+ODDS = 6  # -1 if tied, and inf if the constraint never binds.
+PENALTY = 7  # v
+NORM = 8  # sqrt(G_jj)
+POSITION = 9  # In the user's X.
+START = 10  # Z'y
+PROBE = 11  # Two random vectors w,
+PROBE_IMAGE = 13  # and G w for each.
+HEADING = 15  # A change in the active coefficients, while a tie is resolved.
+N_ROWS = 16
 
 CURSOR = np.dtype(
     [
@@ -67,11 +66,14 @@ CURSOR = np.dtype(
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
         ("size_counted", float),  # A tableau's errors grow with the size. Those of QR need not.
+        ("inflation", float),  # The largest variance inflation factor of an active variable,
+        ("worst_inflation", float),  # and the largest since the tableau was made from the data.
         ("has_tableau", np.intp),
         ("is_symmetric", np.intp),  # Else only the tableau's upper triangle is kept.
         ("n_entered", np.intp),
         ("n_left", np.intp),
         ("n_tied", np.intp),  # Pivots since the last knot.
+        ("has_heading", np.intp),
         ("n_knots", np.intp),
         ("event", np.intp),
     ]
@@ -109,13 +111,13 @@ def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
         norm = state[NORM, j]
         state[COEF, j] = state[CORRELATION, j] = state[SIGN, j] = state[PIVOTED, j] = 0.0
         state[TARGET, j] = state[START, j] = correlations[j]
-        state[DIAGONAL, j], state[HEADING, j] = norm * norm, 0.0
+        state[DIAGONAL, j] = norm * norm
         largest, longest = max(largest, abs(correlations[j])), max(longest, norm)
     if _ALLOWANCE * largest > cursor.allowance * longest:
         cursor.allowance = _ALLOWANCE * largest / longest
     cursor.lam, cursor.size, cursor.size_counted = BEFORE_START, 0.0, np.inf
     cursor.has_tableau = cursor.is_symmetric = 1
-    cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.n_knots = 0
+    cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.has_heading = cursor.n_knots = 0
 
 
 @kernel
@@ -217,17 +219,73 @@ def _choose(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
     If no constraint binds, its odds are inf.
     """
-    _weigh_constraints(state, cursor)
+    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else cursor.size)
+    if _weigh_constraints(state, cursor, noise):
+        _dismiss_rounding(state, cursor, noise)
     j, is_alone = _next_event(state)
     is_tied = state[ODDS, j] < 0
     if is_tied:
-        j = _break_tie(state, j)
+        j = _break_tie(state, cursor)
     return j, is_tied, is_alone and cursor.method <= LAR and cursor.lam < BEFORE_START
 
 
 @step
+def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
+    """Fill in all the odds. Return whether some overshoot is so small that it may be rounding."""
+    lam, positive, method = cursor.lam, cursor.positive != 0, cursor.method
+    tie_if_active = _noise(cursor, cursor.size)
+    tie_if_not = _tie(cursor, tie_if_active, lam)
+    allowance, n_doubtful = cursor.allowance + 4 * noise, 0
+    for j in range(state.shape[1]):
+        slack, overshoot = _constraint(state, j, lam, positive, method)
+        norm = state[NORM, j]
+        tie = (tie_if_not if state[SIGN, j] == 0 else tie_if_active) * norm
+        # Of two constraints that bind together, the steeper says more precisely where. Padding
+        # the slack with its rounding error puts that one first (Harris 1973).
+        odds = (slack + tie) / overshoot if slack > tie else -1.0
+        matters = overshoot > noise * norm
+        state[ODDS, j] = odds if matters else np.inf
+        n_doubtful += matters & (overshoot <= allowance * norm)
+    return n_doubtful > 0
+
+
+@step
+def _constraint(
+    state: Floats, j: int, lam: float, positive: bool, method: int
+) -> tuple[float, float]:
+    """Variable j's slack and overshoot, in units of correlation."""
+    sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
+    coef, penalty, correlation = state[COEF, j], state[PENALTY, j], state[CORRELATION, j]
+    if sign == 0:
+        slack = lam * penalty - (correlation if target > 0 else -correlation)
+        return slack, target if positive else abs(target)
+    # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
+    limit = coef if method == STAGEWISE else 0.0
+    is_bound = ((method == LASSO) | (method == STAGEWISE)) & ((penalty > 0) | positive)
+    unit = sign * norm * norm
+    return (coef - limit) * unit, (limit - target) * unit if is_bound else 0.0
+
+
+@step
+def _overshoot(state: Floats, cursor: Any, j: int) -> float:
+    return _constraint(state, j, cursor.lam, cursor.positive != 0, cursor.method)[1]
+
+
+@step
+def _dismiss_rounding(state: Floats, cursor: Any, noise: float) -> None:
+    """Lift each constraint whose overshoot is in doubt."""
+    allowance = cursor.allowance + 4 * noise
+    for j in range(state.shape[1]):
+        if state[ODDS, j] < np.inf:
+            norm, diagonal = state[NORM, j], state[DIAGONAL, j]
+            inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
+            if _overshoot(state, cursor, j) <= _doubt(inflation, noise, allowance) * norm:
+                state[ODDS, j] = np.inf
+
+
+@step
 def _next_event(state: Floats) -> tuple[int, bool]:
-    """The variable of least odds, or the first that is tied, and whether it is clearly alone."""
+    """The variable of least odds, and whether it is clearly alone."""
     # As integers, which vectorise, ties sort first, and then every float by its magnitude.
     count, least = state.shape[1], bits_of(state[ODDS, 0])
     for j in range(count):
@@ -238,39 +296,6 @@ def _next_event(state: Floats) -> tuple[int, bool]:
         first = min(first, j if bits_of(state[ODDS, j]) == least else count)
         n_near += state[ODDS, j] <= near
     return first, n_near == 1
-
-
-@step
-def _weigh_constraints(state: Floats, cursor: Any) -> None:
-    """Fill in every overshoot and odds, in units of correlation."""
-    lam, positive, stagewise = cursor.lam, cursor.positive != 0, cursor.method == STAGEWISE
-    may_leave = stagewise or cursor.method == LASSO
-    tie_if_active = _noise(cursor, cursor.size)
-    tie_if_not = _tie(cursor, tie_if_active, lam)
-    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else cursor.size)
-    allowance = cursor.allowance + 4 * noise
-    for j in range(state.shape[1]):
-        sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
-        coef, penalty, diagonal = state[COEF, j], state[PENALTY, j], state[DIAGONAL, j]
-        correlation, position, square = state[CORRELATION, j], state[POSITION, j], norm * norm
-        if sign == 0:
-            slack = lam * penalty - (correlation if target > 0 else -correlation)
-            overshoot = target if positive else abs(target)
-            inflation = square / abs(diagonal)
-        else:
-            # A lasso coefficient may not cross zero. A stagewise one may not turn back at all.
-            limit = coef if stagewise else 0.0
-            slack = sign * (coef - limit) * square
-            is_bound = may_leave & ((penalty > 0) | positive)
-            overshoot = sign * (limit - target) * square if is_bound else 0.0
-            inflation = -diagonal * square
-        tie = (tie_if_not if sign == 0 else tie_if_active) * norm
-        matters = overshoot > _doubt(inflation, noise, allowance) * norm
-        # Of two constraints that bind together, the steeper says more precisely where. Padding
-        # the slack with its rounding error puts that one first (Harris 1973).
-        odds = (slack + tie) / overshoot if slack > tie else -1 - position
-        state[OVERSHOOT, j] = overshoot if matters else 0.0
-        state[ODDS, j] = odds if matters else np.inf
 
 
 def noise_at(cursor: Any, size: Any) -> Any:
@@ -314,20 +339,23 @@ def _target_size(state: Floats) -> float:
 
 
 @step
-def _break_tie(state: Floats, first: int) -> int:
-    """Turn the heading, and return the variable to pivot: one that stops the turn, or `first`."""
-    j, share = first, np.inf
+def _break_tie(state: Floats, cursor: Any) -> int:
+    """Turn the heading. Return the tied variable that stops the turn, or else the first."""
+    if not cursor.has_heading:
+        for i in range(state.shape[1]):
+            state[HEADING, i] = 0.0
+    j, share = -1, np.inf
     for i in range(state.shape[1]):
-        if state[ODDS, i] < 0 and state[SIGN, i] != 0:
+        if state[ODDS, i] < 0:
             room = max(state[SIGN, i] * state[HEADING, i], 0.0) * state[NORM, i] * state[NORM, i]
-            turn = room / (room + state[OVERSHOOT, i])
-            if turn < share or (turn == share and state[POSITION, i] < state[POSITION, j]):
+            turn = room / (room + _overshoot(state, cursor, i)) if state[SIGN, i] else np.inf
+            if j < 0 or turn < share or (turn == share and state[POSITION, i] < state[POSITION, j]):
                 j, share = i, turn
     share = min(share, 1.0)
     for i in range(state.shape[1]):
         direction = (state[TARGET, i] - state[COEF, i]) * abs(state[SIGN, i])
         state[HEADING, i] += share * (direction - state[HEADING, i])
-    state[HEADING, j] = 0.0
+    state[HEADING, j], cursor.has_heading = 0.0, 1
     return j
 
 
@@ -352,7 +380,7 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
     if odds < np.inf:
         noise = _noise(cursor, cursor.size)
         padding = noise if state[SIGN, j] else _tie(cursor, noise, lam)
-        odds -= padding * state[NORM, j] / state[OVERSHOOT, j]
+        odds -= padding * state[NORM, j] / _overshoot(state, cursor, j)
     jumps = lam == BEFORE_START or cursor.method == STEPWISE
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
     binds = left * lam > cursor.stop_lambda
@@ -369,13 +397,13 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
         for i in range(state.shape[1]):  # Held at 0 till now, to leave free variables no slack.
             state[CORRELATION, i] = state[START, i]
 
-    gain = _fall_to_target(state) * gone * (1 + left)  # (b' - b)'(c + c')
-    _move(state, cursor, left, gone)
+    gain = _move_correlations(state, left, gone)
+    _move_coefs(state, cursor, left, gone)
     if binds and state[SIGN, j] != 0:
         state[COEF, j] = 0.0
     elif binds:
         state[CORRELATION, j] = np.copysign(cursor.lam * state[PENALTY, j], state[TARGET, j])
-    cursor.size = min(_size(state), cursor.size_counted)
+    cursor.size, cursor.has_heading = min(_size(state), cursor.size_counted), 0
     return gain
 
 
@@ -386,19 +414,27 @@ def _largest_bound(state: Floats, cursor: Any) -> float:
     if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
         least = cursor.allowance + 8 * _noise(cursor, _target_size(state))
     for j in range(state.shape[1]):
-        if state[SIGN, j] == 0 and state[OVERSHOOT, j] > least * state[NORM, j]:
-            lam = max(lam, state[OVERSHOOT, j] / state[PENALTY, j])
+        overshoot = _overshoot(state, cursor, j) if state[ODDS, j] < np.inf else 0.0
+        if state[SIGN, j] == 0 and overshoot > least * state[NORM, j]:
+            lam = max(lam, overshoot / state[PENALTY, j])
     return lam
 
 
+@summing_step
+def _move_correlations(state: Floats, left: float, gone: float) -> float:
+    """Go the share `gone` of the way. Return the fall in the sum of squares, (b' - b)'(c + c')."""
+    fall = 0.0
+    for j in range(state.shape[1]):
+        sign, target, correlation = state[SIGN, j], state[TARGET, j], state[CORRELATION, j]
+        fall += (target - state[COEF, j]) * abs(sign) * correlation
+        state[CORRELATION, j] = left * correlation + gone * (target if sign == 0 else 0.0)
+    return fall * gone * (1 + left)
+
+
 @step
-def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
+def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
     """Go the share `gone` of the way to the target."""
-    stagewise, is_lasso, positive = (
-        cursor.method == STAGEWISE,
-        cursor.method == LASSO,
-        cursor.positive != 0,
-    )
+    method, positive = cursor.method, cursor.positive != 0
     noise = _noise(cursor, cursor.size)
     allowance = cursor.allowance + 4 * noise
     for j in range(state.shape[1]):
@@ -406,26 +442,12 @@ def _move(state: Floats, cursor: Any, left: float, gone: float) -> None:
         coef, penalty = state[COEF, j], state[PENALTY, j]
         moved = left * coef + gone * target
         # A coefficient within rounding of its limit is put on it, so that ties are exact.
-        limit = coef if stagewise else 0.0
-        keeps_sign = is_lasso & ((penalty > 0) | positive)
+        limit = coef if method == STAGEWISE else 0.0
+        keeps_sign = (method == LASSO) & ((penalty > 0) | positive)
         distance = sign * moved if keeps_sign else abs(moved - limit)
         doubt = _doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
         moved = moved if distance * norm > doubt else limit
         state[COEF, j] = coef if sign == 0 else moved
-    for j in range(state.shape[1]):
-        pull = state[TARGET, j] if state[SIGN, j] == 0 else 0.0
-        state[CORRELATION, j] = left * state[CORRELATION, j] + gone * pull
-    for j in range(state.shape[1]):
-        state[HEADING, j] = 0.0
-
-
-@summing_step
-def _fall_to_target(state: Floats) -> float:
-    """The fall in the sum of squares on going all the way: (target - b)'c over the active set."""
-    fall = 0.0
-    for j in range(state.shape[1]):
-        fall += (state[TARGET, j] - state[COEF, j]) * abs(state[SIGN, j]) * state[CORRELATION, j]
-    return fall
 
 
 @summing_step
@@ -488,7 +510,9 @@ def _pivot(tableau: Floats, pending: Floats, state: Floats, cursor: Any, j: int)
     state[TARGET, j] = state[COEF, j] if enters else 0.0
     state[DIAGONAL, j], state[PIVOTED, j], column[j] = 0.0, 1.0, -side
     cursor.n_entered, cursor.n_left = cursor.n_entered + enters, cursor.n_left + (not enters)
-    return _eliminate(state, column, move, side, 1 / np.sqrt(abs(diagonal)))
+    cursor.inflation = _eliminate(state, column, move, side, 1 / np.sqrt(abs(diagonal)))
+    cursor.worst_inflation = max(cursor.worst_inflation, cursor.inflation)
+    return cursor.inflation <= MAX_INFLATION
 
 
 @step
@@ -523,12 +547,15 @@ def _apply_pending(terms: Floats, side: float, j: int, column: Floats) -> None:
 
 
 @step
-def _eliminate(state: Floats, column: Floats, move: float, side: float, scale: float) -> bool:
-    """Update the target and the diagonal, and scale `column` into a pending term."""
-    n_inflated = 0
+def _eliminate(state: Floats, column: Floats, move: float, side: float, scale: float) -> float:
+    """Update the target and the diagonal, and scale `column` into a pending term.
+
+    Return the largest variance inflation factor.
+    """
+    largest = bits_of(1.0)
     for i in range(len(column)):
         state[TARGET, i] -= move * column[i]
         column[i] *= scale
         state[DIAGONAL, i] -= side * column[i] * column[i]
-        n_inflated += -state[DIAGONAL, i] * state[NORM, i] * state[NORM, i] > MAX_INFLATION
-    return n_inflated == 0
+        largest = max(largest, bits_of(-state[DIAGONAL, i] * state[NORM, i] * state[NORM, i]))
+    return float_of(largest)

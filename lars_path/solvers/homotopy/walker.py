@@ -29,6 +29,7 @@ from lars_path.solvers.homotopy.kernel import (
 from lars_path.solvers.orthogonal import OrthogonalBasis
 
 _NO_MATRIX = np.empty((0, 0))
+_HARMLESS_INFLATION = 1e3
 
 
 class Point(NamedTuple):
@@ -121,21 +122,17 @@ class Walker:
         if self._basis:
             return None
         active, wanted = self.state[SIGN] != 0, point.sign != 0
-        cursor, inflation = self.cursors[0], self._inflation()
+        cursor = self.cursors[0]
         for j in [*np.flatnonzero(active & ~wanted), *np.flatnonzero(wanted & ~active)]:
             if cursor["n_entered"] + cursor["n_left"] == len(self._pending):
                 self._flush()
             if not kernel.pivot(self._matrix, self._pending, self.state, self.cursors, j):
                 return None
-        if inflation > 8 * self._inflation():
+        if cursor["worst_inflation"] > max(8 * cursor["inflation"], _HARMLESS_INFLATION):
             return None  # It bears the errors of a much worse conditioned detour.
         self._flush()
         np.fill_diagonal(self._matrix, self.state[DIAGONAL])
         return self._matrix
-
-    def _inflation(self) -> float:
-        """The largest variance inflation factor of an active variable."""
-        return (-self.state[DIAGONAL] * self.state[NORM] ** 2).max(initial=1.0)
 
     def _help(self, status: int) -> None:
         if status == kernel.NEEDS_FLUSH:
@@ -162,12 +159,12 @@ class Walker:
         explained = self.variables.design.gram_product(state[COEF : COEF + 1])[0]
         correlations = state[START] - explained - self.variables.ridge * state[COEF]
         state[CORRELATION] = correlations if self._last else 0.0
-        state[kernel.PIVOTED] = state[kernel.HEADING] = 0.0
+        state[kernel.PIVOTED] = 0.0
         error = _restore_ties(state, lam) if self._last else 0.0
         cursor["lam"] = lam
         self._count_size(np.inf if has_tableau else error / cursor["roundoff"])
         cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, False
-        cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = 0
+        cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = cursor["has_heading"] = 0
         return correlations
 
     def _count_size(self, limit: float) -> None:
@@ -178,13 +175,17 @@ class Walker:
     def _resume_on_tableau(self, matrix: Floats | None = None) -> bool:
         design, _, _, ridge = self.variables
         active = self._last.sign != 0 if self._last else np.zeros(len(ridge), bool)
+        cursor = self.cursors[0]
         if matrix is None:
             matrix, self._is_fresh = tableau.sweep(design.gram(), ridge, active), True
+            cursor["worst_inflation"] = 1.0
             if matrix is None:
                 return False
         self._matrix, self._owns_matrix, self._basis = matrix, True, None
         correlations = self._return_to_last_knot(has_tableau=True)
         self.state[DIAGONAL] = matrix.diagonal()
+        cursor["inflation"] = (-self.state[DIAGONAL] * self.state[NORM] ** 2).max(initial=1.0)
+        cursor["worst_inflation"] = max(cursor["worst_inflation"], cursor["inflation"])
         self.state[TARGET] = tableau.regress(matrix, active, correlations)
         self.state[TARGET, active] += self.state[COEF, active]
         return True
