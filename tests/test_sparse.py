@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import sparse
 import lars_path as lp
 
 from checks.hard_designs import FAMILIES
+from checks.large_designs import one_hot
 from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 
 
@@ -27,6 +29,14 @@ def thin(seed, n, p, density):
 def test_hard_designs(family, seed):
     X, y = problem(family, seed)
     assert_solves(lp.lasso(sparse.csr_array(X), y), lp.lasso(X, y), X, y, family)
+
+
+@pytest.mark.parametrize("seed", [11, 33, 77, 83, 155])
+def test_hundreds_of_tied_variables_are_resolved_as_in_memory(seed):
+    """The solution is not unique here, so a tie that rounding splits changes the coefficients."""
+    X, y = one_hot(np.random.default_rng(seed), 50, 1000)
+    fit = partial(lp.lasso, y=y[::-1], intercept=False, standardize=False)
+    assert_same_path(fit(sparse.csc_array(X)), fit(X), X)
 
 
 @pytest.mark.parametrize("shape", [(40, 600, 0.25), (5000, 60, 0.03)], ids=["wide", "tall"])

@@ -27,7 +27,7 @@ def show(value: Any) -> str:
 
 def is_sparse(data: Any) -> bool:
     """Tell a SciPy sparse matrix or array."""
-    return hasattr(type(data), "tocsc")
+    return not isinstance(data, np.ndarray) and hasattr(type(data), "tocsc")
 
 
 def is_mapped(data: Any) -> bool:

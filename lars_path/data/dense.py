@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lars_path.data.design import Design, slices
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.runtime.blas import product
-from lars_path.runtime.compile import kernel, step, summing_step
+from lars_path.runtime.compile import inlined, lean_kernel, step, summing_kernel
 from lars_path.runtime.types import Floats, Indices
 
 # Whether X is stored by columns. With None for no, Numba compiles only the loops that X needs.
@@ -83,12 +83,12 @@ def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
 def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], Orientation]:
     """X or its transpose, read-only and C-ordered."""
     transposed: Orientation = None if matrix.flags.c_contiguous else True
-    values = np.asarray(matrix.T if transposed else matrix).view()
-    values.flags.writeable = False
+    values = (matrix.T if transposed else matrix).view(np.ndarray)
+    values.setflags(write=False)
     return values, transposed
 
 
-@kernel
+@summing_kernel
 def _sum_about_mean(
     values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, weight: float,
     sums: Floats,
@@ -102,7 +102,7 @@ def _sum_about_mean(
         sums[0, j] = values[first, j] if transposed is None else values[j, first]
 
     # A few rows put the origin near the mean. If they mislead, the whole pass corrects them.
-    start, stop, seen = first, min(first + 16, n), 0.0
+    start, stop, seen = first, np.minimum(first + 16, n), 0.0
     for i in range(start, stop):
         seen += roots[i] * roots[i]
     for round_ in range(3):
@@ -117,7 +117,7 @@ def _sum_about_mean(
         start, stop, seen = 0, n, weight
 
 
-@summing_step
+@inlined
 def _sum_rows(
     values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, start: int, stop: int,
     sums: Floats,
@@ -128,7 +128,7 @@ def _sum_rows(
     for j in range(p):
         sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0.0
     for begin in range(start, stop, _RUN):
-        end = min(begin + _RUN, stop)
+        end = np.minimum(begin + _RUN, stop)
         if transposed is not None:
             for j in range(p):
                 total = squares = cross = spread = 0.0
@@ -139,7 +139,7 @@ def _sum_rows(
                 run[0, j], run[1, j], run[2, j], run[3, j] = total, squares, cross, spread
         else:
             for i in range(begin, end, 2):  # In pairs, which halves the traffic to `run`.
-                k = min(i + 1, end - 1)
+                k = np.minimum(i + 1, end - 1)
                 root_i, root_k, y_i, y_k = roots[i], roots[k] * (k - i), y[i], y[k]
                 for j in range(p):
                     d = _deviation(values[i, j], origin[j], 0.0) * root_i
@@ -154,7 +154,7 @@ def _sum_rows(
                 run[k, j] = 0.0
 
 
-@kernel
+@lean_kernel
 def _fill_tile(
     values: NDArray[Any], transposed: Orientation, start: int, index: Indices, origin: Floats,
     offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],

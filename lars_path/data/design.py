@@ -157,8 +157,9 @@ class Design(ABC):
         return PlainDesign(factor[:, :-1], factor[:, -1], has_observations=False)
 
     def _row_slices(self, width: int) -> Iterator[slice]:
+        if self.n_rows * width <= TILE:
+            return iter([slice(0, self.n_rows)])
         # BLAS likes 1,024 rows at a time, but Ctrl-C should not wait long for their products.
-        width = max(width, 1)
         return slices(self.n_rows, max(256, TILE // width, min(1024, 2**34 // width**2)))
 
     def _column_slices(self, count: int) -> Iterator[slice]:

@@ -28,6 +28,7 @@ from lars_path.data.standardise import (
     ColumnSums,
     Rows,
     Scaling,
+    ones,
     out_of_range,
     scale_columns,
     weigh_rows,
@@ -205,6 +206,6 @@ def _penalty(
 ) -> tuple[Floats, Mask | None]:
     """Split the user's factors into finite ones and the columns to exclude."""
     if factors is None:
-        return np.ones(schema.n_columns), None
+        return ones(schema.n_columns), None
     excluded = np.isinf(factors)
     return np.where(excluded, 1.0, convention.penalty(factors)), excluded

@@ -13,6 +13,9 @@ from lars_path.data.sparse import SparseDesign, by_columns, sum_sparse_columns
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.runtime.types import Floats, Indices
 
+# Rows this narrow are too short to vectorise, and an X this small is quickly copied by columns.
+_NARROW, _SMALL = 32, 2**15
+
 
 class Coded(NamedTuple):
     """Rows of an X that has been read already. It passes for X, as a fold's training rows do."""
@@ -28,7 +31,11 @@ class Stored:
     def __init__(self, matrix: Any, progress: bool | None = False):
         self._is_sparse, self._progress = is_sparse(matrix), progress
         self._in_blocks = is_mapped(matrix) or matrix.dtype != FLOAT64
-        self._matrix = by_columns(matrix) if self._is_sparse else matrix
+        if self._is_sparse:
+            matrix = by_columns(matrix)
+        elif matrix.shape[1] < _NARROW and matrix.size <= _SMALL and not self._in_blocks:
+            matrix = np.asfortranarray(matrix)
+        self._matrix = matrix
 
     def sum_columns(self, rows: Rows) -> ColumnSums:
         """Take the sums that standardising needs."""
@@ -49,7 +56,7 @@ class Stored:
 
 def is_dask(data: Any) -> bool:
     """Tell a Dask array, frame or series, without importing Dask."""
-    return hasattr(type(data), "__dask_graph__") and hasattr(type(data), "npartitions")
+    return hasattr(data, "__dask_graph__") and hasattr(type(data), "npartitions")
 
 
 def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:

@@ -27,7 +27,7 @@ class LarsPath(LinearPath):
         self._rules, self._traced = rules, knots
         # The used columns, for refits and exact sums of squares once the user's X is gone.
         self._core: Design = design.restrict(knots.used, accurate=knots.ill_conditioned)
-        self._last_rss = setup.total_squares - knots.gains.sum()
+        self._last_rss = setup.total_squares - sum(knots.gains.tolist())
         if self._last_rss < _CANCELS * setup.total_squares:
             source = self._core if knots.ill_conditioned else design
             columns = np.arange(len(knots.used)) if knots.ill_conditioned else knots.used

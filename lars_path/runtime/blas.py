@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from lars_path.runtime.compile import kernel
+from lars_path.runtime.compile import lean_kernel, summing_kernel
 from lars_path.runtime.types import Floats
+
+# Up to so many columns and rows, BLAS spends longer on packing them than on multiplying.
+_FEW, _SHORT = 16, 8192
 
 
 def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
@@ -31,9 +34,21 @@ def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
 
 def add_gram(total: Floats, rows: Floats, factor: float = 1.0) -> None:
     """Add ``factor * rows.T @ rows`` to the upper triangle of the C-ordered `total`."""
-    if rows.size:
+    if len(total) <= _FEW and len(rows) <= _SHORT and rows.flags.f_contiguous:
+        _add_gram_of_few(total, rows.T, factor)
+    elif rows.size:
         matrix, transposed = _column_major(rows.T)
         blas.dsyrk(factor, matrix, 1.0, total.T, transposed, 1, 1)
+
+
+@summing_kernel
+def _add_gram_of_few(total: Floats, columns: Floats, factor: float) -> None:
+    for i in range(len(columns)):
+        for j in range(i, len(columns)):
+            inner = 0.0
+            for k in range(columns.shape[1]):
+                inner += columns[i, k] * columns[j, k]
+            total[i, j] += factor * inner
 
 
 def _column_major(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
@@ -41,11 +56,11 @@ def _column_major(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:
     return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)
 
 
-@kernel
+@lean_kernel
 def mirror(matrix: Floats) -> None:
     """Copy the upper triangle into the lower, in strips that stay in cache."""
     size = len(matrix)
     for start in range(0, size, 32):
         for i in range(start, size):
-            for j in range(start, min(start + 32, i)):
+            for j in range(start, np.minimum(start + 32, i)):
                 matrix[i, j] = matrix[j, i]

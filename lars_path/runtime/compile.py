@@ -14,15 +14,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered and fused so that they vectorise. Infinities and NaNs keep their meaning.
 _REORDER = {"reassoc", "contract"}
+# What allocates nothing need not count references to the arrays that it is lent.
+_UNCOUNTED = {"_nrt": False}
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, or that allocates: cached, and without the GIL."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder can hold the cache.
-        return cast(Function, numba.njit(**options)(function))
+    return _outer(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a `kernel` that allocates nothing, which is quicker to compile and to call."""
+    return _outer(function, **_UNCOUNTED)
+
+
+def summing_kernel(function: Function) -> Function:
+    """Compile a `lean_kernel` whose sums may be taken in any order."""
+    return _outer(function, fastmath=_REORDER, **_UNCOUNTED)
 
 
 def step(function: Function) -> Function:
@@ -36,14 +45,20 @@ def summing_step(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Paste a `step` into its callers. Every level of calls optimises all below it once more."""
+    """Paste a `step` into its callers, which saves optimising it both alone and within them."""
     return _inner(function, inline="always")
 
 
+def _outer(function: Function, **options: Any) -> Function:
+    options |= _COMMON | {"nogil": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder can hold the cache.
+        return cast(Function, numba.njit(**options)(function))
+
+
 def _inner(function: Function, **options: Any) -> Function:
-    # A step allocates nothing, so it need not count references to the arrays that it is lent.
-    options |= {"_nrt": False, "error_model": "numpy"}
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options |= _COMMON | _UNCOUNTED | {"no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 

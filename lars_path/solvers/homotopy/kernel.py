@@ -27,7 +27,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import bits_of, float_of, inlined, kernel, step, summing_step
+from lars_path.runtime.compile import bits_of, float_of, inlined, lean_kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
 
 LASSO, LAR, STAGEWISE, STEPWISE = range(4)
@@ -66,6 +66,7 @@ CURSOR = np.dtype(
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
         ("size_counted", float),  # A tableau's errors grow with the size. Those of QR need not.
+        ("target_noise", float),  # The rounding error in the target, per unit of column norm.
         ("inflation", float),  # The largest variance inflation factor of an active variable,
         ("worst_inflation", float),  # and the largest since the tableau was made from the data.
         ("has_tableau", np.intp),
@@ -86,12 +87,12 @@ MAX_INFLATION = 1e6
 _ALLOWANCE = 1e-12
 
 
-@kernel
+@lean_kernel
 def begin(
-    state: Floats, cursors: Any, squared_norms: Floats, correlations: Floats, penalty: Floats,
-    ridge: Floats, positions: Indices,
+    state: Floats, cursors: Any, gram: Floats, squared_norms: Floats, correlations: Floats,
+    penalty: Floats, ridge: Floats, positions: Indices,
 ) -> None:  # fmt: skip
-    """Fill in the state before the first knot, all but the Z'Z w in the probes' images."""
+    """Fill in the state before the first knot. If `gram` is empty, the images lack Z'Z w."""
     seed = 1
     for j in range(state.shape[1]):
         state[NORM, j] = norm = np.sqrt(squared_norms[j] + ridge[j])
@@ -100,19 +101,22 @@ def begin(
             seed = seed * 48271 % 2147483647  # Lehmer's generator, scaled to unit variance below.
             state[PROBE + k, j] = (seed / 2147483647 - 0.5) * np.sqrt(12.0) / norm if norm else 0.0
             state[PROBE_IMAGE + k, j] = ridge[j] * state[PROBE + k, j]
+    for i in range(len(gram)):
+        for k in range(2):
+            weight = state[PROBE + k, i]
+            for j in range(state.shape[1]):
+                state[PROBE_IMAGE + k, j] += weight * gram[i, j]
     _reset(state, cursors[0], correlations)
 
 
-@step
+@inlined
 def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
     """Start the path for a response with these correlations, on the unswept Gram matrix."""
-    largest = longest = 0.0
     for j in range(state.shape[1]):
-        norm = state[NORM, j]
         state[COEF, j] = state[CORRELATION, j] = state[SIGN, j] = state[PIVOTED, j] = 0.0
         state[TARGET, j] = state[START, j] = correlations[j]
-        state[DIAGONAL, j] = norm * norm
-        largest, longest = max(largest, abs(correlations[j])), max(longest, norm)
+        state[DIAGONAL, j] = state[NORM, j] * state[NORM, j]
+    largest, longest = _largest_magnitude(correlations), _largest_magnitude(state[NORM])
     if _ALLOWANCE * largest > cursor.allowance * longest:
         cursor.allowance = _ALLOWANCE * largest / longest
     cursor.lam, cursor.size, cursor.size_counted = BEFORE_START, 0.0, np.inf
@@ -120,7 +124,15 @@ def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
     cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.has_heading = cursor.n_knots = 0
 
 
-@kernel
+@step
+def _largest_magnitude(values: Floats) -> float:
+    largest = 0  # Magnitudes sort as their bits do, and integers vectorise.
+    for j in range(len(values)):
+        largest = np.maximum(largest, bits_of(abs(values[j])))
+    return float_of(largest)
+
+
+@lean_kernel
 def walk(
     tableau: Floats, pending: Floats, state: Floats, cursors: Any, ledger: Floats, knots: Floats,
     signs: Any,
@@ -159,7 +171,7 @@ def walk(
     return OUT_OF_ROOM
 
 
-@kernel
+@lean_kernel
 def walk_each(
     gram: Floats, pending: Floats, state: Floats, cursors: Any, correlations: Floats,
     response_norms: Floats, bound: float, is_finished: Any,
@@ -219,9 +231,11 @@ def _choose(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
     If no constraint binds, its odds are inf.
     """
-    noise = _noise(cursor, _target_size(state) if cursor.has_tableau else cursor.size)
-    if _weigh_constraints(state, cursor, noise):
-        _dismiss_rounding(state, cursor, noise)
+    size = _target_size(state) if cursor.has_tableau else cursor.size
+    cursor.target_noise = _noise(cursor, size)
+    if _weigh_constraints(state, cursor):
+        for i in range(state.shape[1]):
+            state[ODDS, i] = state[ODDS, i] if _sure_overshoot(state, cursor, i) else np.inf
     j, is_alone = _next_event(state)
     is_tied = state[ODDS, j] < 0
     if is_tied:
@@ -230,11 +244,12 @@ def _choose(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
 
 @step
-def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
+def _weigh_constraints(state: Floats, cursor: Any) -> bool:
     """Fill in all the odds. Return whether some overshoot is so small that it may be rounding."""
     lam, positive, method = cursor.lam, cursor.positive != 0, cursor.method
     tie_if_active = _noise(cursor, cursor.size)
     tie_if_not = _tie(cursor, tie_if_active, lam)
+    noise = cursor.target_noise
     allowance, n_doubtful = cursor.allowance + 4 * noise, 0
     for j in range(state.shape[1]):
         slack, overshoot = _constraint(state, j, lam, positive, method)
@@ -272,28 +287,25 @@ def _overshoot(state: Floats, cursor: Any, j: int) -> float:
 
 
 @step
-def _dismiss_rounding(state: Floats, cursor: Any, noise: float) -> None:
-    """Lift each constraint whose overshoot is in doubt."""
-    allowance = cursor.allowance + 4 * noise
-    for j in range(state.shape[1]):
-        if state[ODDS, j] < np.inf:
-            norm, diagonal = state[NORM, j], state[DIAGONAL, j]
-            inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
-            if _overshoot(state, cursor, j) <= _doubt(inflation, noise, allowance) * norm:
-                state[ODDS, j] = np.inf
+def _sure_overshoot(state: Floats, cursor: Any, j: int) -> float:
+    """Variable j's overshoot, or 0 if that is in doubt."""
+    norm, diagonal, overshoot = state[NORM, j], state[DIAGONAL, j], _overshoot(state, cursor, j)
+    inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
+    doubt = _doubt(inflation, cursor.target_noise, cursor.allowance + 4 * cursor.target_noise)
+    return overshoot if overshoot > doubt * norm else 0.0
 
 
-@step
+@inlined
 def _next_event(state: Floats) -> tuple[int, bool]:
     """The variable of least odds, and whether it is clearly alone."""
     # As integers, which vectorise, ties sort first, and then every float by its magnitude.
     count, least = state.shape[1], bits_of(state[ODDS, 0])
     for j in range(count):
-        least = min(least, bits_of(state[ODDS, j]))
+        least = np.minimum(least, bits_of(state[ODDS, j]))
     odds = float_of(least)
     first, n_near, near = count, 0, odds + 1e-8 * (1 + odds)
     for j in range(count):
-        first = min(first, j if bits_of(state[ODDS, j]) == least else count)
+        first = np.minimum(first, j if bits_of(state[ODDS, j]) == least else count)
         n_near += state[ODDS, j] <= near
     return first, n_near == 1
 
@@ -338,7 +350,7 @@ def _target_size(state: Floats) -> float:
     return size
 
 
-@step
+@inlined
 def _break_tie(state: Floats, cursor: Any) -> int:
     """Turn the heading. Return the tied variable that stops the turn, or else the first."""
     if not cursor.has_heading:
@@ -347,11 +359,15 @@ def _break_tie(state: Floats, cursor: Any) -> int:
     j, share = -1, np.inf
     for i in range(state.shape[1]):
         if state[ODDS, i] < 0:
-            room = max(state[SIGN, i] * state[HEADING, i], 0.0) * state[NORM, i] * state[NORM, i]
+            room = (
+                np.maximum(state[SIGN, i] * state[HEADING, i], 0.0)
+                * state[NORM, i]
+                * state[NORM, i]
+            )
             turn = room / (room + _overshoot(state, cursor, i)) if state[SIGN, i] else np.inf
             if j < 0 or turn < share or (turn == share and state[POSITION, i] < state[POSITION, j]):
                 j, share = i, turn
-    share = min(share, 1.0)
+    share = np.minimum(share, 1.0)
     for i in range(state.shape[1]):
         direction = (state[TARGET, i] - state[COEF, i]) * abs(state[SIGN, i])
         state[HEADING, i] += share * (direction - state[HEADING, i])
@@ -359,7 +375,7 @@ def _break_tie(state: Floats, cursor: Any) -> int:
     return j
 
 
-@step
+@inlined
 def _has_too_many_features(state: Floats, cursor: Any) -> bool:
     if cursor.max_features >= state.shape[1] or cursor.lam == BEFORE_START:
         return False
@@ -387,13 +403,13 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
     if jumps:
         cursor.lam = _largest_bound(state, cursor)
     elif binds:
-        cursor.lam = min(left * lam, lam * (1 - EPS))  # However short, a step lowers lambda.
+        cursor.lam = np.minimum(left * lam, lam * (1 - EPS))  # However short, a step lowers lambda.
     else:
         cursor.lam = cursor.stop_lambda
         left, gone = cursor.lam / lam, (lam - cursor.lam) / lam
     if lam == BEFORE_START:
         cursor.first_lam = cursor.lam
-        cursor.stop_lambda = max(cursor.stop_lambda, cursor.stop_ratio * cursor.lam)
+        cursor.stop_lambda = np.maximum(cursor.stop_lambda, cursor.stop_ratio * cursor.lam)
         for i in range(state.shape[1]):  # Held at 0 till now, to leave free variables no slack.
             state[CORRELATION, i] = state[START, i]
 
@@ -403,20 +419,20 @@ def _advance(state: Floats, cursor: Any, j: int) -> float:
         state[COEF, j] = 0.0
     elif binds:
         state[CORRELATION, j] = np.copysign(cursor.lam * state[PENALTY, j], state[TARGET, j])
-    cursor.size, cursor.has_heading = min(_size(state), cursor.size_counted), 0
+    cursor.size, cursor.has_heading = np.minimum(_size(state), cursor.size_counted), 0
     return gain
 
 
-@step
+@inlined
 def _largest_bound(state: Floats, cursor: Any) -> float:
     """The lambda at which the first of the target's correlations touches its bound."""
     lam = least = 0.0
     if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
         least = cursor.allowance + 8 * _noise(cursor, _target_size(state))
     for j in range(state.shape[1]):
-        overshoot = _overshoot(state, cursor, j) if state[ODDS, j] < np.inf else 0.0
+        overshoot = _sure_overshoot(state, cursor, j)
         if state[SIGN, j] == 0 and overshoot > least * state[NORM, j]:
-            lam = max(lam, overshoot / state[PENALTY, j])
+            lam = np.maximum(lam, overshoot / state[PENALTY, j])
     return lam
 
 
@@ -481,7 +497,7 @@ def is_cycling(n_tied: int, state: Floats) -> bool:
 _is_cycling = inlined(is_cycling)
 
 
-@kernel
+@lean_kernel
 def pivot(tableau: Floats, pending: Floats, state: Floats, cursors: Any, j: int) -> bool:
     """Take a pivot on Python's behalf."""
     return _pivot(tableau, pending, state, cursors[0], j)
@@ -511,11 +527,11 @@ def _pivot(tableau: Floats, pending: Floats, state: Floats, cursor: Any, j: int)
     state[DIAGONAL, j], state[PIVOTED, j], column[j] = 0.0, 1.0, -side
     cursor.n_entered, cursor.n_left = cursor.n_entered + enters, cursor.n_left + (not enters)
     cursor.inflation = _eliminate(state, column, move, side, 1 / np.sqrt(abs(diagonal)))
-    cursor.worst_inflation = max(cursor.worst_inflation, cursor.inflation)
+    cursor.worst_inflation = np.maximum(cursor.worst_inflation, cursor.inflation)
     return cursor.inflation <= MAX_INFLATION
 
 
-@step
+@inlined
 def _read_column(tableau: Floats, state: Floats, cursor: Any, j: int, column: Floats) -> None:
     """Column j as of the last flush. A variable that has pivoted since has only pending terms."""
     split = np.uintp(0 if cursor.is_symmetric else j)
@@ -546,7 +562,7 @@ def _apply_pending(terms: Floats, side: float, j: int, column: Floats) -> None:
         terms[k, j] = 0.0
 
 
-@step
+@inlined
 def _eliminate(state: Floats, column: Floats, move: float, side: float, scale: float) -> float:
     """Update the target and the diagonal, and scale `column` into a pending term.
 
@@ -557,5 +573,7 @@ def _eliminate(state: Floats, column: Floats, move: float, side: float, scale: f
         state[TARGET, i] -= move * column[i]
         column[i] *= scale
         state[DIAGONAL, i] -= side * column[i] * column[i]
-        largest = max(largest, bits_of(-state[DIAGONAL, i] * state[NORM, i] * state[NORM, i]))
+        largest = np.maximum(
+            largest, bits_of(-state[DIAGONAL, i] * state[NORM, i] * state[NORM, i])
+        )
     return float_of(largest)

@@ -33,7 +33,7 @@ def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
     design, penalty, rules, bound = goal
     gram, p = design.gram(), design.n_columns
     cursors = make_cursor(design, rules)
-    state = start_state(Variables(design, np.arange(p), penalty, np.zeros(p)), cursors)
+    state = start_state(Variables(design, np.arange(p), penalty, np.zeros(p)), cursors, gram)
     codes, norms = design.correlate(responses), np.linalg.norm(responses, axis=1)
     work, is_finished = _aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
     work[: len(state)] = state

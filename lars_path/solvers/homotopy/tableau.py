@@ -17,6 +17,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from lars_path.runtime.blas import add_gram, mirror, product
+from lars_path.runtime.compile import lean_kernel
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy.kernel import MAX_INFLATION, PIVOTED
 
@@ -45,13 +46,23 @@ def sweep(gram: Floats, ridge: Floats, active: Mask) -> Floats | None:
 
 def flush(matrix: Floats, pending: Floats, state: Floats, cursor: Any) -> None:
     """Apply the pending terms to `matrix`."""
-    pivoted = np.flatnonzero(state[PIVOTED])
-    matrix[pivoted] = 0.0
-    matrix[:, pivoted] = 0.0
+    _clear(matrix, np.flatnonzero(state[PIVOTED]))
     add_gram(matrix, pending[: cursor["n_entered"]], -1.0)
     add_gram(matrix, pending[len(pending) - cursor["n_left"] :], 1.0)
     state[PIVOTED] = 0.0
     cursor["n_entered"] = cursor["n_left"] = cursor["is_symmetric"] = 0
+
+
+@lean_kernel
+def _clear(matrix: Floats, pivoted: Indices) -> None:
+    """Zero these variables' rows and columns of the upper triangle, in the order of memory."""
+    for i in range(len(matrix)):
+        for j in pivoted:
+            if j > i:
+                matrix[i, j] = 0.0
+    for i in pivoted:
+        for j in range(i, len(matrix)):
+            matrix[i, j] = 0.0
 
 
 def regress(matrix: Floats, active: Mask, correlations: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Trace a whole path: choose the walker, run it to the end, and collect its knots."""
 
 from math import sqrt
+from struct import Struct
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from lars_path.solvers.homotopy.walker import Stretch, Variables, Walker
 METHODS = ("lasso", "lar", "stagewise", "stepwise")
 
 _NO_LIMIT = 2**62
-_ZEROS: Any = np.zeros((), kernel.CURSOR).item()
+_SETTINGS = Struct("3n4d")  # The first fields of a cursor. NumPy fills a record far more slowly.
 
 
 class Rules(NamedTuple):
@@ -99,7 +100,10 @@ def step_cap(design: Design) -> int:
 def make_cursor(design: Design, rules: Rules) -> Any:
     """The kernel's scalars: the rules, and tolerances in the data's own scale."""
     stop_ratio, _, max_features = rules.limits
-    settings = (
+    record = bytearray(kernel.CURSOR.itemsize)
+    _SETTINGS.pack_into(
+        record,
+        0,
         METHODS.index(rules.method),
         rules.positive,
         _NO_LIMIT if max_features is None else min(max_features, _NO_LIMIT),
@@ -108,7 +112,7 @@ def make_cursor(design: Design, rules: Rules) -> Any:
         (8 + sqrt(design.n_summed)) * EPS,
         rules.stop_lambda,
     )
-    return np.array([(settings + _ZEROS)[: len(_ZEROS)]], kernel.CURSOR)
+    return np.frombuffer(record, kernel.CURSOR)
 
 
 def _needs_pool(design: Design, limits: Limits) -> bool:
@@ -142,8 +146,12 @@ def _walk_on(
 
 def _join(stretches: list[Stretch], is_pooled: bool) -> tuple[Floats, Indices, Floats]:
     """The ledger, the variables ever used, and their coefficients at every knot."""
-    ledger, last = np.concatenate([stretch.ledger for stretch in stretches]), stretches[-1]
-    if not is_pooled and np.count_nonzero(last.coefs[-1:]) == len(last.positions):
+    last = stretches[-1]
+    is_full = not is_pooled and np.count_nonzero(last.coefs[-1:]) == len(last.positions)
+    if is_full and len(stretches) == 1:
+        return last.ledger, last.positions, last.coefs
+    ledger = np.concatenate([stretch.ledger for stretch in stretches])
+    if is_full:
         return ledger, last.positions, np.concatenate([stretch.coefs for stretch in stretches])
 
     slots = [np.flatnonzero(stretch.coefs.any(axis=0)) for stretch in stretches]

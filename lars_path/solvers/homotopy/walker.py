@@ -29,7 +29,7 @@ from lars_path.solvers.homotopy.kernel import (
 from lars_path.solvers.orthogonal import OrthogonalBasis
 
 _NO_MATRIX = np.empty((0, 0))
-_HARMLESS_INFLATION = 1e3
+_HARMLESS_INFLATION = 1e3  # Its errors are too small to split a tie.
 
 
 class Point(NamedTuple):
@@ -94,7 +94,7 @@ class Walker:
         self._pending = np.empty((delay, variables.design.n_columns))
         self._matrix = _NO_MATRIX if point else variables.design.gram()
         self._owns_matrix = False
-        self.state = start_state(variables, cursors)
+        self.state = start_state(variables, cursors, self._matrix)
         if point and not self._resume_on_tableau(matrix):
             self._resume_on_qr()
 
@@ -108,8 +108,8 @@ class Walker:
             algebra = (_NO_MATRIX, _NO_MATRIX) if self._basis else (self._matrix, self._pending)
             status = kernel.walk(*algebra, self.state, self.cursors, ledger, coefs, signs)
             found = int(cursor["n_knots"]) - count
-            if found:
-                count += found
+            count += found
+            if found and status != kernel.FINISHED:
                 self._last = Point(ledger[count - 1, 0], coefs[count - 1], signs[count - 1])
                 self._is_fresh, self._until_retry = False, self._until_retry - found
             if status <= kernel.TOO_MANY_FEATURES:
@@ -240,13 +240,14 @@ class Walker:
         state[TARGET, basis.members] = coefs
 
 
-def start_state(variables: Variables, cursors: Any) -> Floats:
-    """The kernel's state before the first knot."""
+def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
+    """The kernel's state before the first knot. `gram` is Z'Z, or empty if that is not at hand."""
     design, positions, penalty, ridge = variables
     state = np.empty((kernel.N_ROWS, design.n_columns))
     sums = design.squared_norms, design.correlations
-    kernel.begin(state, cursors, *sums, penalty, ridge, positions)
-    state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
+    kernel.begin(state, cursors, gram, *sums, penalty, ridge, positions)
+    if not len(gram):
+        state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
     return state
 
 
