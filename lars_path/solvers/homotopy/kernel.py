@@ -120,6 +120,7 @@ def _reset(state: Floats, cursor: Any, correlations: Floats) -> None:
     if _ALLOWANCE * largest > cursor.allowance * longest:
         cursor.allowance = _ALLOWANCE * largest / longest
     cursor.lam, cursor.size, cursor.size_counted = BEFORE_START, 0.0, np.inf
+    cursor.inflation = cursor.worst_inflation = 1.0
     cursor.has_tableau = cursor.is_symmetric = 1
     cursor.n_entered = cursor.n_left = cursor.n_tied = cursor.has_heading = cursor.n_knots = 0
 
@@ -291,7 +292,8 @@ def _sure_overshoot(state: Floats, cursor: Any, j: int) -> float:
     """Variable j's overshoot, or 0 if that is in doubt."""
     norm, diagonal, overshoot = state[NORM, j], state[DIAGONAL, j], _overshoot(state, cursor, j)
     inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
-    doubt = _doubt(inflation, cursor.target_noise, cursor.allowance + 4 * cursor.target_noise)
+    noise = cursor.target_noise
+    doubt = _doubt(inflation, cursor.worst_inflation, noise, cursor.allowance + 4 * noise)
     return overshoot if overshoot > doubt * norm else 0.0
 
 
@@ -336,9 +338,9 @@ _tie = step(tie_at)
 
 
 @step
-def _doubt(inflation: float, noise: float, allowance: float) -> float:
-    """What is taken for rounding, which is more for a column that the active ones explain."""
-    doubt = noise * inflation if inflation > 1 else noise
+def _doubt(inflation: float, worst: float, noise: float, allowance: float) -> float:
+    """What is taken for rounding, which grows with a column's inflation or the tableau's worst."""
+    doubt = noise * (inflation if inflation > worst else worst)
     return doubt if doubt < allowance else allowance
 
 
@@ -452,7 +454,7 @@ def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
     """Go the share `gone` of the way to the target."""
     method, positive = cursor.method, cursor.positive != 0
     noise = _noise(cursor, cursor.size)
-    allowance = cursor.allowance + 4 * noise
+    allowance, worst = cursor.allowance + 4 * noise, cursor.worst_inflation
     for j in range(state.shape[1]):
         sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
         coef, penalty = state[COEF, j], state[PENALTY, j]
@@ -461,7 +463,7 @@ def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
         limit = coef if method == STAGEWISE else 0.0
         keeps_sign = (method == LASSO) & ((penalty > 0) | positive)
         distance = sign * moved if keeps_sign else abs(moved - limit)
-        doubt = _doubt(-state[DIAGONAL, j] * norm * norm, noise, allowance)
+        doubt = _doubt(-state[DIAGONAL, j] * norm * norm, worst, noise, allowance)
         moved = moved if distance * norm > doubt else limit
         state[COEF, j] = coef if sign == 0 else moved
 

@@ -94,8 +94,9 @@ class Walker:
         self._pending = np.empty((delay, variables.design.n_columns))
         self._matrix = _NO_MATRIX if point else variables.design.gram()
         self._owns_matrix = False
+        worst = 1.0 if matrix is None else cursors[0]["worst_inflation"]
         self.state = start_state(variables, cursors, self._matrix)
-        if point and not self._resume_on_tableau(matrix):
+        if point and not self._resume_on_tableau(matrix, worst):
             self._resume_on_qr()
 
     def walk(self, room: int) -> Stretch:
@@ -161,7 +162,7 @@ class Walker:
         state[CORRELATION] = correlations if self._last else 0.0
         state[kernel.PIVOTED] = 0.0
         error = _restore_ties(state, lam) if self._last else 0.0
-        cursor["lam"] = lam
+        cursor["lam"], cursor["worst_inflation"] = lam, 1.0
         self._count_size(np.inf if has_tableau else error / cursor["roundoff"])
         cursor["has_tableau"], cursor["is_symmetric"] = has_tableau, False
         cursor["n_entered"] = cursor["n_left"] = cursor["n_tied"] = cursor["has_heading"] = 0
@@ -172,20 +173,20 @@ class Walker:
         cursor, size = self.cursors[0], (np.abs(self.state[COEF]) * self.state[NORM]).sum()
         cursor["size"], cursor["size_counted"] = min(size, limit), limit
 
-    def _resume_on_tableau(self, matrix: Floats | None = None) -> bool:
+    def _resume_on_tableau(self, matrix: Floats | None = None, worst: float = 1.0) -> bool:
+        """Go on with a new tableau, or with `matrix`, which has borne the inflation `worst`."""
         design, _, _, ridge = self.variables
         active = self._last.sign != 0 if self._last else np.zeros(len(ridge), bool)
         cursor = self.cursors[0]
         if matrix is None:
             matrix, self._is_fresh = tableau.sweep(design.gram(), ridge, active), True
-            cursor["worst_inflation"] = 1.0
             if matrix is None:
                 return False
         self._matrix, self._owns_matrix, self._basis = matrix, True, None
         correlations = self._return_to_last_knot(has_tableau=True)
         self.state[DIAGONAL] = matrix.diagonal()
         cursor["inflation"] = (-self.state[DIAGONAL] * self.state[NORM] ** 2).max(initial=1.0)
-        cursor["worst_inflation"] = max(cursor["worst_inflation"], cursor["inflation"])
+        cursor["worst_inflation"] = max(worst, cursor["inflation"])
         self.state[TARGET] = tableau.regress(matrix, active, correlations)
         self.state[TARGET, active] += self.state[COEF, active]
         return True
