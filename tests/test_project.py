@@ -4,6 +4,7 @@ import ast
 import doctest
 import importlib
 import inspect
+import os
 import re
 import runpy
 import subprocess
@@ -92,3 +93,16 @@ def test_a_fit_imports_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"matplotlib", "pandas", "sklearn", "dask", "joblib"} & set(loaded.stdout.split())
+
+
+def test_an_edit_to_a_step_in_another_file_renews_the_cache(tmp_path):
+    header = "from lars_path.runtime.compile import kernel, step\n"
+    (tmp_path / "outer.py").write_text(f"{header}from inner import g\n@kernel\ndef f(): return g()")
+    command = [sys.executable, "-B", "-c", "import outer; print(outer.f())"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    for value in "12":
+        (tmp_path / "inner.py").write_text(f"{header}@step\ndef g(): return {value}")
+        assert (
+            subprocess.check_output(command, cwd=tmp_path, env=environment).strip()
+            == value.encode()
+        )

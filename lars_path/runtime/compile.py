@@ -1,14 +1,13 @@
-"""The decorators that compile kernels.
+"""The decorators that compile kernels."""
 
-Numba's cache does not notice an edit to a callee in another file, so kernels that call each
-other share a file.
-"""
-
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +43,11 @@ def summing_step(function: Function) -> Function:
     return _inner(function, fastmath=_REORDER)
 
 
+def shared_step(function: Function) -> Function:
+    """Compile a `step` that Python may call too, uncompiled."""
+    return cast(Function, register_jitable(**_COMMON, **_UNCOUNTED)(function))
+
+
 def inlined(function: Function) -> Function:
     """Paste a `step` into its callers, which saves optimising it both alone and within them."""
     return _inner(function, inline="always")
@@ -51,10 +55,18 @@ def inlined(function: Function) -> Function:
 
 def _outer(function: Function, **options: Any) -> Function:
     options |= _COMMON | {"nogil": True}
+    # Numba's cache watches only the kernel's own file, but its steps may be anywhere in the
+    # folder. The cache is filed under this name, so an edit to any of them starts a new one.
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder can hold the cache.
         return cast(Function, numba.njit(**options)(function))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py"))))
 
 
 def _inner(function: Function, **options: Any) -> Function:

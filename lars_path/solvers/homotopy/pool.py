@@ -11,8 +11,9 @@ import numpy as np
 from lars_path.data.design import PlainDesign
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.homotopy import kernel, tableau
+from lars_path.solvers.homotopy import tableau
 from lars_path.solvers.homotopy.screening import Screen, Verdict
+from lars_path.solvers.homotopy.state import STEPWISE
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables, Walker
 
 
@@ -27,7 +28,7 @@ class PoolWalker:
         self._least_spare, self._n_proved = spare, 0
         self._screen = Screen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
-        self._jumps = cursors[0]["method"] == kernel.STEPWISE
+        self._jumps = cursors[0]["method"] == STEPWISE
         self.used_qr = False
         self._last: Point | None = None
         self._positions = np.empty(0, np.intp)

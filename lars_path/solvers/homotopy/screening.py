@@ -17,7 +17,8 @@ import numpy as np
 from lars_path.data.design import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.homotopy import kernel
+from lars_path.solvers.homotopy.rounding import noise_at, tie_at
+from lars_path.solvers.homotopy.state import COEF, NORM, SIGN, TARGET
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
 
 _N_ANCHORS = 11
@@ -65,13 +66,13 @@ class Screen:
     ) -> Verdict:
         """Test a stretch that was walked on `columns` from `last` and has left `state`."""
         count, pool = len(stretch.coefs), stretch.positions
-        target = np.where(state[kernel.SIGN] != 0, state[kernel.TARGET], state[kernel.COEF])
+        target = np.where(state[SIGN] != 0, state[TARGET], state[COEF])
         residuals = self._residuals(np.vstack([stretch.coefs, target]), columns)
-        sizes = product(np.abs(stretch.coefs), state[kernel.NORM])
-        noise = kernel.noise_at(self._cursor, sizes)
+        sizes = product(np.abs(stretch.coefs), state[NORM])
+        noise = noise_at(self._cursor, sizes)
         allowance = self._cursor["allowance"] + 4 * noise
         lambdas = stretch.ledger[:, 0]
-        ties = kernel.tie_at(self._cursor, noise, lambdas)
+        ties = tie_at(self._cursor, noise, lambdas)
         knots = _Evidence(residuals[:-1], lambdas, ties, allowance)
 
         anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))

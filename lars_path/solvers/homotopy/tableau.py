@@ -19,7 +19,8 @@ from scipy.linalg import blas, lapack
 from lars_path.runtime.blas import add_gram, mirror, product
 from lars_path.runtime.compile import lean_kernel
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.homotopy.kernel import MAX_INFLATION, PIVOTED
+from lars_path.solvers.homotopy.pivots import MAX_INFLATION
+from lars_path.solvers.homotopy.state import PIVOTED
 
 
 def sweep(gram: Floats, ridge: Floats, active: Mask) -> Floats | None:

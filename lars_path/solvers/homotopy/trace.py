@@ -13,6 +13,7 @@ from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.pool import PoolWalker
+from lars_path.solvers.homotopy.state import CURSOR
 from lars_path.solvers.homotopy.walker import Stretch, Variables, Walker
 
 METHODS = ("lasso", "lar", "stagewise", "stepwise")
@@ -100,7 +101,7 @@ def step_cap(design: Design) -> int:
 def make_cursor(design: Design, rules: Rules) -> Any:
     """The kernel's scalars: the rules, and tolerances in the data's own scale."""
     stop_ratio, _, max_features = rules.limits
-    record = bytearray(kernel.CURSOR.itemsize)
+    record = bytearray(CURSOR.itemsize)
     _SETTINGS.pack_into(
         record,
         0,
@@ -112,7 +113,7 @@ def make_cursor(design: Design, rules: Rules) -> Any:
         (8 + sqrt(design.n_summed)) * EPS,
         rules.stop_lambda,
     )
-    return np.frombuffer(record, kernel.CURSOR)
+    return np.frombuffer(record, CURSOR)
 
 
 def _needs_pool(design: Design, limits: Limits) -> bool:

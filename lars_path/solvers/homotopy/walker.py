@@ -15,16 +15,22 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import kernel, tableau
-from lars_path.solvers.homotopy.kernel import (
+from lars_path.solvers.homotopy.rounding import noise_at
+from lars_path.solvers.homotopy.state import (
+    BEFORE_START,
     COEF,
     CORRELATION,
     DIAGONAL,
+    N_ROWS,
     NORM,
+    PENALTY,
+    PIVOTED,
     PROBE,
     PROBE_IMAGE,
     SIGN,
     START,
     TARGET,
+    begin,
 )
 from lars_path.solvers.orthogonal import OrthogonalBasis
 
@@ -127,7 +133,7 @@ class Walker:
         for j in [*np.flatnonzero(active & ~wanted), *np.flatnonzero(wanted & ~active)]:
             if cursor["n_entered"] + cursor["n_left"] == len(self._pending):
                 self._flush()
-            if not kernel.pivot(self._matrix, self._pending, self.state, self.cursors, j):
+            if not kernel.pivot_once(self._matrix, self._pending, self.state, self.cursors, j):
                 return None
         if cursor["worst_inflation"] > max(8 * cursor["inflation"], _HARMLESS_INFLATION):
             return None  # It bears the errors of a much worse conditioned detour.
@@ -156,11 +162,11 @@ class Walker:
     def _return_to_last_knot(self, *, has_tableau: bool) -> Floats:
         """Reset the state from the data, and return the correlations."""
         state, cursor = self.state, self.cursors[0]
-        lam, state[COEF], state[SIGN] = self._last or (kernel.BEFORE_START, 0.0, 0.0)
+        lam, state[COEF], state[SIGN] = self._last or (BEFORE_START, 0.0, 0.0)
         explained = self.variables.design.gram_product(state[COEF : COEF + 1])[0]
         correlations = state[START] - explained - self.variables.ridge * state[COEF]
         state[CORRELATION] = correlations if self._last else 0.0
-        state[kernel.PIVOTED] = 0.0
+        state[PIVOTED] = 0.0
         error = _restore_ties(state, lam) if self._last else 0.0
         cursor["lam"], cursor["worst_inflation"] = lam, 1.0
         self._count_size(np.inf if has_tableau else error / cursor["roundoff"])
@@ -214,7 +220,7 @@ class Walker:
             self._count_size(8 * (cursor["size"] + cursor["response_norm"]))
             self._visited.clear()
         self._visited.add(signs)
-        if kernel.is_cycling(cursor["n_tied"], state):
+        if kernel.is_cycling(cursor["n_tied"], state.shape[1]):
             raise ArithmeticError(
                 f"A tie at lambda = {cursor['lam']:.3g} is finer than float64 can resolve. "
                 "Stop the path above it with stop_ratio=, or remove nearly dependent columns."
@@ -230,7 +236,7 @@ class Walker:
         state[TARGET] = product(residual, basis.columns)
 
         # The kernel reads the diagonal only to judge an overshoot that might be rounding.
-        noise = kernel.noise_at(cursor, cursor["size"])
+        noise = noise_at(cursor, cursor["size"])
         overshoot, norms = np.abs(state[TARGET]), state[NORM]
         doubtful = (overshoot > noise * norms) & (
             overshoot <= (cursor["allowance"] + 4 * noise) * norms
@@ -244,9 +250,9 @@ class Walker:
 def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
     """The kernel's state before the first knot. `gram` is Z'Z, or empty if that is not at hand."""
     design, positions, penalty, ridge = variables
-    state = np.empty((kernel.N_ROWS, design.n_columns))
+    state = np.empty((N_ROWS, design.n_columns))
     sums = design.squared_norms, design.correlations
-    kernel.begin(state, cursors, gram, *sums, penalty, ridge, positions)
+    begin(state, cursors, gram, *sums, penalty, ridge, positions)
     if not len(gram):
         state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
     return state
@@ -258,7 +264,7 @@ def _restore_ties(state: Floats, lam: float) -> float:
     Return that distance, which measures the rounding in the correlations.
     """
     correlations, norms = state[CORRELATION], state[NORM]
-    bounds = np.copysign(lam * state[kernel.PENALTY], correlations)
+    bounds = np.copysign(lam * state[PENALTY], correlations)
     distances = np.abs(correlations - bounds) / np.where(norms > 0, norms, 1.0)
     active = state[SIGN] != 0  # Their correlations are on the bound, or 0 on a stepwise path.
     error = np.minimum(distances[active], np.abs(correlations[active]) / norms[active]).max(
