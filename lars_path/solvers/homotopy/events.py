@@ -30,6 +30,7 @@ from lars_path.solvers.homotopy.state import (
     LASSO,
     NORM,
     ODDS,
+    OVERSHOOT,
     PENALTY,
     POSITION,
     SIGN,
@@ -44,11 +45,9 @@ def choose_event(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
     If no constraint binds, its odds are inf.
     """
-    size = size_of_target(state) if cursor.has_tableau else cursor.size
-    cursor.target_noise = noise_at(cursor, size)
-    if _weigh_constraints(state, cursor):
-        for i in range(state.shape[1]):
-            state[ODDS, i] = state[ODDS, i] if sure_overshoot_of(state, cursor, i) else np.inf
+    noise = noise_at(cursor, size_of_target(state) if cursor.has_tableau else cursor.size)
+    if _weigh_constraints(state, cursor, noise):
+        _dismiss_rounding(state, cursor, noise)
     j, is_alone = _next_event(state)
     is_tied = state[ODDS, j] < 0
     if is_tied:
@@ -57,12 +56,11 @@ def choose_event(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
 
 @step
-def _weigh_constraints(state: Floats, cursor: Any) -> bool:
-    """Fill in all the odds. Return whether some overshoot is so small that it may be rounding."""
+def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
+    """Fill in every overshoot and odds. Return whether some overshoot may be mere rounding."""
     lam, positive, method = cursor.lam, cursor.positive != 0, cursor.method
     tie_if_active = noise_at(cursor, cursor.size)
     tie_if_not = tie_at(cursor, tie_if_active, lam)
-    noise = cursor.target_noise
     allowance, n_doubtful = cursor.allowance + 4 * noise, 0
     for j in range(state.shape[1]):
         slack, overshoot = _constraint(state, j, lam, positive, method)
@@ -72,6 +70,7 @@ def _weigh_constraints(state: Floats, cursor: Any) -> bool:
         # the slack with its rounding error puts that one first (Harris 1973).
         odds = (slack + tie) / overshoot if slack > tie else -1.0
         matters = overshoot > noise * norm
+        state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
         n_doubtful += matters & (overshoot <= allowance * norm)
     return n_doubtful > 0
@@ -95,19 +94,14 @@ def _constraint(
 
 
 @step
-def overshoot_of(state: Floats, cursor: Any, j: int) -> float:
-    """How far variable j would be past its constraint at the target."""
-    return _constraint(state, j, cursor.lam, cursor.positive != 0, cursor.method)[1]
-
-
-@step
-def sure_overshoot_of(state: Floats, cursor: Any, j: int) -> float:
-    """Variable j's overshoot, or 0 if that is in doubt."""
-    norm, diagonal, overshoot = state[NORM, j], state[DIAGONAL, j], overshoot_of(state, cursor, j)
-    inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
-    noise = cursor.target_noise
-    doubt = doubt_of(inflation, cursor.worst_inflation, noise, cursor.allowance + 4 * noise)
-    return overshoot if overshoot > doubt * norm else 0.0
+def _dismiss_rounding(state: Floats, cursor: Any, noise: float) -> None:
+    """Lift each constraint whose overshoot is within its doubt."""
+    allowance, worst = cursor.allowance + 4 * noise, cursor.worst_inflation
+    for j in range(state.shape[1]):
+        norm, diagonal = state[NORM, j], state[DIAGONAL, j]
+        inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
+        if state[OVERSHOOT, j] <= doubt_of(inflation, worst, noise, allowance) * norm:
+            state[OVERSHOOT, j], state[ODDS, j] = 0.0, np.inf
 
 
 @inlined
@@ -134,8 +128,9 @@ def _break_tie(state: Floats, cursor: Any) -> int:
     j, share = -1, np.inf
     for i in range(state.shape[1]):
         if state[ODDS, i] < 0:
-            room = np.maximum(state[SIGN, i] * state[HEADING, i], 0.0) * state[NORM, i] ** 2
-            turn = room / (room + overshoot_of(state, cursor, i)) if state[SIGN, i] else np.inf
+            norm = state[NORM, i]
+            room = np.maximum(state[SIGN, i] * state[HEADING, i], 0.0) * norm * norm
+            turn = room / (room + state[OVERSHOOT, i]) if state[SIGN, i] else np.inf
             if j < 0 or turn < share or (turn == share and state[POSITION, i] < state[POSITION, j]):
                 j, share = i, turn
     share = np.minimum(share, 1.0)

@@ -9,7 +9,6 @@ import numpy as np
 
 from lars_path.runtime.compile import inlined, step, summing_step
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.homotopy.events import overshoot_of, sure_overshoot_of
 from lars_path.solvers.homotopy.rounding import (
     doubt_of,
     noise_at,
@@ -25,6 +24,7 @@ from lars_path.solvers.homotopy.state import (
     LASSO,
     NORM,
     ODDS,
+    OVERSHOOT,
     PENALTY,
     SIGN,
     STAGEWISE,
@@ -41,7 +41,7 @@ def advance(state: Floats, cursor: Any, j: int) -> float:
     if odds < np.inf:
         noise = noise_at(cursor, cursor.size)
         padding = noise if state[SIGN, j] else tie_at(cursor, noise, lam)
-        odds -= padding * state[NORM, j] / overshoot_of(state, cursor, j)
+        odds -= padding * state[NORM, j] / state[OVERSHOOT, j]
     jumps = lam == BEFORE_START or cursor.method == STEPWISE
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
     binds = left * lam > cursor.stop_lambda
@@ -75,7 +75,7 @@ def _largest_bound(state: Floats, cursor: Any) -> float:
     if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
         least = cursor.allowance + 8 * noise_at(cursor, size_of_target(state))
     for j in range(state.shape[1]):
-        overshoot = sure_overshoot_of(state, cursor, j)
+        overshoot = state[OVERSHOOT, j]
         if state[SIGN, j] == 0 and overshoot > least * state[NORM, j]:
             lam = np.maximum(lam, overshoot / state[PENALTY, j])
     return lam

@@ -26,15 +26,16 @@ TARGET = 2  # The target's coefficient if the variable is active, and its correl
 SIGN = 3  # That of the correlation if active, else 0.
 DIAGONAL = 4  # The tableau's diagonal.
 PIVOTED = 5  # 1 if the variable has pivoted since the last flush.
-ODDS = 6  # -1 if tied, and inf if the constraint never binds.
-PENALTY = 7  # v
-NORM = 8  # sqrt(G_jj)
-POSITION = 9  # In the user's X.
-START = 10  # Z'y
-PROBE = 11  # Two random vectors w,
-PROBE_IMAGE = 13  # and G w for each.
-HEADING = 15  # A change in the active coefficients, while a tie is resolved.
-N_ROWS = 16
+OVERSHOOT = 6  # 0 unless it exceeds rounding.
+ODDS = 7  # -1 if tied, and inf if the constraint never binds.
+PENALTY = 8  # v
+NORM = 9  # sqrt(G_jj)
+POSITION = 10  # In the user's X.
+START = 11  # Z'y
+PROBE = 12  # Two random vectors w,
+PROBE_IMAGE = 14  # and G w for each.
+HEADING = 16  # A change in the active coefficients, while a tie is resolved.
+N_ROWS = 17
 
 CURSOR = np.dtype(
     [
@@ -50,7 +51,6 @@ CURSOR = np.dtype(
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
         ("size_counted", float),  # A tableau's errors grow with the size. Those of QR need not.
-        ("target_noise", float),  # The rounding error in the target, per unit of column norm.
         ("inflation", float),  # The largest variance inflation factor of an active variable,
         ("worst_inflation", float),  # and the largest since the tableau was made from the data.
         ("has_tableau", np.intp),
