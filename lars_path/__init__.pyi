@@ -1,13 +1,13 @@
 from . import sklearn as sklearn
 from .data.moments import Moments as Moments
+from .models.collinearity import plot_correlations as plot_correlations
+from .models.collinearity import vif as vif
 from .models.components import pcr as pcr
 from .models.elastic_net import elastic_net as elastic_net
 from .models.group_lasso import group_lasso as group_lasso
 from .models.lasso import lars as lars
 from .models.lasso import lasso as lasso
 from .models.least_squares import ols as ols
-from .models.least_squares import plot_correlations as plot_correlations
-from .models.least_squares import vif as vif
 from .models.ridge import ridge as ridge
 from .models.sparse_code import sparse_code as sparse_code
 from .models.structured import fused_lasso as fused_lasso

@@ -232,9 +232,13 @@ class TestCategories:
             np.testing.assert_array_equal(matrix[:, :3], ONE_HOT[:, ::-1])
             assert schema.sources.tolist() == [0, 0, 0, 1]
             assert schema.reference_columns.tolist() == [0]
-            assert schema.positions("c").tolist() == [0, 1, 2]
-            assert schema.positions("c[blue]").tolist() == [2]
-            assert schema.positions(1).tolist() == [3]
+            assert schema.positions("c", "key").tolist() == [0, 1, 2]
+            assert schema.positions("c[blue]", "key").tolist() == [2]
+            assert schema.positions(1, "key").tolist() == [3]
+
+    def test_a_group_may_be_called_nan(self):
+        path = lp.group_lasso(np.eye(3), [1, 2, 4], ["nan", "nan", "NaT"])
+        assert path.groups == {"NaT": ("x2",), "nan": ("x0", "x1")}
 
     @given(st.lists(st.tuples(*[st.integers(-2, 11)] * 3), min_size=1), st.sets(st.integers(0, 2)))
     def test_numeric_codes_match_pandas_dummies(self, rows, listed):

@@ -199,6 +199,22 @@ def test_from_gram(family):
 
 
 @pytest.mark.parametrize(
+    "fit",
+    [
+        lambda moments: lp.lasso(moments).relaxed(),
+        lambda moments: lp.elastic_net(moments, l2=1).relaxed(),
+        lambda moments: lp.generalized_lasso(moments, D=[1, -1]),
+        lp.best_subset,
+        lp.stepwise,
+        lp.pcr,
+    ],
+)
+def test_no_sum_of_squares_is_made_up_without_yty(fit):
+    path = fit(lp.Moments.from_gram([[2, 1], [1, 3]], [1, 4], 10))
+    assert np.isnan([*path.rss, path.at(0.5).rss, *path.summary()["Cp"]]).all()
+
+
+@pytest.mark.parametrize(
     ("gram", "xty", "options", "message"),
     [
         ([[1, 0.5], [0, 1]], [1, 1], {}, "not symmetric"),

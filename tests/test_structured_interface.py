@@ -116,6 +116,12 @@ class TestModels:
         with pytest.raises(AttributeError, match="See segments"):
             _ = model.change_points
 
+    def test_a_segment_has_the_level_that_its_standardised_coefficients_share(self):
+        scaled = X * [1, 10, 100, 1, 10, 100]
+        model = lp.fused_lasso(Y, X=scaled, standardize=True).at(2, "df")
+        levels = [level for start, stop, level in model.segments for _ in range(start, stop)]
+        close(levels, model.coef * np.linalg.norm(scaled, axis=0))
+
     def test_a_loop_costs_nothing(self):
         path = lp.fused_lasso([1, 5], edges=[(0, 0), (0, 1)])
         close(path.lambdas, [2, 0])
@@ -206,6 +212,20 @@ class TestInput:
             path = lp.fused_lasso(Y, X=X, edges=edges)
             close(path.coefs, expected.coefs)
             assert path.events[0].entered[0] in map("|".join, pairs)
+
+    def test_integers_in_edges_are_labels_if_x_has_such(self):
+        expected = lp.fused_lasso(Y, X=X, edges=[("a", "b"), ("b", "e")])
+        for labels in ([5, 4, 3, 2, 1, 0], [10, 20, 30, 40, 50, 60]):
+            edges = [(labels[0], labels[1]), (labels[1], labels[4])]
+            close(
+                lp.fused_lasso(Y, X=X.set_axis(labels, axis=1), edges=edges).coefs, expected.coefs
+            )
+
+    def test_a_misspelt_name_in_d_is_not_matched_by_position(self):
+        with pytest.raises(ValueError, match=r"lacks \['a'\]"):
+            lp.generalized_lasso(X, Y, pd.DataFrame(D, columns=list("fedcbA")))
+        unnamed = lp.generalized_lasso(X.set_axis(range(1, 7), axis=1), Y, pd.DataFrame(D))
+        close(unnamed.coefs, lp.generalized_lasso(X, Y, D).coefs)
 
     def test_an_image_of_bytes_does_not_wrap_around(self):
         image = np.array([[0, 255], [250, 3]], dtype=np.uint8)

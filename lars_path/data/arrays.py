@@ -25,6 +25,11 @@ def show(value: Any) -> str:
     return _brief.repr(value)
 
 
+def counted(count: int, noun: str) -> str:
+    """Spell a count, as in "1 row" and "2,000 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def is_sparse(data: Any) -> bool:
     """Tell a SciPy sparse matrix or array."""
     return hasattr(type(data), "tocsc")

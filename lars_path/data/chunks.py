@@ -113,7 +113,7 @@ def _measure_chunk(measure: Callable[..., Result], number: int, X: Any, **vector
 
 def _narrowed(X: Any, schema: Schema, columns: Indices) -> tuple[Any, Schema, Indices]:
     """Drop the unused columns, so that workers need not send each other all of a wide array."""
-    schema._require_width(X.shape, "X")
+    schema.require_width(X.shape)
     kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
     narrow = Schema(len(kept), tuple(map(schema.name, kept)))
     return X[:, kept], narrow, np.searchsorted(kept, columns)

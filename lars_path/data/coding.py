@@ -1,6 +1,6 @@
 """Turn a table into numbers: real columns as they are, categorical ones as indicators."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Complex, Real
@@ -36,10 +36,15 @@ def find_levels(table: Table, column: int, name: str) -> Levels:
     present = _distinct(table.items(column), name, column_name(table, column))
     if declared := table.declared_levels(column):
         return tuple(level for level in declared if level in present)
+    return sort_levels(present)
+
+
+def sort_levels(levels: Collection[Any]) -> Levels:
+    """Put levels that have no order of their own in a fixed one."""
     try:
-        return tuple(sorted(present))
+        return tuple(sorted(levels))
     except TypeError:  # Text mixed with numbers.
-        return tuple(sorted(present, key=repr))
+        return tuple(sorted(levels, key=repr))
 
 
 def code_table(
@@ -90,7 +95,8 @@ def _require_room_for_coding(
     )
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
+    """Tell None, NaN, NaT and pandas.NA from values."""
     try:
         return value is None or bool(value != value)
     except TypeError:  # pandas.NA has no truth value.
@@ -108,8 +114,8 @@ def _distinct(items: list[Any], name: str, column: str) -> set[Any]:
             f"{name} has values in column {show(column)} that cannot be categories ({error}). "
             "Convert them to text or numbers."
         ) from None
-    if any(map(_is_missing, present)):
-        refuse_value(np.nan, name, list(map(_is_missing, items)).index(True), column)
+    if any(map(is_missing, present)):
+        refuse_value(np.nan, name, list(map(is_missing, items)).index(True), column)
     for infinity in present & {np.inf, -np.inf}:
         refuse_value(infinity, name, items.index(infinity), column)
     return present
@@ -149,7 +155,7 @@ def _refuse_objects(items: list[Any], name: str, column: str | None, remedy: str
     row = next(row for row, item in enumerate(items) if not is_real(type(item)))
     row = max(range(row, min(row + _SEARCHED, len(items))), key=lambda row: _oddness(items[row]))
     value, where = items[row], locate(row, column)
-    if _is_missing(value):
+    if is_missing(value):
         refuse_value(np.nan, name, row, column)
     if isinstance(value, complex | np.complexfloating):
         raise ValueError(
@@ -170,7 +176,7 @@ def _oddness(item: Any) -> int:
     """Rank an object: 0 a real number, 1 missing, 2 a number in disguise, 3 anything else."""
     if is_real(type(item)):
         return 0
-    if _is_missing(item):
+    if is_missing(item):
         return 1
     if isinstance(item, str | bytes):
         try:

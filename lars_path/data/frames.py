@@ -107,14 +107,11 @@ class _NarwhalsTable(Table):
 
     def __init__(self, frame: Any) -> None:
         self.frame, self.shape, self.labels = frame, frame.shape, tuple(frame.columns)
-        self.dtypes = frame.schema.dtypes()
+        dtypes = _irregular_dtypes(frame)
+        self._irregular = {j: dtypes[name] for j, name in enumerate(self.labels) if name in dtypes}
 
     def irregular(self) -> Sequence[int]:
-        import narwhals.stable.v2 as nw
-
-        regular = {nw.Float64, nw.Float32, nw.Boolean, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
-        regular |= {nw.UInt32, nw.UInt16, nw.UInt8}  # Wider ones share no NumPy type with Int64.
-        return [j for j, dtype in enumerate(self.dtypes) if type(dtype) not in regular]
+        return list(self._irregular)
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         array = (self.frame if self.is_whole(columns) else self.frame[:, columns]).to_numpy()
@@ -126,12 +123,24 @@ class _NarwhalsTable(Table):
     def declared_levels(self, column: int) -> Sequence[Hashable] | None:
         import narwhals.stable.v2 as nw
 
-        if self.dtypes[column] not in (nw.Categorical, nw.Enum):
+        if self._irregular.get(column) not in (nw.Categorical, nw.Enum):
             return None
         series = self.frame.get_column(self.frame.columns[column])
         if series.dtype == nw.Categorical and series.implementation.is_polars():
             return ()  # Its order, if it reports one, is only that of first appearance.
         return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else ()
+
+
+def _irregular_dtypes(frame: Any) -> dict[str, Any]:
+    """The columns of a narwhals frame whose dtype does not promise real numbers, by name."""
+    import narwhals.stable.v2 as nw
+
+    regular = {nw.Float64, nw.Float32, nw.Boolean, nw.Int64, nw.Int32, nw.Int16, nw.Int8}
+    regular |= {nw.UInt32, nw.UInt16, nw.UInt8}  # Wider ones share no NumPy type with Int64.
+    if frame.implementation.is_polars():
+        # Listing every dtype of a wide frame in Python would cost more than fitting it.
+        frame = frame.select(~nw.selectors.by_dtype(regular))
+    return {name: dtype for name, dtype in frame.schema.items() if type(dtype) not in regular}
 
 
 class _PandasTable(Table):
@@ -229,6 +238,11 @@ def _is_record(row: Any) -> bool:
 def is_pandas(data: Any) -> bool:
     """Tell a pandas frame or series, without importing pandas."""
     return hasattr(type(data), "iat")
+
+
+def is_labelled(data: Any) -> bool:
+    """Tell a pandas Series whose index means something from one that counts 0, 1, 2, ..."""
+    return is_pandas(data) and data.index.tolist() != list(range(len(data)))
 
 
 def require_distinct(names: Sequence[str], name: str) -> None:

@@ -8,10 +8,10 @@ from scipy.linalg import lapack
 from lars_path.data.arrays import show
 from lars_path.data.design import GramDesign
 from lars_path.data.frames import is_pandas, require_distinct, require_same_index
-from lars_path.data.inputs import read_features, read_vector, refuse_non_finite
+from lars_path.data.inputs import read_features, read_vector
 from lars_path.data.options import read_number
 from lars_path.data.scatter import Scatter
-from lars_path.data.schema import Schema
+from lars_path.data.schema import Schema, refuse_non_finite
 from lars_path.runtime.types import Floats
 
 _SLACK = 1e-10  # In cosines: far above the rounding of float64 sums, and below that of float32.
@@ -61,6 +61,11 @@ def read_gram(
     varies = products.diagonal() > 0
     scatter = Scatter(n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None)
     return scatter, schema if names is None else _named(names, p)
+
+
+def missing_yty(purpose: str) -> ValueError:
+    """The error for what cannot be done with moments that were given without y'y."""
+    return ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
 
 
 def _read_per_column(values: Any, name: str, p: int) -> Floats:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lars_path.data.arrays import show
-from lars_path.data.coding import level_name
-from lars_path.data.frames import is_pandas
+from lars_path.data.coding import is_missing, level_name
+from lars_path.data.frames import is_labelled
 from lars_path.data.options import read_number
 from lars_path.data.problem import Specification
 from lars_path.data.schema import Schema
@@ -67,7 +67,7 @@ def _members(groups: Any, schema: Schema) -> list[tuple[str, Indices]]:
     items = list(groups)
     if any(map(_is_collection, items)):
         return [_listed(str(g), keys, schema) for g, keys in enumerate(items)]
-    if is_pandas(groups) and groups.index.tolist() != list(range(len(items))):
+    if is_labelled(groups):
         return _labelled(items, [schema.positions(key, "groups") for key in groups.index])
     if len(items) == schema.n_columns:
         return _labelled(items, np.arange(len(items))[:, None])
@@ -95,7 +95,7 @@ def _labelled(labels: list[Any], columns: Iterable[Indices]) -> list[tuple[str, 
     """Groups in the order of their labels, or of first appearance if labels cannot be sorted."""
     members: dict[Hashable, list[Indices]] = {}
     for position, (label, own) in enumerate(zip(labels, columns, strict=True)):
-        if label is None or str(label) in ("nan", "<NA>", "NaT"):
+        if is_missing(label):
             raise ValueError(
                 f"groups has the missing label {label} at position {position}. "
                 "Give that column a label of its own."
@@ -111,9 +111,7 @@ def _labelled(labels: list[Any], columns: Iterable[Indices]) -> list[tuple[str, 
 def _read_weights(value: Any, names: list[str], default: Floats) -> Floats:
     if value is None:
         return default
-    if isinstance(value, Mapping) or (
-        is_pandas(value) and value.index.tolist() != list(range(len(value)))
-    ):
+    if isinstance(value, Mapping) or is_labelled(value):
         given = {level_name(name): weight for name, weight in value.items()}
     elif _is_collection(value) and len(listed := list(value)) == len(names):
         given = dict(zip(names, listed, strict=True))

@@ -1,13 +1,11 @@
 """Match the columns of chunks that were read apart: by name, and level by level."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from lars_path.data.arrays import show
-from lars_path.data.coding import Levels
+from lars_path.data.coding import Levels, sort_levels
 from lars_path.data.schema import Schema
 from lars_path.runtime.types import Indices
 
@@ -73,16 +71,10 @@ def _require_same_kinds(part: Schema, whole: Schema, inputs: list[int]) -> None:
 
 def _unite_orders(first: Levels, second: Levels) -> Levels:
     """Keep an order that covers both. Otherwise sort, unless the levels have an order of theirs."""
-    union: list[Any] = list(dict.fromkeys([*first, *second]))
+    union = tuple(dict.fromkeys([*first, *second]))
     for order in (first, second):
         if len(order) == len(union):
             return order
-    if all(list(order) == _in_order(list(order)) for order in (first, second)):
-        return tuple(_in_order(union))
-    return tuple(union)
-
-
-def _in_order(levels: list[Any]) -> list[Any]:
-    with suppress(TypeError):  # Text mixed with numbers.
-        return sorted(levels)
-    return sorted(levels, key=repr)
+    if first == sort_levels(first) and second == sort_levels(second):
+        return sort_levels(union)
+    return union

@@ -5,20 +5,14 @@ from copy import copy
 from functools import partial
 from typing import Any, Self
 
-from lars_path.data.arrays import is_sparse
+from lars_path.data.arrays import counted, is_sparse
 from lars_path.data.chunks import blame_chunk, reduce_chunks
-from lars_path.data.frames import as_table
-from lars_path.data.given_gram import read_gram
-from lars_path.data.inputs import (
-    read_features,
-    read_vector,
-    read_weights,
-    refuse_non_finite,
-    require_same_index,
-)
+from lars_path.data.frames import as_table, require_same_index
+from lars_path.data.given_gram import missing_yty, read_gram
+from lars_path.data.inputs import read_features, read_vector, read_weights
 from lars_path.data.matching import Orders, match_inputs, places_in, unite
 from lars_path.data.scatter import Scatter, combine, measure, no_scatter, reweigh, spread_out
-from lars_path.data.schema import Schema
+from lars_path.data.schema import Schema, refuse_non_finite
 from lars_path.data.storage import Coded, is_dask
 from lars_path.runtime.types import Floats
 
@@ -149,9 +143,8 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         total = copy(self)
-        total._absorb(other._scatter, other._schema, other._orders)
+        total._merge(other)
         total._n_chunks += other._n_chunks
-        total._knows_yty &= other._knows_yty
         return total
 
     def __radd__(self, zero: int) -> Self:
@@ -161,14 +154,13 @@ class Moments:
     def __repr__(self) -> str:
         n, p, weight = self.n_rows, self._schema.n_columns, self.total_weight
         weighted = "" if weight == n else f", total weight {weight:,.10g}"
-        return f"<Moments of {n:,} row{'s' * (n != 1)} and {p:,} column{'s' * (p != 1)}{weighted}>"
+        return f"<Moments of {counted(n, 'row')} and {counted(p, 'column')}{weighted}>"
 
     def _absorb_rows(self, X: Any, y: Any, weights: Any) -> None:
         if _is_empty(X) and _is_empty(y):
             return
         if is_dask(X):
-            other = reduce_to_moments(X, y, weights, self._categorical, None)
-            self._absorb(other._scatter, other._schema, other._orders)
+            self._merge(reduce_to_moments(X, y, weights, self._categorical, None))
             return
         matrix, schema, orders = self._read(X)
         require_same_index(X, y=y, weights=weights)
@@ -197,6 +189,10 @@ class Moments:
         orders = {j: tuple(table.declared_levels(j) or seen) for j, seen in schema.categories}
         return matrix, schema, orders
 
+    def _merge(self, other: "Moments") -> None:
+        self._absorb(other._scatter, other._schema, other._orders)
+        self._knows_yty &= other._knows_yty
+
     def _absorb(self, scatter: Scatter, schema: Schema, orders: Orders) -> None:
         if not scatter.n_rows:
             return
@@ -217,6 +213,7 @@ class Moments:
         return scaled
 
     def _weighty(self) -> Scatter:
+        """The scatter, which must have some weight to define a mean."""
         if not self.total_weight:
             cause = "Every weight in these moments is zero" if self.n_rows else "Moments is empty"
             raise ValueError(f"{cause}. Add rows of positive weight with update(X, y).")
@@ -224,7 +221,7 @@ class Moments:
 
     def _require_yty(self, purpose: str) -> None:
         if not self._knows_yty:
-            raise ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
+            raise missing_yty(purpose)
 
 
 def reduce_to_moments(

@@ -44,14 +44,13 @@ class Scatter(NamedTuple):
     products: Floats
     varies: Mask  # Tells a constant column from one whose squares underflow.
     floor: float  # About the least eigenvalue of the varying columns' correlations, or less.
-    root: (
-        Floats | None
-    )  # Rows with these products. None if the floor is safe, or no rows were seen.
+    root: Floats | None  # Rows with these products, unless the floor is safe or none were seen.
 
 
 def no_scatter(n_rows: int, n_columns: int) -> Scatter:
     """The scatter of rows that have no weight."""
-    width = _require_room(n_columns)
+    _require_room(n_columns)
+    width = n_columns + 1
     zeros = np.zeros(width)
     products = np.zeros((width, width))
     return Scatter(n_rows, 0, 0.0, zeros, zeros, products, np.zeros(width, bool), 1.0, None)
@@ -59,7 +58,8 @@ def no_scatter(n_rows: int, n_columns: int) -> Scatter:
 
 def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> Scatter:
     """Take the scatter of one chunk: a pass for its means, and a pass for products about them."""
-    width = _require_room(schema.n_columns)
+    _require_room(schema.n_columns)
+    width = schema.n_columns + 1
     rows = weigh_rows(y, weights, intercept=True)
     stored = Stored(matrix)
     sums = stored.sum_columns(rows)
@@ -138,7 +138,8 @@ def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
     if np.array_equal(places, np.arange(n_columns)):
         return scatter
     places = np.append(places, n_columns)
-    products = np.zeros((_require_room(n_columns),) * 2)
+    _require_room(n_columns)
+    products = np.zeros((n_columns + 1, n_columns + 1))
     products[np.ix_(places, places)] = scatter.products
     mean, remainder, varies = vectors = np.zeros((3, n_columns + 1))
     vectors[:, places] = scatter.mean, scatter.remainder, scatter.varies
@@ -178,20 +179,19 @@ def scaled_gram(scatter: Scatter, intercept: bool, multiplier: Floats) -> Floats
 def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling) -> GramDesign:
     """The standardised problem."""
     gram = scaled_gram(scatter, intercept, scaling.multiplier)
-    known = gram, scaling.correlations, rows.total_squares, scatter.n_rows
     if _lacks_root(scatter):
-        return GramDesign(*known)
-    return MomentDesign(known, scatter, intercept, scaling.multiplier)
+        return GramDesign(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
+    return MomentDesign(gram, scatter, intercept, rows, scaling)
 
 
 class MomentDesign(GramDesign):
     """A `GramDesign` whose made-up rows have lost nothing to squaring."""
 
-    is_squared = False
-
-    def __init__(self, known: Any, scatter: Scatter, intercept: bool, multiplier: Floats):
-        super().__init__(*known)
-        self._scatter, self._intercept, self._multiplier = scatter, intercept, multiplier
+    def __init__(
+        self, gram: Floats, scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling
+    ):
+        super().__init__(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
+        self._scatter, self._intercept, self._multiplier = scatter, intercept, scaling.multiplier
 
     def compact(self) -> PlainDesign:
         """Standardise the root."""
@@ -220,10 +220,9 @@ def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     return total, (a - (total - b_kept)) + (b - b_kept)
 
 
-def _require_room(n_columns: int) -> int:
+def _require_room(n_columns: int) -> None:
     require_memory(
         4 * 8.0 * n_columns**2,
         f"Taking the moments of {n_columns:,} columns",
         "Moments are for tall data. Pass wide data itself: as an array, sparse or a memory map.",
     )
-    return n_columns + 1

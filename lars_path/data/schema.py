@@ -90,7 +90,7 @@ class Schema:
         """The coded column of each categorical's first level, which least squares drops."""
         return np.searchsorted(self.sources, [j for j, _ in self.categories])
 
-    def positions(self, key: Hashable, argument: str = "The key") -> Indices:
+    def positions(self, key: Hashable, argument: str) -> Indices:
         """Return the coded columns of an input's name or position, or of a coded name.
 
         Where a frame's labels are integers, an integer is a label, as it is in pandas.
@@ -101,7 +101,7 @@ class Schema:
         j = self.input_position(key, argument)
         return np.arange(*np.searchsorted(self.sources, [j, j + 1]))
 
-    def input_position(self, key: Any, argument: str = "The key") -> int:
+    def input_position(self, key: Any, argument: str) -> int:
         """Return the position of the input column with this name or position."""
         if _is_integer(key) and not self.has_integer_labels:
             if not -self.n_inputs <= key < self.n_inputs:
@@ -131,7 +131,7 @@ class Schema:
     def _coded_by_name(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}
 
-    def encode(self, X: Any, name: str = "X") -> Any:
+    def encode(self, X: Any) -> Any:
         """Code new rows as the fitted rows were coded.
 
         Parameters
@@ -139,8 +139,6 @@ class Schema:
         X : array, frame, mapping or sparse matrix
             Named columns are matched by name, and others ignored. A single row may be a 1-D
             array, a list, a Series or a dict; with one input column, a 1-D X is many rows.
-        name : str
-            What errors call the argument.
 
         Returns
         -------
@@ -149,25 +147,25 @@ class Schema:
         """
         if is_sparse(X):
             matrix = X.reshape(1, -1) if X.ndim == 1 else X
-            require_real_sparse(matrix, bool(self.categories), name)
-            self._require_width(matrix.shape, name)
+            require_real_sparse(matrix, bool(self.categories), "X")
+            self.require_width(matrix.shape)
         elif not self.categories and (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
             matrix = X
-            require_table_shape(X.shape, name)
-            self._require_width(X.shape, name)
+            require_table_shape(X.shape, "X")
+            self.require_width(X.shape)
         else:
-            table = self._as_rows(X, name)
-            columns = self._match(table, name, by_name=isinstance(X, Mapping))
+            table = self._as_rows(X)
+            columns = self._match(table, by_name=isinstance(X, Mapping))
             table.labels = table.labels or self.labels  # So that errors use the fitted names.
-            matrix = code_table(table, columns, dict(self.categories), name)
-        refuse_non_finite(matrix, self, name)
+            matrix = code_table(table, columns, dict(self.categories), "X")
+        refuse_non_finite(matrix, self)
         return matrix
 
-    def _as_rows(self, X: Any, name: str) -> Table:
+    def _as_rows(self, X: Any) -> Table:
         """View X as a table, deciding whether a 1-D X is a row or a column."""
         if self.n_inputs == 1 and isinstance(X, int | float | str | np.generic):
             X = [X]
-        table, is_flat = as_table(X, name)
+        table, is_flat = as_table(X, "X")
         if not is_flat:
             return table
         labels = tuple(X.index.tolist()) if is_pandas(X) else None
@@ -182,24 +180,25 @@ class Schema:
             row.labels = labels
         return row
 
-    def _match(self, table: Table, name: str, by_name: bool) -> Sequence[int]:
+    def _match(self, table: Table, by_name: bool) -> Sequence[int]:
         """Find each input column in the table."""
         if table.labels is not None and table.labels != self.labels:
             offered = list(map(str, table.labels))
             place = {label: j for j, label in enumerate(offered)}
             if self.labels is not None or by_name or place.keys() >= set(self.input_names):
                 if missing := [label for label in self.input_names if label not in place]:
-                    _refuse_missing(missing, offered, self.input_names, name)
+                    _refuse_missing(missing, offered, self.input_names)
                 if len(place) < len(offered):
-                    require_distinct([c for c in offered if c in self._input_by_name], name)
+                    require_distinct([c for c in offered if c in self._input_by_name], "X")
                 return [place[label] for label in self.input_names]
-        self._require_width(table.shape, name)
+        self.require_width(table.shape)
         return range(self.n_inputs)
 
-    def _require_width(self, shape: tuple[int, ...], name: str) -> None:
+    def require_width(self, shape: tuple[int, ...]) -> None:
+        """Refuse an X that has another number of input columns than the fit had."""
         if shape[1] != self.n_inputs:
             raise ValueError(
-                f"{name} has {shape[1]} columns, but the fit had {self.n_inputs}. Pass the same "
+                f"X has {shape[1]} columns, but the fit had {self.n_inputs}. Pass the same "
                 "columns, uncoded and in the same order; a 1-D array is read as one row."
             )
 
@@ -234,12 +233,10 @@ def _suggestion(wanted: str, offered: Sequence[str]) -> str:
     return f" Did you mean {show(close[0])}?" if close else ""
 
 
-def _refuse_missing(
-    missing: list[str], offered: list[str], fitted: Sequence[str], name: str
-) -> NoReturn:
+def _refuse_missing(missing: list[str], offered: list[str], fitted: Sequence[str]) -> NoReturn:
     what = f"column {show(missing[0])}" if len(missing) == 1 else f"columns {show(missing)}"
     spare = sorted(set(offered) - set(fitted))
     raise ValueError(
-        f"{name} lacks the {what}, which the fit used. Columns are matched by name: add or rename "
+        f"X lacks the {what}, which the fit used. Columns are matched by name: add or rename "
         f"them, or pass an array to match by position.{f' Unused: {show(spare)}.' if spare else ''}"
     )

@@ -5,7 +5,7 @@ from typing import Any
 from lars_path.data.conventions import ConventionName
 from lars_path.data.problem import prepare
 from lars_path.models.ridge import decompose
-from lars_path.paths.discrete import ComponentPath
+from lars_path.paths.components import ComponentPath
 
 
 def pcr(

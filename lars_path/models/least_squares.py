@@ -1,23 +1,17 @@
-"""Ordinary least squares, and two views of collinearity."""
+"""Ordinary least squares, and the factored problem that every unpenalised fit starts from."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lars_path.data.conventions import ConventionName
 from lars_path.data.design import GramDesign
-from lars_path.data.inputs import read_features
-from lars_path.data.moments import Moments
 from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, Specification, prepare
-from lars_path.data.storage import is_dask
 from lars_path.paths.least_squares import LeastSquares, require_total_squares
 from lars_path.runtime.progress import Progress
-from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.solvers.least_squares import Factor, Regression, inflation_factors
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from lars_path.runtime.types import EPS, Mask
+from lars_path.solvers.least_squares import Factor, Regression
 
 
 def ols(
@@ -69,75 +63,13 @@ def ols(
     )  # fmt: skip
     require_total_squares(problem.setup, "The table of ols")
     offered = offered_columns(problem.setup.spec)
-    with Progress(progress, "Least squares", len(offered), "column") as bar:
+    with Progress(progress, "Least squares", len(offered), " columns") as bar:
         fit = Regression(factor_of(problem, offered))
         for column in np.flatnonzero(offered).tolist():
             fit.add(column)
             bar.update(column + 1)
     n = problem.setup.total_weight if by_frequency else problem.setup.n_observations
     return LeastSquares(problem.setup, fit, offered, n)
-
-
-def vif(X: Any, *, intercept: bool = True, weights: Any = None, categorical: Any = None) -> Floats:
-    """Return each column's variance inflation factor, 1 / (1 - R2) on all the other columns.
-
-    Parameters
-    ----------
-    X, intercept, weights, categorical
-        As for `ols`.
-
-    Returns
-    -------
-    ndarray of shape (p,)
-        In the order of `ols(X, y).names`. It is inf for a column that the others determine, and
-        NaN for the baseline level of a categorical column.
-
-    Examples
-    --------
-    >>> vif([[1, 1], [2, 3], [3, 2]]).round(3)
-    array([1.333, 1.333])
-    """
-    problem = _prepare_without_y(X, intercept=intercept, weights=weights, categorical=categorical)
-    offered = offered_columns(problem.setup.spec)
-    return np.where(offered, inflation_factors(factor_of(problem, offered)), np.nan)
-
-
-def plot_correlations(
-    X: Any, y: Any = None, *, weights: Any = None, categorical: Any = None, ax: "Axes | None" = None
-) -> "Axes":
-    """Draw the correlations between the columns of X as a heat map.
-
-    Parameters
-    ----------
-    X, weights, categorical
-        As for `lasso`.
-    y : array or series of shape (n,), optional
-        A response, to show as the last row and column.
-    ax : matplotlib Axes, optional
-        Where to draw. By default, in a new figure.
-
-    Returns
-    -------
-    matplotlib Axes
-    """
-    from lars_path.plots.correlations import plot_heat_map
-
-    options = {"weights": weights, "categorical": categorical}
-    design, setup = _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
-    products, names = design.gram(), setup.spec.schema.names
-    if y is not None:
-        cross = design.correlations
-        products = np.block([[products, cross[:, None]], [cross, design.total_squares]])
-        names = (*names, str(getattr(y, "name", None) or "y"))
-    lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
-    return plot_heat_map(products / lengths / lengths[:, None], names, ax)
-
-
-def _prepare_without_y(X: Any, **options: Any) -> Problem:
-    if isinstance(X, Moments):
-        return prepare(X, None, **options)
-    n_rows = len(X) if is_dask(X) else read_features(X, options["categorical"])[0].shape[0]
-    return prepare(X, np.zeros(n_rows), **options)
 
 
 def offered_columns(spec: Specification) -> Mask:

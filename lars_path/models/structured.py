@@ -5,18 +5,12 @@ from typing import Any
 import numpy as np
 
 from lars_path.data.conventions import ConventionName
-from lars_path.data.inputs import require_same_index
-from lars_path.data.options import Limits, read_count, read_limits, read_number
+from lars_path.data.frames import require_same_index
+from lars_path.data.options import Limits, read_count, read_flag, read_limits, read_number
 from lars_path.data.problem import Problem, prepare
 from lars_path.data.schema import Schema
-from lars_path.data.structure import (
-    grid_edges,
-    read_edges,
-    read_penalty_matrix,
-    read_positions,
-    read_signal,
-    read_sparsity,
-)
+from lars_path.data.signal import read_positions, read_signal
+from lars_path.data.structure import grid_edges, read_edges, read_penalty_matrix, read_sparsity
 from lars_path.paths.structured.base import StructuredPath
 from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Penalty
 from lars_path.paths.structured.regression import StructuredRegressionPath
@@ -216,25 +210,24 @@ def trend_filter(
     positions, nodes = read_positions(x, len(signal.y), order)
     signal = signal._replace(nodes=nodes)
     traced = choose.trace_line(positions.astype(float), *signal.pooled(), order, limits, progress)
-    return SignalPath(f"Trend filter of order {order}", signal, Line(positions, order), *traced)
+    return SignalPath(f"Trend filter (order {order})", signal, Line(positions, order), *traced)
 
 
 def _options(
     X: Any, l2: Any, intercept: Any, standardize: Any, categorical: Any, convention: Any
 ) -> dict[str, Any]:
     """The options for `prepare`. They, and l2, are refused if there is no X for them to act on."""
-    changed = {
+    is_set = {
         "l2": read_number(l2, "l2") > 0,
-        "intercept": intercept,
-        "standardize": standardize,
+        "intercept": read_flag(intercept, "intercept"),
+        "standardize": standardize is not None and read_flag(standardize, "standardize"),
         "categorical": categorical is not None,
         "convention": convention != "lars",
     }
-    for name, is_set in changed.items():
-        if X is None and is_set:
-            raise ValueError(
-                f"{name}= applies only with an X. Leave it out, or pass X=numpy.eye(n)."
-            )
+    if X is None and (given := [name for name in is_set if is_set[name]]):
+        raise ValueError(
+            f"{given[0]}= applies only with an X. Leave it out, or pass X=numpy.eye(n)."
+        )
     return {
         "intercept": intercept,
         "standardize": standardize,

@@ -10,7 +10,7 @@ from lars_path.data.options import read_choice, read_count
 from lars_path.data.problem import Problem, prepare
 from lars_path.models.least_squares import factor_of, offered_columns
 from lars_path.paths.criteria import CRITERIA, Criterion
-from lars_path.paths.discrete import SubsetPath
+from lars_path.paths.subsets import SubsetPath, loss_function
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Mask
 from lars_path.solvers import stepwise as searches
@@ -72,7 +72,7 @@ def best_subset(
     full = start.copy()
     full.add_longest_first()
     limit = _read_max_size(max_size, start.size, full.size)
-    with Progress(progress, "Best subsets", 100, "%") as bar:
+    with Progress(progress, "Best subset", 100, "%") as bar:
         bar.update(0)
         subsets = best_subsets(start, full, limit, lambda share: bar.update(int(100 * share)))
     solutions = [solve_subset(factor, columns) for columns in subsets]
@@ -149,10 +149,10 @@ def stepwise(
     if criterion == "rss":
         moves = _moves_by_rss(direction, fit, forced, limit)
     else:
-        loss = SubsetPath(title, problem.setup, solutions, ending)._loss(criterion, sigma2)
-        may = {"may_add": direction != "backward", "may_drop": direction != "forward"}
-        moves = searches.descend(fit, forced, limit, loss, **may)
-    with Progress(progress, title, unit="step") as bar:
+        loss = loss_function(SubsetPath(title, problem.setup, solutions, ending), criterion, sigma2)
+        may_add, may_drop = direction != "backward", direction != "forward"
+        moves = searches.descend(fit, forced, limit, loss, may_add, may_drop)
+    with Progress(progress, title, unit=" steps") as bar:
         for moved in moves:
             solutions.append(moved.solution())
             bar.update(len(solutions) - 1, f"{moved.size} variables")
@@ -160,7 +160,8 @@ def stepwise(
     reason = "max_size" if fit.size == limit < ending[0] else None
     if criterion != "rss":
         return SubsetPath(title, problem.setup, solutions, ending, reason, (criterion, sigma2))
-    return SubsetPath(title, problem.setup, solutions[:: -1 if starts_full else 1], ending, reason)
+    smallest_first = solutions[::-1] if starts_full else solutions
+    return SubsetPath(title, problem.setup, smallest_first, ending, reason)
 
 
 def _moves_by_rss(

@@ -1,22 +1,19 @@
 """Paths that are a finite list of models, with no penalty and nothing in between."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lars_path.data.problem import Setup, prepare_again
+from lars_path.data.arrays import counted
+from lars_path.data.problem import prepare_again
 from lars_path.paths.base import Path
-from lars_path.paths.criteria import Criterion, score
-from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
-from lars_path.paths.model import Fit, Model
-from lars_path.paths.queries import refuse_outside
+from lars_path.paths.least_squares import rss_if_known
+from lars_path.paths.model import Fit
+from lars_path.paths.queries import how_to_go_further, refuse_outside
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.least_squares import Solution
-from lars_path.solvers.ridge import Spectrum
 
 _NO_LAMBDA = "This path has no lambda. Use 'step', or 'df' for the size of the model."
 
@@ -48,7 +45,7 @@ class DiscretePath(Path):
     @cached_property
     def rss(self) -> Floats:
         """The weighted residual sum of squares at each step."""
-        return read_only(self._rss + (np.nan if np.isnan(self._setup.total_squares) else 0.0))
+        return read_only(rss_if_known(self._rss, self._setup))
 
     def _check(self, X: Any, y: Any) -> float:
         """Recompute from the data the normal equations that each model must satisfy."""
@@ -71,18 +68,16 @@ class DiscretePath(Path):
         return Fit(np.nan, self._df[step], self.rss[step])
 
     def _locate(self, s: Floats, mode: str) -> Indices:
-        last, reason = len(self._df) - 1, self.stop_reason
-        further = f"It was stopped by {reason}: fit again with a larger one." if reason else ""
+        last, further = len(self._df) - 1, how_to_go_further(self.stop_reason)
         if mode == "lambda":
             raise ValueError(f"mode='lambda' does not apply. {_NO_LAMBDA}")
         if mode == "fraction":
-            if reason:
-                raise ValueError(f"mode='fraction' needs the whole path; use 'df'. {further}")
+            self._require_complete("mode='fraction'")
             return (s * last * (1 + 4 * EPS)).astype(np.intp)
         if mode == "step":
             refuse_outside(s, last, mode, further)
             return s.astype(np.intp)
-        if reason:
+        if not self.complete:
             refuse_outside(s, self._df.max(), mode, further)
         matches = self._df == s[:, None] if mode == "df" else self._df <= s[:, None]
         if not (found := matches.any(axis=1)).all():
@@ -96,10 +91,14 @@ class DiscretePath(Path):
 
     def _noise_variance(self) -> float | None:
         """The residual variance of the fit on all the columns, wherever the path ends."""
-        (rank, rss), setup = self._full, self._setup
-        spare = setup.total_weight - setup.spec.intercept - rank
-        has_noise = rss > (512 * EPS) ** 2 * setup.total_squares
-        return rss / spare if spare >= 0.5 and has_noise else None
+        return self._variance_left(*self._full)
+
+    def _require_complete(self, purpose: str) -> None:
+        if not self.complete:
+            raise ValueError(
+                f"{purpose} needs the end of the path, but {self.stop_reason} stopped it early. "
+                f"Fit again without {self.stop_reason}=, or use 'df' or 'step'."
+            )
 
     def _sizes(self) -> Floats:
         return self.df
@@ -116,112 +115,4 @@ class DiscretePath(Path):
         return super()._listed_axis("df" if xvar == "norm" else xvar)
 
     def _extent(self) -> str:
-        return f"{len(self._df):,} models, from size {self._df[0]} to {self._df[-1]}"
-
-
-class SubsetPath(DiscretePath):
-    """Least squares on a sequence of subsets of the variables. See `DiscretePath`."""
-
-    def __init__(
-        self,
-        title: str,
-        setup: Setup,
-        solutions: Sequence[Solution],
-        full: tuple[int, float],
-        stop_reason: str | None = None,
-        chosen_by: tuple[Criterion, float | None] = ("cp", None),
-    ):
-        used = np.unique(np.concatenate([solution.columns for solution in solutions]))
-        super().__init__(title, setup, used, stop_reason)
-        self._full, self._chosen_by = full, chosen_by
-        self._models = np.zeros((len(solutions), len(used)))
-        self._members = np.zeros(self._models.shape, dtype=bool)
-        for step, (columns, coefficients, _) in enumerate(solutions):
-            places = np.searchsorted(used, columns)
-            self._models[step, places], self._members[step, places] = coefficients, True
-        self._df = self._members.sum(axis=1)
-        self._rss = np.array([solution.rss for solution in solutions])
-
-    @cached_property
-    def subsets(self) -> tuple[tuple[str, ...], ...]:
-        """The names of the variables at each step."""
-        names = self._used_names()
-        return tuple(tuple(names[j] for j in np.flatnonzero(row)) for row in self._members)
-
-    def best(self, criterion: Criterion | None = None, *, sigma2: float | None = None) -> Model:
-        """Return the model that a criterion picks.
-
-        Parameters
-        ----------
-        criterion : {"cp", "aic", "bic", "adj_r2", "gcv"}, optional
-            By default the one that guided a stepwise search, which picks its last model, and
-            otherwise "cp".
-        sigma2 : float, optional
-            The noise variance, for "cp", "aic" and "bic". By default it is estimated from the
-            fit on all the variables, which needs more observations than variables.
-
-        Returns
-        -------
-        Model
-        """
-        if criterion is None:
-            criterion, sigma2 = self._chosen_by[0], self._chosen_by[1] if sigma2 is None else sigma2
-        return super().best(criterion, sigma2=sigma2)
-
-    def _loss(self, criterion: str, sigma2: float | None) -> Callable[[float, int], float]:
-        """The criterion as a function of any model's RSS and size. Lower is better."""
-        noise, sign = self._variance_for(criterion, sigma2), -1 if criterion == "adj_r2" else 1
-
-        def loss(rss: float, size: int) -> float:
-            value = sign * score(criterion, np.array(rss), np.array(size), self._setup, noise)
-            return np.inf if np.isnan(value) else float(value)
-
-        return loss
-
-    def _supports(self) -> np.ndarray:
-        return self._members
-
-    def _violations(self, correlations: Floats) -> Floats:
-        return correlations[self._members]
-
-
-class ComponentPath(DiscretePath):
-    """Least squares on the first 0, 1, 2, ... principal components. See `DiscretePath`."""
-
-    def __init__(self, setup: Setup, spectrum: Spectrum):
-        super().__init__("Principal components regression", setup, np.arange(len(setup.multiplier)))
-        self._values = spectrum.values
-        count = len(spectrum.values)
-        taken = np.tri(count + 1, count, -1)
-        self._models = spectrum.combine(taken * (spectrum.projections / spectrum.values))
-        self._df = len(spectrum.unpenalised) + np.arange(count + 1)
-        self._rss = spectrum.least_rss + (1 - taken) @ spectrum.projections**2
-        self._full = self._df[-1], spectrum.least_rss
-
-    @cached_property
-    def variance_shares(self) -> Floats:
-        """The share of the variance of the predictors that each component holds."""
-        return read_only(self._values**2 / np.sum(self._values**2))
-
-    @cached_property
-    def events(self) -> tuple[Event, ...]:
-        """The component that enters at each step: PC1, PC2, and so on."""
-        return tuple(Event(k, np.nan, (f"PC{k + 1}",), ()) for k in range(len(self._values)))
-
-    def _violations(self, correlations: Floats) -> Floats:
-        """Each step moves along an eigenvector: it takes d^2 v times the move from Z'(y - Z b).
-
-        With nothing left at the end, that makes every model the fit on its components.
-        """
-        moves = np.diff(self._models, axis=0) * self._setup.spec.penalty
-        faults = np.diff(correlations, axis=0) + self._values[:, None] ** 2 * moves
-        return np.vstack([faults, correlations[-1]])
-
-    def _sizes(self) -> Floats:
-        return np.count_nonzero(self._models, axis=1)
-
-    def _axis_style(self, xvar: str) -> dict[str, Any]:
-        return super()._axis_style(xvar) | ({"xlabel": "Components"} if xvar == "step" else {})
-
-    def _default_xvar(self) -> str:
-        return "step"
+        return f"{counted(len(self._df), 'model')}, size from {self._df[0]} to {self._df[-1]}"

@@ -4,6 +4,7 @@ from html import escape
 
 import numpy as np
 
+from lars_path.data.given_gram import missing_yty
 from lars_path.data.options import read_number
 from lars_path.data.problem import Setup
 from lars_path.paths.frozen import read_only
@@ -98,7 +99,7 @@ class LeastSquares(Model):
         Table
             With the columns "variable", "estimate", "std_error", "t" and "p".
         """
-        return self._tabulate(self._statistics(), f"Least squares, n = {self._n:,.10g}")
+        return self._tabulate(self._statistics(), self._heading())
 
     def confidence_intervals(self, level: float = 0.95) -> Table:
         """Tabulate a t interval for the intercept and each variable in the fit.
@@ -130,6 +131,9 @@ class LeastSquares(Model):
         table = self._rounded_summary()._repr_html_()
         return f'{table}<p class="tex2jax_ignore mathjax_ignore">{notes}</p>'
 
+    def _heading(self) -> str:
+        return f"{self._title}, n = {self._n:,.10g}, p = {len(self._coef):,}"
+
     def _statistics(self) -> dict[str, Floats]:
         from scipy.special import stdtr
 
@@ -149,7 +153,7 @@ class LeastSquares(Model):
         statistics = self._statistics()
         for name, style in (("t", ".3f"), ("p", ".3g")):
             statistics[name] = np.array([float(format(v, style)) for v in statistics[name]])
-        return self._tabulate(statistics, f"Least squares, n = {self._n:,.10g}")
+        return self._tabulate(statistics, self._heading())
 
     def _notes(self) -> list[str]:
         notes = [
@@ -167,7 +171,12 @@ class LeastSquares(Model):
 def require_total_squares(setup: Setup, purpose: str) -> None:
     """Refuse moments that were given without y'y."""
     if np.isnan(setup.total_squares):
-        raise ValueError(f"{purpose} needs y'y. Pass yty= to Moments.from_gram.")
+        raise missing_yty(purpose)
+
+
+def rss_if_known(rss: Floats, setup: Setup) -> Floats:
+    """Make sums of squares NaN if y'y was not given: a solver has only a stand-in for it."""
+    return np.full(len(rss), np.nan) if np.isnan(setup.total_squares) else rss
 
 
 def _divide(numerator: float, denominator: float) -> float:

@@ -9,6 +9,7 @@ from lars_path.data.design import Design
 from lars_path.data.problem import prepare_again
 from lars_path.paths.base import Path, Profile
 from lars_path.paths.frozen import read_only
+from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.linear import LinearPath
 from lars_path.paths.model import Fit
 from lars_path.runtime.types import Floats
@@ -57,7 +58,8 @@ class RelaxedPath(Path):
         return self._refit(self._path._listed())
 
     def _refit(self, shrunk: Floats) -> Refits:
-        return refit(self._core, shrunk != 0, self._setup.spec.positive)
+        coefs, rss = refit(self._core, shrunk != 0, self._setup.spec.positive)
+        return Refits(coefs, rss_if_known(rss, self._setup))
 
     def _listed(self) -> Floats:
         return self._at_knots.coefs
@@ -71,6 +73,9 @@ class RelaxedPath(Path):
 
     def _supports(self) -> np.ndarray:
         return self._path._supports()
+
+    def _extent(self) -> str:
+        return self._path._extent()
 
     def _listed_axis(self, xvar: str) -> Floats:
         return self._path._listed_axis(xvar)

@@ -19,6 +19,7 @@ PALETTE = (
     *("#0f8fa3", "#c2509a", "#5f7f1b", "#8a5a44", "#3d4a9e"),
 )
 GREY = "#8a9199"
+_SIZE_POINTS = 8.5  # The font size of the top axis.
 
 
 def make_axes(
@@ -65,9 +66,7 @@ def count_in_whole_numbers(ax: Axes, x: Floats) -> None:
         locator.set_params(integer=True)
 
 
-def add_size_axis(
-    ax: Axes, x: ArrayLike, sizes: ArrayLike, label: str = "Active variables"
-) -> None:
+def add_size_axis(ax: Axes, x: ArrayLike, sizes: ArrayLike, label: str) -> None:
     """Show along the top of `ax` the size of the model at `x`, as often as there is room."""
     x, sizes = np.asarray(x, dtype=float), np.asarray(sizes, dtype=float)
     on_axis = drawable(x, ax.get_xscale() == "log")
@@ -85,9 +84,6 @@ def add_size_axis(
     top.spines["top"].set_visible(False)
     top.tick_params(color=GREY, labelsize=_SIZE_POINTS, length=3, pad=2)
     top.set_xlabel(label, fontsize=_SIZE_POINTS + 0.5, **PLAIN)
-
-
-_SIZE_POINTS = 8.5
 
 
 class _RoomyLocator(Locator):

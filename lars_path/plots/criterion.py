@@ -16,8 +16,9 @@ def plot_criterion(
     *,
     xlabel: str,
     ylabel: str,
-    best: float | None,
+    best: float,
     sizes: ArrayLike | None = None,
+    size_label: str = "Active variables",
     log_x: bool = False,
     reverse_x: bool = False,
     ax: Axes | None = None,
@@ -28,12 +29,12 @@ def plot_criterion(
     ----------
     x, values : arrays of shape (k,)
         In path order. A value that is NaN or infinite leaves a gap.
-    xlabel, ylabel : str
+    xlabel, ylabel, size_label : str
         Shown as plain text.
-    best : float or None
-        The x of the chosen model.
+    best : float
+        The x of the chosen model, or NaN.
     sizes : array of shape (k,), optional
-        The number of active variables, for the top axis.
+        The size of each model, for the top axis.
     log_x, reverse_x : bool
         Whether the x axis is logarithmic, and whether it falls from left to right.
     ax : Axes, optional
@@ -46,14 +47,14 @@ def plot_criterion(
     ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, log_x=log_x, reverse_x=reverse_x)
     x, values = np.asarray(x, dtype=float), np.asarray(values, dtype=float)
     if sizes is not None:
-        add_size_axis(ax, x, sizes)
+        add_size_axis(ax, x, sizes, size_label)
     on_axis = drawable(x, log_x)
     x, values = x[on_axis], np.where(np.isfinite(values), values, np.nan)[on_axis]
     marker = "o" if np.isfinite(values).sum() <= _FEW_POINTS else ""
     ax.plot(x, values, color=PALETTE[0], linewidth=1.6, marker=marker, markersize=4)
     ax.grid(axis="y", alpha=0.25, linewidth=0.6)
     count_in_whole_numbers(ax, x)
-    if best is not None and not np.isnan(best) and len(x):
+    if not np.isnan(best) and len(x):
         _mark_choice(ax, x, values, float(best), log_x)
     return ax
 

@@ -55,7 +55,7 @@ def plot_errors(
     if 0 < (top := _HEADROOM * (mean[0] + se[0])) < (mean + se).max():
         ax.set_ylim(0, top)
     if sizes is not None:
-        add_size_axis(ax, *sizes, label="Degrees of freedom")
+        add_size_axis(ax, *sizes, "Degrees of freedom")
     ax.grid(axis="y", alpha=0.25, linewidth=0.6)
     count_in_whole_numbers(ax, x)
     ax.legend(loc="best", fontsize="small", edgecolor="none").set_in_layout(False)

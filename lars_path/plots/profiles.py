@@ -33,6 +33,7 @@ def plot_profiles(
     xlabel: str,
     ylabel: str,
     sizes: ArrayLike | None = None,
+    size_label: str = "Active variables",
     knots: ArrayLike | None = None,
     log_x: bool = False,
     reverse_x: bool = False,
@@ -51,10 +52,10 @@ def plot_profiles(
         left out; the others are joined by straight lines.
     coefs : array of shape (k, m)
     names : sequence of m str
-    xlabel, ylabel, title : str
+    xlabel, ylabel, size_label, title : str
         Shown as plain text, as the names are.
     sizes : array of shape (k,), optional
-        The number of active variables, for the top axis.
+        The size of each model, for the top axis.
     knots : array, optional
         Positions to mark.
     log_x, reverse_x : bool
@@ -70,7 +71,7 @@ def plot_profiles(
     x, coefs = np.asarray(x, dtype=float), np.asarray(coefs, dtype=float)
     if sizes is not None:
         counted = _places_to_count(x, knots)
-        add_size_axis(ax, x[counted], np.asarray(sizes)[counted])
+        add_size_axis(ax, x[counted], np.asarray(sizes)[counted], size_label)
     if not (on_axis := drawable(x, log_x)).all():
         x, coefs = x[on_axis], coefs[on_axis]
     if not len(x):

@@ -1,6 +1,5 @@
 """Cross-validation of a piecewise-linear path, at every lambda."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -8,14 +7,12 @@ import numpy as np
 from lars_path.paths.base import Path
 from lars_path.runtime.jobs import Jobs
 from lars_path.selection.curve import Curve, pool
-from lars_path.selection.folds import Fitter, Fold
+from lars_path.selection.folds import Fitter, Fold, Folds
 
 
-def exact_curve(
-    fitter: Fitter, folds: Iterable[Fold], count: int, unit: float, jobs: Jobs
-) -> Curve:
-    """Pool the curves of `count` folds. Errors are divided by `unit`, so that squares are safe."""
-    return pool(jobs.map(partial(fold_curve, fitter, unit), folds, count))
+def exact_curve(fitter: Fitter, folds: Folds, unit: float, jobs: Jobs) -> Curve:
+    """Pool the curves of the folds. Errors are divided by `unit`, so that squares are safe."""
+    return pool(jobs.map(partial(fold_curve, fitter, unit), folds, len(folds)))
 
 
 def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:

@@ -88,11 +88,8 @@ class SplitRows:
     def __init__(self, X: Coded, y: Floats, weights: Floats, splits: list[Split]):
         self.X, self.y, self.weights, self.splits = X, y, weights, splits
         self.n_values = X.matrix.nnz if is_sparse(X.matrix) else X.matrix.size
-        n, p, partitions = (
-            np.count_nonzero(weights),
-            X.schema.n_columns,
-            is_partition(splits, weights),
-        )
+        n, p = np.count_nonzero(weights), X.schema.n_columns
+        partitions = is_partition(splits, weights)
         self.leaves_one_out = partitions and n == len(splits)
         is_tall = n - max(len(split.test) for split in splits) > p + 1
         has_room = 3 * min(len(splits), FAN) * p * p <= max(self.n_values, _SPARE_VALUES)

@@ -26,7 +26,7 @@ from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import Curve, pool
 from lars_path.selection.exact import fold_curve
-from lars_path.selection.folds import Fitter, Folds, RowFolds
+from lars_path.selection.folds import Fitter, RowFolds
 from lars_path.solvers.homotopy import Blocks, Rules
 from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
 from lars_path.solvers.homotopy.trace import make_cursor
@@ -36,12 +36,10 @@ _BATCH = 32  # Rows in a task.
 _SMALL = 128  # Up to this many columns, a whole path is quickest without a flush.
 
 
-def can_downdate(path: Path, folds: Folds) -> bool:
+def can_downdate(path: Path, folds: RowFolds) -> bool:
     """Whether the folds of this path are single rows that one Gram matrix serves."""
     path = _unscaled(path)[0]
-    if not (
-        isinstance(path, LarsPath) and isinstance(folds, RowFolds) and folds.rows.leaves_one_out
-    ):
+    if not (isinstance(path, LarsPath) and folds.rows.leaves_one_out):
         return False
     spec, p = path._setup.spec, folds.rows.X.schema.n_columns
     scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
@@ -122,10 +120,9 @@ def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | Non
     ):  # fmt: skip
         return None
     squares = growth * (design.total_squares - k * y * y)
-    # In glmnet's convention, the unit of l2 depends on the spread of y.
-    l2 = rules.l2 and rules.l2 / setup.units.l2 * spec.convention.units(
-        spec.standardize, total, squares
-    ).l2  # fmt: skip
+    l2 = rules.l2
+    if l2:  # In glmnet's convention, its unit depends on the spread of y.
+        l2 *= spec.convention.units(spec.standardize, total, squares).l2 / setup.units.l2
 
     knots = _walk(GramDesign(gram, correlations, squares, design.n_summed), spec.penalty, rules, l2)
     if knots is None:

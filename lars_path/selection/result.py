@@ -130,15 +130,12 @@ class CrossValidation(Frozen):
         """
         from lars_path.plots.cross_validation import plot_errors
 
-        drawn, is_lambda = self._verdict.drawn, self.mode == "lambda"
-        style = self.path._axis_style("log_lambda" if is_lambda else self.mode)
-        if self.mode == "df":
-            style["xlabel"] = "Size of the model"
+        drawn = self._verdict.drawn
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
         sizes = np.array([self.path._describe(s, self.mode).df for s in marked], dtype=float)
         return plot_errors(
             *drawn, choices=(self.s_min, self.s_1se), title=self._title(), ax=ax,
-            sizes=None if self.mode == "df" else (marked, sizes), **style,
+            sizes=None if self.mode == "df" else (marked, sizes), **self._x_axis(),
         )  # fmt: skip
 
     def __repr__(self) -> str:
@@ -154,6 +151,12 @@ class CrossValidation(Frozen):
         if self.mode == "lambda":
             return s
         return np.array([self.path._describe(place, self.mode).lam for place in s], dtype=float)
+
+    def _x_axis(self) -> dict[str, Any]:
+        """The path's own label, scale and direction for `mode`."""
+        style = self.path._axis_style("log_lambda" if self.mode == "lambda" else self.mode)
+        xlabel = "Size of the model" if self.mode == "df" else style["xlabel"]
+        return {"xlabel": xlabel, "log_x": style["log_x"], "reverse_x": style["reverse_x"]}
 
     def _title(self) -> str:
         return f"{self.path._title}: {self.n_folds:,}-fold cross-validation"
@@ -222,12 +225,11 @@ class Search(CrossValidation):
         return plot_surface(
             values, [result._verdict.drawn[:2] for result in results],
             minima=[result.s_min for result in results], best=values.index(self._value),
-            ylabel=self._parameter, title=self._title(), ax=ax,
-            **self.path._axis_style("log_lambda" if self.mode == "lambda" else self.mode),
+            ylabel=self._parameter, title=self._title(), ax=ax, **self._x_axis(),
         )  # fmt: skip
 
     def _title(self) -> str:
         return f"{self.n_folds:,}-fold cross-validation: best {self._parameter} = {self._value:g}"
 
     def _heading(self) -> str:
-        return self._title()
+        return f"{super()._heading()}, best of {len(self._results)}"

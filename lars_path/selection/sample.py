@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.chunks import in_memory, is_dask
+from lars_path.data.chunks import in_memory
 from lars_path.data.distributed import as_wide_array
-from lars_path.data.inputs import read_features, read_vector, read_weights, require_same_index
+from lars_path.data.frames import require_same_index
+from lars_path.data.inputs import read_features, read_vector, read_weights
 from lars_path.data.moments import Moments
-from lars_path.data.storage import Coded
+from lars_path.data.storage import Coded, is_dask
 from lars_path.paths.base import Path
 from lars_path.selection.chunks import moments_of_folds
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows

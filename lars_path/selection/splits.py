@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.arrays import show
+from lars_path.data.arrays import counted, show
 from lars_path.data.options import read_count
 from lars_path.runtime.types import Floats, Indices
 
@@ -39,14 +39,14 @@ class Split(NamedTuple):
 def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split]:
     """Return the splits. A row of weight 0 is never held out, just as if it were not there."""
     folds, seed, groups = request
-    n, counted = len(weights), np.flatnonzero(weights)
+    n, rows = len(weights), np.flatnonzero(weights)
     if isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo"):
-        units = counted if groups is None else _read_labels(groups, "groups", n)[counted]
+        units = rows if groups is None else _read_labels(groups, "groups", n)[rows]
         units = np.unique(units, return_inverse=True)[1]
         if not isinstance(folds, str):
             what = "rows" if groups is None else "groups"
             units = _deal(read_fold_count(folds, units.max() + 1, what), units, seed)
-        splits = split_by_label(counted, units)
+        splits = split_by_label(rows, units)
     elif isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
         raise TypeError(f"folds={show(folds)} is not understood. Pass {_FORMS}.")
     elif hasattr(folds, "split"):
@@ -61,11 +61,11 @@ def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split
         if _are_pairs(listed):
             splits = _read_pairs(listed, weights)
         else:
-            splits = split_by_label(counted, _read_labels(listed, "folds", n)[counted])
+            splits = split_by_label(rows, _read_labels(listed, "folds", n)[rows])
     if len(splits) < 2:
         raise ValueError(
-            f"folds gives {len(splits)} fold with rows of positive weight to hold out, and a "
-            "standard error needs at least 2. Use more folds, or more than 1 sample."
+            f"folds gives {counted(len(splits), 'fold')} with rows of positive weight to hold "
+            "out, and a standard error needs at least 2. Use more folds, or more than 1 sample."
         )
     return splits
 

@@ -35,13 +35,15 @@ def refit(design: Design, supports: Mask, positive: bool) -> Refits:
         _become(basis, supports[k])
         coefs[k, basis.members], residual = basis.fit(compact.response)
         if positive and ((coefs[k] < 0).any() or len(basis.members) < supports[k].sum()):
-            coefs[k] = _non_negative(compact, supports[k])
+            columns = np.flatnonzero(supports[k])
+            coefs[k, columns] = non_negative_least_squares(compact.restrict(columns, accurate=True))
             residual = compact.residuals(coefs[k : k + 1], np.arange(compact.n_columns))[0]
         rss[k], previous = np.square(residual).sum(), k
     return Refits(coefs, rss)
 
 
 def _become(basis: OrthogonalBasis, support: Mask) -> None:
+    """Drop and add columns until the basis spans those of `support`."""
     missing = support.copy()
     missing[basis.members] = False
     for j in [j for j in reversed(basis.members) if not support[j]]:
@@ -50,13 +52,9 @@ def _become(basis: OrthogonalBasis, support: Mask) -> None:
         basis.add(j, _DEPENDENT)
 
 
-def _non_negative(design: Design, support: Mask) -> Floats:
-    """Non-negative least squares is the end of the positive lasso's path."""
-    columns = np.flatnonzero(support)
-    knots = trace_path(design.restrict(columns, accurate=True), np.ones(len(columns)), _POSITIVE)
-    coef = np.zeros(len(support))
-    coef[columns[knots.used]] = knots.coefs[-1]
+def non_negative_least_squares(design: Design) -> Floats:
+    """The end of the positive lasso. SciPy's nnls can miss the optimum if columns are dependent."""
+    knots = trace_path(design, np.ones(design.n_columns), Rules(positive=True))
+    coef = np.zeros(design.n_columns)
+    coef[knots.used] = knots.coefs[-1]
     return coef
-
-
-_POSITIVE = Rules(positive=True)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,18 +21,16 @@ from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.knots import Knots, Solutions
 from lars_path.solvers.structured.optimality import Conditions
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _MOST_DRAWN = 300  # Lines in a plot, and knots taken evenly along each of two scales.
 
 
 class StructuredModel(Model):
     """A model from a structured path. Beside what any `Model` has, it knows its pieces."""
 
-    def __init__(self, model: Model, penalty: Penalty, signs: States):
+    def __init__(self, model: Model, penalty: Penalty, signs: States, levels: Floats):
+        """`levels` is the b that D acts on, and `signs` are those of D b."""
         super().__init__(model._title, model._schema, model._coef, model._intercept, model._fit)
-        self._penalty, self._signs = penalty, signs
+        self._penalty, self._signs, self._levels = penalty, signs, levels
 
     @property
     def active_rows(self) -> Indices:
@@ -46,18 +44,18 @@ class StructuredModel(Model):
 
     @property
     def segments(self) -> tuple[Segment, ...] | tuple[Region, ...]:
-        """The fused groups: (start, stop, level) on a chain, and (nodes, level) on a graph."""
-        return self._penalty.segments(self._node_coef(), self._signs)
+        """The fused groups: (start, stop, level) on a chain, and (nodes, level) on a graph.
 
-    def _node_coef(self) -> Floats:
-        return self._coef
+        With ``standardize=True`` it is the standardised coefficients that share a level.
+        """
+        return self._penalty.segments(self._levels, self._signs)
 
 
 class StructuredPath(LinearPath):
     """Every knot of a path whose penalty is ``lambda * norm1(D b)``. See `Path` for queries.
 
     Its norm is that of D b, its events name rows of D, and its degrees of freedom are the
-    nullity of the rows in which D b is zero.
+    nullity of the rows in which D b is zero. Of over 300 coefficients, `plot` draws a sample.
     """
 
     _norm_name = "Penalty"
@@ -83,17 +81,18 @@ class StructuredPath(LinearPath):
         """The rows of D in which D b leaves zero ("entered") or returns to it ("left")."""
         log, schema = self._traced.signs, self._setup.spec.schema
         rows, signs, offsets = log.rows.tolist(), log.values.tolist(), self._traced.offsets.tolist()
+
+        def named(moved: set[int]) -> tuple[str, ...]:
+            return tuple(self._penalty.row_name(row, schema) for row in sorted(moved))
+
         active: set[int] = set()
         events = []
         for step, lam in enumerate(self.lambdas[:-1].tolist()):
             changes = range(offsets[step], offsets[step + 1])
-            moved = sorted(rows[k] for k in changes if bool(signs[k]) != (rows[k] in active))
-            names = [(self._penalty.row_name(row, schema), row in active) for row in moved]
-            entered = tuple(name for name, leaves in names if not leaves)
-            events.append(
-                Event(step, lam, entered, tuple(name for name, leaves in names if leaves))
-            )
-            active.symmetric_difference_update(moved)
+            entered = {rows[k] for k in changes if signs[k] and rows[k] not in active}
+            left = {rows[k] for k in changes if not signs[k] and rows[k] in active}
+            events.append(Event(step, lam, named(entered), named(left)))
+            active ^= entered | left
         return tuple(events)
 
     @property
@@ -117,36 +116,10 @@ class StructuredPath(LinearPath):
         (step,), (share,) = self._locate(read_query(s, mode)[0], mode)
         return self._with_pieces(model, self._traced.signs_at(step + 0.5 * (share > 0)))
 
-    def plot(self, *args: Any, **options: Any) -> "Axes":
-        """Draw the coefficients along the path: if there are over 300, an even sample of them.
-
-        Parameters
-        ----------
-        *args, **options
-            `xvar` and `ax`, as for `Path.plot`.
-
-        Returns
-        -------
-        matplotlib Axes
-        """
-        return _with_df_on_top(super().plot(*args, **options))
-
-    def plot_criterion(self, *args: Any, **options: Any) -> "Axes":
-        """Draw a criterion along the path, with its choice marked.
-
-        Parameters
-        ----------
-        *args, **options
-            As for `Path.plot_criterion`.
-
-        Returns
-        -------
-        matplotlib Axes
-        """
-        return _with_df_on_top(super().plot_criterion(*args, **options))
-
     def _with_pieces(self, model: Model, signs: States) -> StructuredModel:
-        return StructuredModel(model, self._penalty, signs)
+        multiplier = self._setup.multiplier
+        levels = model.coef / np.where(multiplier > 0, multiplier, 1.0)
+        return StructuredModel(model, self._penalty, signs, levels)
 
     # The solution
 
@@ -220,6 +193,9 @@ class StructuredPath(LinearPath):
         self._require_complete("xvar='fraction'")
         return self._traced.norms / (self._traced.norms[-1] or 1.0)
 
+    def _axis_style(self, xvar: str) -> dict[str, Any]:
+        return super()._axis_style(xvar) | {"size_label": "Degrees of freedom"}
+
     def _used_names(self) -> list[str]:
         return [self._setup.spec.schema.name(j) for j in evenly(len(self._used), _MOST_DRAWN)]
 
@@ -247,9 +223,3 @@ class StructuredPath(LinearPath):
 def evenly(count: int, most: int) -> Indices:
     """All of range(count), or `most` of it, evenly spread from end to end."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
-
-
-def _with_df_on_top(ax: "Axes") -> "Axes":
-    for top in ax.child_axes[-1:]:
-        top.xaxis.label.set_text("Degrees of freedom")
-    return ax

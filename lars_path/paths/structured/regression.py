@@ -8,6 +8,7 @@ import numpy as np
 from lars_path.data.design import PlainDesign
 from lars_path.data.problem import Setup, prepare_again
 from lars_path.paths.frozen import read_only
+from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.structured.base import StructuredPath
 from lars_path.paths.structured.penalties import Penalty
 from lars_path.runtime.types import Floats
@@ -34,7 +35,7 @@ class StructuredRegressionPath(StructuredPath):
     def rss(self) -> Floats:
         """The weighted residual sum of squares at each knot."""
         rss = np.square(self._core.residuals(self._listed(), self._used)).sum(axis=1)
-        return read_only(rss * np.nan if np.isnan(self._setup.total_squares) else rss)
+        return read_only(rss_if_known(rss, self._setup))
 
     def _check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""

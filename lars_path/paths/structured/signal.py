@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from lars_path.data.inputs import read_vector
-from lars_path.data.structure import Signal, read_signal
+from lars_path.data.signal import Signal, read_signal
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import Model
 from lars_path.paths.queries import Mode, read_query
@@ -31,7 +31,7 @@ class SignalModel(StructuredModel):
     """One fit of a signal or an image."""
 
     def __init__(self, model: Model, penalty: Penalty, signs: States, signal: Signal):
-        super().__init__(model, penalty, signs)
+        super().__init__(model, penalty, signs, signal.per_node(model.coef))
         self._signal = signal
 
     @property
@@ -71,15 +71,12 @@ class SignalModel(StructuredModel):
         if len(signal.shape) == 2 and signal.shape[0] > 1:
             seen = signal.y[signal.weights > 0]
             return plot_image(self.fitted, seen, title=title, ax=ax)
-        fit = self._node_coef()
+        fit = self._levels
         x: np.ndarray = line.positions if isinstance(line, Line) else np.arange(len(fit))
         order = line.order if isinstance(line, Line) else None
         points = signal.per_observation(x), signal.y, signal.weights > 0
         changes = self.change_points if isinstance(line, Line) else x[:0]
         return plot_signal(*points, x, fit, order=order, changes=changes, title=title, ax=ax)
-
-    def _node_coef(self) -> Floats:
-        return self._signal.per_node(self._coef)
 
     def _caption(self) -> str:
         return f"{self._title} at lambda = {self.lambda_:.6g}, df = {self.df:,.0f}"
@@ -155,7 +152,8 @@ class SignalPath(StructuredPath):
 
     def _check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""
-        values, weights = self._read_again(*((None, X) if y is None else (X, y))).pooled()
+        positions, y = (None, X) if y is None else (X, y)
+        values, weights = self._read_again(positions, y).pooled()
         count, splits = len(self.lambdas), 0.0
         steps, sizes = np.arange(count), weights * np.abs(values).max()
         if isinstance(self._solutions, ChainSolutions):

@@ -39,7 +39,7 @@ def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | Non
     chain, n_links = new_chain(y[seen], weights[seen]), len(seen) - 1
     order, record = np.zeros(n_links, dtype=np.intp), np.zeros((2, n_links))
     schedule(chain)
-    with Progress(progress, "chain", n_links, " merges") as bar:
+    with Progress(progress, "Fused lasso", n_links, " merges") as bar:
         for start in range(0, n_links, _BATCH):
             bar.update(start)
             merge(chain, start, min(start + _BATCH, n_links), order, record)

@@ -60,7 +60,7 @@ class Algebra(Protocol):
 def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> Knots:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
     walk, record, crossings = _Walk(algebra), _Record(algebra), itertools.count()
-    with Progress(progress, "dual path", limits.max_steps, " knots") as bar:
+    with Progress(progress, "Dual path", limits.max_steps, " knots") as bar:
         while walk.next_lambda > 0:
             _require_below_cap(next(crossings), len(algebra.states), limits)
             lam, norm = walk.next_lambda, walk.next_norm()

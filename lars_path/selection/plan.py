@@ -1,0 +1,128 @@
+"""Carry out a cross-validation: fit all the data, and score the folds as suits that path."""
+
+import warnings
+from functools import partial
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.data.options import read_number
+from lars_path.paths.base import Path
+from lars_path.paths.lars import LarsPath
+from lars_path.paths.linear import LinearPath
+from lars_path.runtime.jobs import Jobs
+from lars_path.runtime.types import Floats
+from lars_path.selection.curve import Curve
+from lars_path.selection.exact import error_unit, exact_curve
+from lars_path.selection.folds import Fitter, Folds, RowFolds, Scheme, fit_as_told
+from lars_path.selection.grid import Scorer, lowest_lambda
+from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
+from lars_path.selection.result import CrossValidation, Search
+from lars_path.selection.sample import Sample
+from lars_path.selection.scores import Scores, Verdict
+from lars_path.selection.search import search_lambdas
+
+
+class Plan(NamedTuple):
+    """Where to score, and how to run. None leaves a matter to the path."""
+
+    mode: str | None
+    s: Floats | None
+    jobs: Jobs
+    aligned: bool = True  # As in `Scheme`.
+
+
+def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
+    """Cross-validate data that has been read, searching any parameter that is a list."""
+    searched = [name for name in ("l1_ratio", "l2") if np.ndim(options.get(name, 0))]
+    if not searched:
+        return _validate(partial(fit, **options), sample, plan)
+    name = searched[0]
+    limit = 1.0 if name == "l1_ratio" else np.inf
+    values = dict.fromkeys(read_number(value, name, at_most=limit) for value in options[name])
+    if not values:
+        raise ValueError(f"{name} is empty. List at least one value to search.")
+    fits = {value: partial(fit, **options | {name: value}) for value in values}
+    return Search(name, {value: _validate(fit, sample, plan) for value, fit in fits.items()})
+
+
+def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidation:
+    fitter = fit
+    if "progress" in signature(fit).parameters:
+        fit, fitter = partial(fit, progress=plan.jobs.progress), partial(fit, progress=False)
+    if "keep_rows" in fit.keywords:  # That is for the user's own path, and a fold may have none.
+        fitter = partial(fitter, keep_rows=None)
+    path = fit_as_told(fit, sample.data, sample.options)
+    mode = _mode_for(path, plan.mode)
+    aligned = plan.aligned and not np.isnan(path.lambdas[0])
+    folds = sample.folds(path, Scheme(aligned, by_fold=mode in ("fraction", "step")))
+    if plan.s is not None:
+        path._solve(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
+    verdict = _judge(path, fitter, folds, mode, plan.s, plan.jobs)
+    if not path.complete and plan.s is None and verdict.choices[0] == len(verdict.scores.s) - 1:
+        warnings.warn(
+            f"The error is least where {path.stop_reason} stopped the paths, so a better model "
+            f"may lie beyond. Cross-validate again with a looser {path.stop_reason}=.",
+            stacklevel=4,
+        )
+    return CrossValidation(path, verdict, mode, len(folds))
+
+
+def _judge(
+    path: Path, fitter: Fitter, folds: Folds, mode: str, s: Floats | None, jobs: Jobs
+) -> Verdict:
+    """Score the folds at `s`, or everywhere, and choose."""
+    if mode == "lambda" and (curve := _curve(path, fitter, folds, s, jobs)):
+        unit = error_unit(path)
+        if s is None:
+            return Verdict.on_curve(curve.spanning(path.lambdas[0], lowest_lambda(path)), unit)
+        mean, se = curve.at(s)
+        scores = Scores(s, unit * mean, unit * se).take(s >= curve.knots[-1])
+    elif mode == "lambda" and s is None:
+        scores = search_lambdas(Scorer(fitter, folds, mode, jobs), path)
+    else:
+        places = _every_place(path, mode) if s is None else s
+        scores = Scorer(fitter, folds, mode, jobs)(places, is_last=True)
+    if len(scores.s) < (1 if s is None else len(s)):
+        missed = "any lambda of the full fit" if s is None else f"{mode} {s[len(scores.s)]:g}"
+        raise ValueError(
+            f"A fold's path stops before {missed}. Loosen stop_ratio=, max_steps= or "
+            "max_features=, or score only where every fold reaches."
+        )
+    return Verdict.on_grid(scores)
+
+
+def _curve(path: Path, fitter: Fitter, folds: Folds, s: Floats | None, jobs: Jobs) -> Curve | None:
+    """The error at every lambda, unless the path is curved or `s` alone is quicker to score."""
+    if not isinstance(path, LinearPath):
+        return None
+    # Only the library's own functions are known to do nothing to the data before they fit.
+    is_plain = getattr(fitter, "func", fitter).__module__.startswith("lars_path.models")
+    if is_plain and isinstance(folds, RowFolds) and can_downdate(path, folds):
+        return leave_one_out_curve(path, fitter, folds, error_unit(path), jobs)
+    return exact_curve(fitter, folds, error_unit(path), jobs) if s is None else None
+
+
+def _every_place(path: Path, mode: str) -> Floats:
+    if mode == "fraction":
+        path._require_complete("mode='fraction'")
+        return np.linspace(0, 1, 100)
+    return np.unique(path.df) if mode == "df" else np.arange(len(path.lambdas), dtype=float)
+
+
+def _mode_for(path: Path, mode: str | None) -> str:
+    """Check the user's mode against the path, or choose the one that suits it."""
+    if np.isnan(path.lambdas[0]):
+        suitable: tuple[str, ...] = ("df", "step", "fraction")
+    elif isinstance(path, LarsPath) and path._rules.method == "stepwise":
+        suitable = ("step", "fraction")  # Its lambdas need not fall.
+    else:
+        suitable = ("lambda", "fraction", "step")
+    if mode is not None and mode not in suitable:
+        given = "lambdas= or mode='lambda'" if mode == "lambda" else f"mode={mode!r}"
+        raise ValueError(
+            f"{given} cannot align the folds of a {path._title.lower()} path. "
+            f"Use a mode from {list(suitable)}, with s= to name the places."
+        )
+    return mode or suitable[0]
