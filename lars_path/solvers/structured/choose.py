@@ -91,7 +91,7 @@ def require_room(penalty: sparse.csr_array) -> None:
 
 
 def _trace(algebra: Algebra, limits: Limits, progress: bool | None) -> Traced:
-    return follow_dual_path(algebra, limits, progress), algebra.solutions
+    return follow_dual_path(algebra, limits, progress), algebra.solutions()
 
 
 def _trace_dense(algebra: DenseAlgebra, limits: Limits, progress: bool | None) -> Traced:

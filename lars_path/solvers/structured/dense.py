@@ -17,7 +17,7 @@ from scipy.linalg import blas
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, out_of_precision
+from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, Algebra, out_of_precision
 from lars_path.solvers.structured.events import FREE, PARKED, States
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.knots import Knots
@@ -106,7 +106,7 @@ class _Factors:
         return coef, _solve(self.t, product(y_part.T, gradient)), residual
 
 
-class DenseAlgebra:
+class DenseAlgebra(Algebra):
     """The `Algebra` of any D, for a `root`, R, of full column rank."""
 
     def __init__(self, root: Floats, y: Floats, penalty: sparse.csr_array):
@@ -165,7 +165,6 @@ class DenseAlgebra:
         """The nullity of some rows of D."""
         return self.size - len(_independent(self._rows[zero]))
 
-    @property
     def solutions(self) -> StoredSolutions:
         """What answers queries on the path so far."""
         coefs, duals = np.hsplit(np.array(list(self._kept.values())), [self.size])
@@ -177,7 +176,7 @@ class DenseAlgebra:
 
         That takes knots so close that double precision can hardly tell them apart.
         """
-        solutions, allowed = self.solutions, _MOST_SNAPPED * blas.dnrm2(self._y[:, 0])
+        solutions, allowed = self.solutions(), _MOST_SNAPPED * blas.dnrm2(self._y[:, 0])
         for step, lam in enumerate(knots.lambdas):
             exact = solutions.coef(knots.signs_at(step), lam)
             change = self._scales * (exact - solutions.between(solutions.coefs, lam))

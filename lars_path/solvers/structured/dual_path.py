@@ -11,7 +11,8 @@ graph needs only a spanning forest.
 """
 
 import itertools
-from typing import Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _MOST_DOUBT = 4.0**8
 _KNOTS_PER_REPORT = 64
 
 
-class Algebra(Protocol):
+class Algebra(ABC):
     """Least squares under the constraint that D b is zero in the free rows.
 
     Its answers are rows, their targets (see `events`), the rounding in those, and their slopes
@@ -40,21 +41,31 @@ class Algebra(Protocol):
     size: int  # The number of coefficients.
     states: States  # At first a basis of the rows is FREE and the rest are PARKED.
 
+    @abstractmethod
     def aims(self) -> Aims:
         """The targets of all rows."""
 
+    @abstractmethod
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Give `row` a new state at `lam`, and return at least the targets that change."""
 
-    def keep(self, lam: float) -> None:
-        """Note that `lam`, on the present segment, is a knot."""
-
+    @abstractmethod
     def nullity(self, zero: Indices) -> int:
         """The nullity of some rows of D."""
 
-    @property
+    @abstractmethod
     def solutions(self) -> Solutions:
         """What answers queries on the path so far."""
+
+    def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
+        """A short cut for two pivots: a free `row`, and one that must then take its place.
+
+        Returns that other row and the targets that change, or None if it has done nothing.
+        """
+        return None
+
+    def keep(self, lam: float) -> None:  # noqa: B027
+        """Note that `lam` is a knot, if the signs of D b are not enough to solve there later."""
 
 
 def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> Knots:
@@ -95,52 +106,65 @@ class _Walk:
         self._algebra = algebra
         free = algebra.states == FREE
         self.df = algebra.size - int(free.sum())
+        self._fingerprint = 0  # A hash of the rows' states, which shows when they recur.
         aims = algebra.aims()
         rows, targets = aims[:2]
         resting = np.zeros(len(free))
         resting[rows] = targets
         above = 2 * float(np.abs(resting).max(initial=0)) or 1.0
         self._board = events.new_board(algebra.states, resting * free, above)
-        self._lines, self._flags, self._norm, _, _, self._changed = self._board
         self._aim(aims, above, doubt=1.0, greedy=True)
 
     def next_norm(self) -> float:
-        return float(self._norm[0] + self._norm[1] * self.next_lambda)
+        return float(self._board.norm[0] + self._board.norm[1] * self.next_lambda)
 
     def nullity(self, also_zero: Indices) -> int:
-        zero = self._flags[SIGN] == 0
+        zero = self._board.flags[SIGN] == 0
         zero[also_zero] = True
         return self._algebra.nullity(np.flatnonzero(zero))
 
     def vanishing_rows(self) -> Indices:
         """The rows in which D b reaches zero just as lambda does."""
-        vanishing = np.abs(self._lines[:, TARGET]) <= self._lines[:, NOISE]
-        return np.flatnonzero(vanishing & (self._flags[SIGN] != 0))
+        vanishing = np.abs(self._board.lines[:, TARGET]) <= self._board.lines[:, NOISE]
+        return np.flatnonzero(vanishing & (self._board.flags[SIGN] != 0))
 
     def cross_knot(self) -> tuple[int, list[int], list[int]]:
         """Pass the next knot. Return its df, the rows that change there, and their new signs."""
         df_above = self.df
         self._resolve_ties()
-        count, is_mixed = events.settle(self._lines, self._flags, self._changed)
-        rows = self._changed[:count]
+        count, is_mixed = events.settle(self._board.lines, self._board.flags, self._board.changed)
+        rows = self._board.changed[:count]
         df = self.nullity(rows) if is_mixed else min(df_above, self.df)
-        return df, rows.tolist(), self._flags[SIGN][rows].tolist()
+        return df, rows.tolist(), self._board.flags[SIGN][rows].tolist()
 
     def _resolve_ties(self) -> None:
         """Pivot until the path can move on."""
         lam, doubt, greedy = self.next_lambda, 1.0, True
-        place, visited = 0, {0}  # A hash of the states, and its values so far at this knot.
+        visited = {self._fingerprint}
         while self.next_lambda == lam:
-            row, before = self._row, int(self._flags[STATE, self._row])
-            state = events.flip(self._lines, self._flags, self._norm, row, lam)
-            self.df += -1 if state == FREE else 1
-            place ^= hash((row, before + 2)) ^ hash((row, state + 2))
-            if place in visited:
+            aims = self._pivot(self._row, lam, greedy)
+            if self._fingerprint in visited:
                 if not greedy:  # Only rounding can lead back, so it was underrated.
                     doubt = _raise_doubt(doubt, lam)
                 greedy, visited = False, set()
-            visited.add(place)
-            self._aim(self._algebra.pivot(row, state, lam), lam, doubt, greedy)
+            visited.add(self._fingerprint)
+            self._aim(aims, lam, doubt, greedy)
+
+    def _pivot(self, row: int, lam: float, greedy: bool) -> Aims:
+        """Change the state of `row`. Murty's rule, unlike the greedy one, allows no short cut."""
+        state = self._flip(row, lam)
+        if greedy and state != FREE and (exchanged := self._algebra.exchange(row, state, lam)):
+            other, aims = exchanged
+            self._flip(other, lam)
+            return aims
+        return self._algebra.pivot(row, state, lam)
+
+    def _flip(self, row: int, lam: float) -> int:
+        before = int(self._board.flags[STATE, row])
+        state = events.flip(self._board.lines, self._board.flags, self._board.norm, row, lam)
+        self.df += -1 if state == FREE else 1
+        self._fingerprint ^= hash((row, before + 2)) ^ hash((row, state + 2))  # -1 hashes as -2.
+        return state
 
     def _aim(self, aims: Aims, lam: float, doubt: float, greedy: bool) -> None:
         self._row, self.next_lambda = events.aim(self._board, *aims, lam, doubt, greedy)

@@ -10,7 +10,7 @@ h / (g + h) of lambda. An overshoot counts only if it exceeds NOISE, the roundin
 BLUR is the rounding in NOW: a short move takes on only a small part of the noise.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import Floats, Indices
 
 States: TypeAlias = NDArray[np.int8]
-Board: TypeAlias = tuple[Floats, States, Floats, Floats, Indices, Indices]
 
 FREE, PARKED = 0, 2
 NOW, SINCE, TARGET, NOISE, BLUR = range(5)  # The columns of `lines`.
@@ -33,8 +32,19 @@ TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
 _UNPARK, _TIED, _IDLE, _BONUS = 1.7e308, 1.6e308, 1.5e308, 1e304
 
 
+class Board(NamedTuple):
+    """What is known of every row, and a tournament that finds the one that is due first."""
+
+    lines: Floats
+    flags: States
+    norm: Floats  # norm1(D b) is norm[0] + norm[1] * lambda.
+    due: Floats  # Each row's next lambda, or its rank if it is due at once.
+    winners: Indices  # A binary tree over blocks of rows, with the earliest row at each node.
+    changed: Indices  # The rows whose sign has changed at this knot, and last their number.
+
+
 def new_board(states: States, targets: Floats, lam: float) -> Board:
-    """The arrays that the kernels below keep, for rows that rest at `targets` above `lam`."""
+    """The board for rows that rest at `targets` above `lam`."""
     leaves = 1 << (len(states) // BLOCK).bit_length()
     lines = np.zeros((len(states), 5))
     lines[:, NOW], lines[:, SINCE] = targets, lam
@@ -42,7 +52,7 @@ def new_board(states: States, targets: Floats, lam: float) -> Board:
     flags[STATE] = states
     due = np.zeros(leaves * BLOCK)
     winners = np.full(2 * leaves, len(due) - 1)  # A spare row, which is never due.
-    return lines, flags, np.zeros(2), due, winners, np.zeros(len(states) + 1, dtype=np.intp)
+    return Board(lines, flags, np.zeros(2), due, winners, np.zeros(len(states) + 1, np.intp))
 
 
 @step
@@ -104,7 +114,7 @@ def _due(state: int, now: float, target: float, noise: float, lam: float, tidy: 
 
 @step
 def _tally(norm: Floats, lines: Floats, row: int, sign: int) -> None:
-    """Add a row's line to that of the penalty, ``norm1(D b) = norm[0] + norm[1] * lambda``."""
+    """Add a row's line to that of the penalty."""
     norm[0] += sign * lines[row, TARGET]
     norm[1] += sign * (lines[row, NOW] - lines[row, TARGET]) / lines[row, SINCE]
 
@@ -138,8 +148,7 @@ def aim(
 ) -> tuple[int, float]:
     """Point `rows` at new targets from `lam`. Return the next row to pivot and its lambda.
 
-    `doubt` multiplies the noise. Rows whose sign changes are added to `changed`, whose last
-    entry counts them.
+    `doubt` multiplies the noise. Rows whose sign changes are added to `changed`.
     """
     lines, flags, norm, due, _, changed = board
     for k in range(len(rows)):
@@ -195,7 +204,7 @@ def flip(lines: Floats, flags: States, norm: Floats, row: int, lam: float) -> in
     else:
         flags[STATE, row], now = FREE, (0.0 if state == PARKED else state * lam)
     lines[row, NOW], lines[row, SINCE], lines[row, TARGET] = now, lam, 0.0
-    lines[row, BLUR] = 0.0
+    lines[row, BLUR] = lines[row, NOISE] = 0.0
     return flags[STATE, row]
 
 

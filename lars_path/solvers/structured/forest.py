@@ -4,40 +4,64 @@ Edge e is the row ``strength[e] * (b[head] - b[tail])`` of D. Each tree is a fus
 lambda = 0 its level is its mean, and the dual of one of its edges is the flow that carries
 the residuals of the subtree beyond that edge: no system has to be solved.
 
+When an edge's flow reaches its bound, another edge across the same cut can as a rule take over.
+The group then holds together and only the flows on one cycle change, as in the network simplex
+method: that is `reroute`. Otherwise the group splits, and `regroup` solves its parts afresh.
+
 The last node is the ground, whose level is 0. An edge from it penalises ``|b[head]|``. Walks
 do not pass through the ground, so the trees that hang from it stay apart and small.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.structured.events import FREE, States
+from lars_path.solvers.structured.events import FREE, PARKED, States
 
-# Node i has links[starts[i]:starts[i + 1]], each a neighbour and an edge. Then the edges'
-# (tail, head) and strengths, and the nodes' y and weights.
-Network: TypeAlias = tuple[Indices, Indices, Indices, Floats, Floats, Floats]
-Room: TypeAlias = tuple[Indices, Floats, Indices, Floats, Floats, Floats, Mask]
-
-ORDER, PARENT, VIA, GROUP, VISIT = range(5)  # The rows of `tree`.
-# The rows of `values`. A slope is by lambda, and PULL is D' times the signs of the boundary edges.
-LEVEL, LEVEL_SLOPE, BLUR, FLOW, FLOW_SLOPE, FLOW_BLUR, PULL = range(7)
+# The rows of `tree`. ORDER lists nodes, VIA is the edge to the PARENT, and MARK is for searches.
+ORDER, PARENT, VIA, GROUP, MARK = range(5)
+# The rows of `values`. A slope is by lambda, PULL is D' times the signs of the boundary edges,
+# and a flow is that of the node's whole subtree.
+LEVEL, LEVEL_SLOPE, BLUR, RESIDUAL, PULL, FLOW, FLOW_SLOPE, FLOW_BLUR = range(8)
 GROUNDED = -1
 
 
-def new_room(n_nodes: int, n_edges: int) -> Room:
-    """Room for the trees, the nodes' values, the answers, and which edges lie inside a group."""
-    tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((7, n_nodes + 1))
+class Network(NamedTuple):
+    """The graph and the data. Node i has ``links[starts[i]:starts[i + 1]]``."""
+
+    starts: Indices
+    links: Indices  # Each a neighbour and an edge.
+    ends: Indices  # Each edge's tail and head.
+    strengths: Floats
+    y: Floats
+    weights: Floats
+
+
+class Forest(NamedTuple):
+    """The trees and their solution, and room for the `Aims` of the edges that have news."""
+
+    tree: Indices
+    values: Floats
+    inside: Mask  # The edges that are not free, but have both ends in one group.
+    rows: Indices
+    targets: Floats
+    noises: Floats
+    slopes: Floats
+
+
+def new_forest(n_nodes: int, n_edges: int) -> Forest:
+    """Room for a forest, which `regroup` fills."""
+    tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((8, n_nodes + 1))
     rows, (targets, noises, slopes) = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
-    return tree, values, rows, targets, noises, slopes, np.zeros(n_edges, dtype=bool)
+    return Forest(tree, values, np.zeros(n_edges, dtype=bool), rows, targets, noises, slopes)
 
 
 @kernel
 def span(network: Network, states: States, tree: Indices) -> None:
     """Free the edges of a breadth-first forest, which starts from the ground."""
-    starts, links = network[0], network[1]
+    starts, links = network.starts, network.links
     reached, queue = np.zeros(len(starts) - 1, dtype=np.bool_), tree[ORDER]
     for root in range(len(reached) - 1, -1, -1):
         if reached[root]:
@@ -52,6 +76,50 @@ def span(network: Network, states: States, tree: Indices) -> None:
             done += 1
 
 
+# Solving whole groups
+
+
+@kernel
+def regroup(network: Network, states: States, forest: Forest, seeds: Indices) -> int:
+    """Solve the trees that hold `seeds`, and return how many edges have new targets."""
+    tree, mark = forest.tree, _new_mark(forest.tree)
+    for seed in seeds:
+        _pull(network, states, forest, seed)
+    count: Any = np.intp(0)  # A literal 0 would have each step compiled twice.
+    for seed in seeds:
+        if tree[MARK, seed] != mark:
+            size = _root(network, states, tree, seed)
+            _level(network, forest, size)
+            for k in range(size):
+                _start_flow(network, forest, tree[ORDER, k])
+            for k in range(size - 1, -1, -1):
+                node = tree[ORDER, k]
+                if tree[VIA, node] >= 0:
+                    _add_flow(forest.values, node, tree[PARENT, node])
+                    count = _aim_up(network, forest, node, count)
+            count = _list_links(network, states, forest, size, count)
+    return _aim_across(network, states, forest, count)
+
+
+@step
+def _new_mark(tree: Indices) -> int:
+    """A mark that only the ground has so far."""
+    tree[MARK, -1] += 1
+    return tree[MARK, -1]
+
+
+@step
+def _root(network: Network, states: States, tree: Indices, node: int) -> int:
+    """List the tree of `node` from its best root, name its group, and return its size."""
+    size, root, anchor = _walk(network, states, tree, node)
+    if root != node:
+        _walk(network, states, tree, root)
+    tree[VIA, root], tree[PARENT, root] = anchor, len(network.y)
+    for k in range(size):
+        tree[GROUP, tree[ORDER, k]] = root if anchor < 0 else GROUNDED
+    return size
+
+
 @step
 def _walk(network: Network, states: States, tree: Indices, root: int) -> tuple[int, int, int]:
     """List a tree, parents first. Return its size, its best root and its edge to the ground.
@@ -59,7 +127,7 @@ def _walk(network: Network, states: States, tree: Indices, root: int) -> tuple[i
     The best root holds that edge, or else is heaviest: then no light part of the tree has its
     flow taken as a difference of heavy ones.
     """
-    starts, links, _, _, _, weights = network
+    starts, links, weights = network.starts, network.links, network.weights
     ground, best, anchor = len(weights), root, -1
     tree[ORDER, 0], tree[VIA, root], done, size = root, -1, 0, 1
     while done < size:
@@ -80,33 +148,27 @@ def _walk(network: Network, states: States, tree: Indices, root: int) -> tuple[i
 
 
 @step
-def _root(network: Network, states: States, tree: Indices, node: int) -> int:
-    """List the tree of `node` from its best root, name its group, and return its size."""
-    size, root, anchor = _walk(network, states, tree, node)
-    if root != node:
-        _walk(network, states, tree, root)
-    tree[VIA, root], tree[PARENT, root] = anchor, len(network[5])
-    for k in range(size):
-        tree[GROUP, tree[ORDER, k]] = root if anchor < 0 else GROUNDED
-    return size
+def _side(network: Network, edge: int, node: int) -> int:
+    """1 if `node` is the head of `edge`, and -1 if it is the tail."""
+    return 1 if network.ends[edge, 1] == node else -1
 
 
 @step
-def _pull(network: Network, states: States, node: int) -> float:
-    """How hard the edges on the boundary pull a node down, for each unit of lambda."""
-    starts, links, ends, strengths, _, _ = network
-    total = 0.0
-    for link in range(starts[node], starts[node + 1]):
-        edge = links[link, 1]
-        if abs(states[edge]) == 1:
-            total += states[edge] * (strengths[edge] if ends[edge, 1] == node else -strengths[edge])
-    return total
+def _pull(network: Network, states: States, forest: Forest, node: int) -> None:
+    """Find how hard the edges on the boundary pull a node down, for each unit of lambda."""
+    if node < len(network.y):
+        total = 0.0
+        for link in range(network.starts[node], network.starts[node + 1]):
+            edge = network.links[link, 1]
+            if abs(states[edge]) == 1:
+                total += states[edge] * _side(network, edge, node) * network.strengths[edge]
+        forest.values[PULL, node] = total
 
 
 @step
-def _level(network: Network, room: Room, size: int) -> None:
-    """Put the listed tree at its mean, or on the ground, with its residuals as flows."""
-    y, weights, tree, values = network[4], network[5], room[0], room[1]
+def _level(network: Network, forest: Forest, size: int) -> None:
+    """Put the listed tree at its mean, or on the ground."""
+    y, weights, tree, values = network.y, network.weights, forest.tree, forest.values
     root = tree[ORDER, 0]
     base = shift = slope = blur = mass = 0.0
     if tree[GROUP, root] != GROUNDED:
@@ -120,85 +182,165 @@ def _level(network: Network, room: Room, size: int) -> None:
         shift, slope, blur = shift / mass, slope / mass, EPS * blur / mass
     for k in range(size):
         node = tree[ORDER, k]
-        residual = y[node] - base - shift
-        values[LEVEL, node], values[BLUR, node] = base + shift, blur
-        values[LEVEL_SLOPE, node] = slope
-        values[FLOW, node] = weights[node] * residual
-        values[FLOW_SLOPE, node] = -weights[node] * slope - values[PULL, node]
-        values[FLOW_BLUR, node] = weights[node] * (blur + EPS * (abs(y[node]) + 8 * abs(residual)))
+        values[LEVEL, node], values[LEVEL_SLOPE, node] = base + shift, slope
+        values[RESIDUAL, node], values[BLUR, node] = y[node] - base - shift, blur
 
 
 @step
-def _aim_within(network: Network, room: Room, size: int, count: int) -> int:
-    """Gather the listed tree's flows towards its root, and append its edges' duals."""
-    ends, strengths = network[2], network[3]
-    tree, values, rows, targets, noises, slopes, _ = room
-    for k in range(size - 1, -1, -1):
-        node = tree[ORDER, k]
-        edge, parent = tree[VIA, node], tree[PARENT, node]
-        if edge >= 0:
-            values[FLOW, parent] += values[FLOW, node]
-            values[FLOW_SLOPE, parent] += values[FLOW_SLOPE, node]
-            values[FLOW_BLUR, parent] += values[FLOW_BLUR, node]
-            unit = (1 if ends[edge, 1] == node else -1) / strengths[edge]
-            rows[count], noises[count] = edge, values[FLOW_BLUR, node] * abs(unit)
-            targets[count] = values[FLOW, node] * unit
-            slopes[count] = values[FLOW_SLOPE, node] * unit
-            count += 1
-    return count
+def _start_flow(network: Network, forest: Forest, node: int) -> None:
+    """Set a node's flow to its own part, without its children's."""
+    values, weight = forest.values, network.weights[node]
+    rounding = EPS * (abs(network.y[node]) + 8 * abs(values[RESIDUAL, node]))
+    values[FLOW, node] = weight * values[RESIDUAL, node]
+    values[FLOW_SLOPE, node] = -weight * values[LEVEL_SLOPE, node] - values[PULL, node]
+    values[FLOW_BLUR, node] = weight * (values[BLUR, node] + rounding)
 
 
 @step
-def _list_links(network: Network, states: States, room: Room, size: int, count: int) -> int:
-    """Append, once each, the other edges that touch the listed tree."""
-    starts, links, tree, rows = network[0], network[1], room[0], room[2]
-    visit = tree[VISIT, -1]
+def _add_flow(values: Floats, child: int, parent: int) -> None:
+    for row in range(FLOW, FLOW_BLUR + 1):
+        values[row, parent] += values[row, child]
+
+
+@step
+def _aim_up(network: Network, forest: Forest, node: int, count: int) -> int:
+    """Append the dual of the edge from `node` to its parent."""
+    edge, values = forest.tree[VIA, node], forest.values
+    unit = _side(network, edge, node) / network.strengths[edge]
+    forest.rows[count], forest.noises[count] = edge, values[FLOW_BLUR, node] * abs(unit)
+    forest.targets[count] = values[FLOW, node] * unit
+    forest.slopes[count] = values[FLOW_SLOPE, node] * unit
+    return count + 1
+
+
+@step
+def _list_links(network: Network, states: States, forest: Forest, size: int, count: int) -> int:
+    """Mark the listed tree, and append, once each, the other edges that touch it."""
+    tree, ground = forest.tree, len(network.y)
+    mark = tree[MARK, ground]
     for k in range(size):
         node = tree[ORDER, k]
-        for link in range(starts[node], starts[node + 1]):
-            other, edge = links[link, 0], links[link, 1]
-            if states[edge] != FREE and (tree[VISIT, other] != visit or other == len(starts) - 2):
-                rows[count] = edge
+        for link in range(network.starts[node], network.starts[node + 1]):
+            other, edge = network.links[link, 0], network.links[link, 1]
+            if states[edge] != FREE and (tree[MARK, other] != mark or other == ground):
+                forest.rows[count] = edge
                 count += 1
-        tree[VISIT, node] = visit
+        tree[MARK, node] = mark
     return count
 
 
 @step
-def _aim_across(network: Network, states: States, room: Room, listed: int) -> int:
+def _aim_across(network: Network, states: States, forest: Forest, listed: int) -> int:
     """Give targets to the listed edges that are not free, and drop those with no news."""
-    ends, strengths = network[2], network[3]
-    tree, values, rows, targets, noises, slopes, inside = room
+    tree, values, inside, rows, targets, noises, slopes = forest
     count = 0
     for k in range(listed):
         edge, target, noise, slope = rows[k], targets[k], noises[k], slopes[k]
-        tail, head = ends[edge, 0], ends[edge, 1]
+        tail, head, strength = network.ends[edge, 0], network.ends[edge, 1], network.strengths[edge]
         was_inside = inside[edge]
         inside[edge] = states[edge] != FREE and tree[GROUP, tail] == tree[GROUP, head]
         if inside[edge]:
             target, noise, slope = 0.0, np.inf, 0.0
         elif states[edge] != FREE:
-            target = strengths[edge] * (values[LEVEL, head] - values[LEVEL, tail])
-            noise = strengths[edge] * (values[BLUR, head] + values[BLUR, tail])
-            slope = strengths[edge] * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
+            target = strength * (values[LEVEL, head] - values[LEVEL, tail])
+            noise = strength * (values[BLUR, head] + values[BLUR, tail])
+            slope = strength * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
         rows[count], targets[count], noises[count], slopes[count] = edge, target, noise, slope
         count += not (was_inside and inside[edge])
     return count
 
 
+# Changing the tree of a group that holds together
+
+
 @kernel
-def regroup(network: Network, states: States, room: Room, seeds: Indices) -> int:
-    """Solve the trees that hold `seeds`, and return how many edges have new targets."""
-    tree, values = room[0], room[1]
-    for seed in seeds:
-        if seed < len(network[5]):
-            values[PULL, seed] = _pull(network, states, seed)
-    count: Any = np.intp(0)  # A literal 0 would have each step compiled twice.
-    tree[VISIT, -1] += 1  # The ground holds the number of this visit, so it is never a seed.
-    for seed in seeds:
-        if tree[VISIT, seed] != tree[VISIT, -1]:
-            size = _root(network, states, tree, seed)
-            _level(network, room, size)
-            count = _aim_within(network, room, size, count)
-            count = _list_links(network, states, room, size, count)
-    return _aim_across(network, states, room, count)
+def reroute(
+    network: Network, states: States, forest: Forest, edge: int, state: int
+) -> tuple[int, int]:
+    """Put a free `edge` on the boundary and free another in its place, if one can take over.
+
+    Returns that other edge and how many edges have new targets, or -1 and 0.
+    """
+    tree, tail, head = forest.tree, network.ends[edge, 0], network.ends[edge, 1]
+    top, old_parent = (head, tail) if tree[VIA, head] == edge else (tail, head)
+    rise = state * _side(network, edge, top)
+    bridge, inner, outer = _find_bridge(network, states, forest, top, rise)
+    if bridge < 0:
+        return -1, 0
+    states[edge], states[bridge] = state, FREE
+    for node in (top, old_parent, inner, outer):
+        _pull(network, states, forest, node)
+    _hang(tree, top, inner, outer, bridge)
+    fork = _common_ancestor(tree, old_parent, outer)
+    forest.rows[0] = edge
+    count: Any = np.intp(1)
+    for node in (top, old_parent):  # Both climbs end at the fork, and so go round the cycle.
+        while node != fork:
+            _gather_flow(network, forest, node)
+            node, count = tree[PARENT, node], _aim_up(network, forest, node, count)
+    return bridge, _aim_across(network, states, forest, count)
+
+
+@step
+def _find_bridge(
+    network: Network, states: States, forest: Forest, top: int, rise: int
+) -> tuple[int, int, int]:
+    """The nearest edge that keeps the subtree of `top` from rising (1) or sinking (-1).
+
+    Returns that edge, or -1, and its ends inside and outside the subtree.
+    """
+    tree, starts, links = forest.tree, network.starts, network.links
+    within, beyond = _new_mark(tree), _new_mark(tree)
+    tree[ORDER, 0], tree[MARK, top], done, size = top, within, 0, 1
+    while done < size:
+        node = tree[ORDER, done]
+        done += 1
+        for link in range(starts[node], starts[node + 1]):
+            other, edge = links[link, 0], links[link, 1]
+            if tree[VIA, other] == edge:
+                tree[ORDER, size], tree[MARK, other] = other, within
+                size += 1
+            elif forest.inside[edge]:
+                holds = states[edge] == PARKED or states[edge] * _side(network, edge, node) != rise
+                if holds and _inherit_mark(tree, other, within) == beyond:
+                    return edge, node, other
+    return -1, -1, -1
+
+
+@step
+def _inherit_mark(tree: Indices, node: int, oldest: int) -> int:
+    """Climb to a mark that is no older than `oldest`, and give it to every node on the way."""
+    ancestor = node
+    while tree[MARK, ancestor] < oldest:
+        ancestor = tree[PARENT, ancestor]
+    while node != ancestor:
+        tree[MARK, node], node = tree[MARK, ancestor], tree[PARENT, node]
+    return tree[MARK, ancestor]
+
+
+@step
+def _hang(tree: Indices, top: int, node: int, parent: int, via: int) -> None:
+    """Hang the subtree of `top` by its `node` from `parent`, reversing the path between them."""
+    while parent != top:
+        above, edge = tree[PARENT, node], tree[VIA, node]
+        tree[PARENT, node], tree[VIA, node] = parent, via
+        node, parent, via = above, node, edge
+
+
+@step
+def _common_ancestor(tree: Indices, first: int, second: int) -> int:
+    mark = _new_mark(tree)
+    _inherit_mark(tree, first, mark)
+    while tree[MARK, second] != mark:
+        second = tree[PARENT, second]
+    return second
+
+
+@step
+def _gather_flow(network: Network, forest: Forest, node: int) -> None:
+    """Sum a node's flow afresh from its children's, so that no rounding builds up."""
+    _start_flow(network, forest, node)
+    for link in range(network.starts[node], network.starts[node + 1]):
+        other, edge = network.links[link, 0], network.links[link, 1]
+        if forest.tree[VIA, other] == edge:
+            _add_flow(forest.values, other, node)

@@ -1,4 +1,4 @@
-"""The fused lasso's linear algebra on a graph: a pivot costs only the groups that it changes."""
+"""The fused lasso's linear algebra on a graph: a pivot costs only the flows that it changes."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.structured.dual_path import Aims
+from lars_path.solvers.structured.dual_path import Aims, Algebra
 from lars_path.solvers.structured.events import FREE, PARKED, States
-from lars_path.solvers.structured.forest import Network, new_room, regroup, span
+from lars_path.solvers.structured.forest import Network, new_forest, regroup, reroute, span
 from lars_path.solvers.structured.knots import History
 
 
@@ -80,7 +80,7 @@ class Graph:
         order = np.argsort(nodes, kind="stable")
         starts = np.searchsorted(nodes[order], np.arange(self.size + 2))
         links = np.column_stack([nodes[order ^ 1], order // 2])
-        return starts, links, self.ends, self.strengths, y, weights
+        return Network(starts, links, self.ends, self.strengths, y, weights)
 
 
 def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> Floats:
@@ -104,29 +104,31 @@ class GraphSolutions:
 
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
-        y, weights = self.network[4:]
+        y, weights = self.network.y, self.network.weights
         return self.graph.fuse(signs, y, weights, self.graph.spread(lam * signs.astype(float)))
 
     def dual(self, gradient: Floats, lam: float) -> Floats:
         """Route the gradient through the forest that the path had at `lam`."""
         graph, states = self.graph, self.pivots.after(int(np.sum(self.pivot_lambdas >= lam)))
         dual = np.where(states == PARKED, 0, states).astype(float) * lam
-        network = (*self.network[:4], gradient - graph.spread(dual), np.ones(graph.size))
-        room = new_room(graph.size, len(states))
-        count = regroup(network, states, room, np.arange(graph.size))
-        rows, flows = room[2][:count], room[3][:count]
+        network = self.network._replace(
+            y=gradient - graph.spread(dual), weights=np.ones(graph.size)
+        )
+        forest = new_forest(graph.size, len(states))
+        count = regroup(network, states, forest, np.arange(graph.size))
+        rows, flows = forest.rows[:count], forest.targets[:count]
         return dual + np.bincount(rows, flows * (states[rows] == FREE), len(states))
 
 
-class GraphAlgebra:
+class GraphAlgebra(Algebra):
     """The `Algebra` of a graph whose every component has weight or touches the ground."""
 
     def __init__(self, graph: Graph, y: Floats, weights: Floats):
         self.size, self._graph = graph.size, graph
         self.states = np.full(len(graph.ends), PARKED, dtype=np.int8)
         self._network = graph.network(y, weights)
-        self._room = new_room(graph.size, len(graph.ends))
-        span(self._network, self.states, self._room[0])
+        self._forest = new_forest(graph.size, len(graph.ends))
+        span(self._network, self.states, self._forest.tree)
         self._start = self.states.copy()
         self._pivots: list[int] = []
         self._values: list[int] = []
@@ -139,26 +141,36 @@ class GraphAlgebra:
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Cut a tree in two, or join two."""
         self.states[row] = state
-        self._pivots.append(row)
-        self._values.append(state)
-        self._lambdas.append(lam)
+        self._log(row, lam)
         return self._regroup(self._graph.ends[row])
 
-    def keep(self, lam: float) -> None:
-        """Keep nothing: the signs determine the fit."""
+    def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
+        """Keep a group together by another of its edges."""
+        bridge, count = reroute(self._network, self.states, self._forest, row, state)
+        if bridge < 0:
+            return None
+        self._log(row, lam)
+        self._log(bridge, lam)
+        return bridge, self._news(count)
 
     def nullity(self, zero: Indices) -> int:
         """The number of groups, apart from the ground's, that some edges make."""
         return int(self._graph.groups(zero).max())
 
-    @property
     def solutions(self) -> GraphSolutions:
         """What answers queries on the path so far."""
         rows, values = np.array(self._pivots, dtype=np.intp), np.array(self._values, dtype=np.int8)
         pivots = History(self._start, rows, values)
         return GraphSolutions(self._graph, self._network, pivots, np.array(self._lambdas))
 
+    def _log(self, row: int, lam: float) -> None:
+        self._pivots.append(row)
+        self._values.append(int(self.states[row]))
+        self._lambdas.append(lam)
+
     def _regroup(self, seeds: Indices) -> Aims:
-        count = regroup(self._network, self.states, self._room, seeds)
-        _, _, rows, targets, noises, slopes, _ = self._room
+        return self._news(regroup(self._network, self.states, self._forest, seeds))
+
+    def _news(self, count: int) -> Aims:
+        _, _, _, rows, targets, noises, slopes = self._forest
         return rows[:count], targets[:count], noises[:count], slopes[:count]

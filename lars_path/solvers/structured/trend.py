@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims
+from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, Algebra
 from lars_path.solvers.structured.events import FREE, TIE, States
 from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
 
@@ -67,7 +67,7 @@ class TrendSolutions:
         return dual
 
 
-class TrendAlgebra:
+class TrendAlgebra(Algebra):
     """The `Algebra` of a trend filter of order 1 or more. Its rows are always independent."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats, order: int):
@@ -80,7 +80,7 @@ class TrendAlgebra:
         size, rounding = np.abs(rest).max(), 8 * EPS * np.abs(y[weights > 0]).max()
         if size <= 2 * rounding:  # y is a polynomial.
             rest[:] = 0.0
-        self.solutions = TrendSolutions(spacings, baseline, rest, weights)
+        self._problem = TrendSolutions(spacings, baseline, rest, weights)
         self._resolution = float(8 * EPS * size + min(rounding, TIE * size))
         self._space = new_space(len(y), order)
         self._targets, self._noises, self._spare = np.zeros((3, len(y)))
@@ -96,22 +96,23 @@ class TrendAlgebra:
         self.states[row] = state
         return self._aim(lam)
 
-    def keep(self, lam: float) -> None:
-        """Keep nothing: the signs determine the fit."""
+    def solutions(self) -> TrendSolutions:
+        """What answers queries: the problem itself, since the signs determine the fit."""
+        return self._problem
 
     def nullity(self, zero: Indices) -> int:
         """The nullity of some rows of D."""
         return self.size - len(zero)
 
     def _aim(self, lam: float) -> Aims:
-        problem = self.solutions
+        problem = self._problem
         worst = self._solve(problem.spacings, problem.rest, self._targets, self._noises)
         if worst > _NEGLIGIBLE * lam:
             np.minimum(self._aims[2], self._measure_noise(), out=self._aims[2])
         return self._aims
 
     def _solve(self, spacings: Spacings, y: Floats, targets: Floats, noises: Floats) -> float:
-        weights, resolution = self.solutions.weights, self._resolution
+        weights, resolution = self._problem.weights, self._resolution
         return aim_spline(
             spacings, y, weights, self.states, resolution, self._space, targets, noises
         )
@@ -122,7 +123,7 @@ class TrendAlgebra:
         The kernel's bound on rounding is cheap, but far too high beside a wide gap in x, where
         it would hide real events.
         """
-        problem, targets = self.solutions, self._aims[1]
+        problem, targets = self._problem, self._aims[1]
         moved, other = np.zeros(len(targets)), np.empty(self.size)
         powers = np.where(self.states == FREE, 1, -1) * len(problem.spacings) + 1.0
         for unit, errors in zip(_UNITS, self._errors, strict=True):
