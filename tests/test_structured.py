@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lars_path as lp
+from lars_path.solvers.structured import graph
 
 from checks.precise_structured import precise_coef
 from checks.precise_trend import precise_trend
@@ -22,6 +23,19 @@ small_integers = st.lists(st.integers(-3, 3), min_size=5, max_size=12).map(np.ar
 
 def chain_and_identity(p):
     return np.vstack([np.diff(np.eye(p), axis=0), np.eye(p)])
+
+
+def badly_scaled(penalty, seed, apart, scale):
+    rng = np.random.default_rng(seed)
+    X = (apart * rng.normal(size=(20, 8)) + rng.normal(size=(20, 1))) * rng.choice([1, scale], 8)
+    y = rng.normal(size=20)
+    penalties = {
+        "graph": lambda: incidence(rng.integers(0, 8, (15, 2)), 8),
+        "sparse chain": lambda: chain_and_identity(8),
+        "normal": lambda: rng.normal(size=(15, 8)),
+        "integer": lambda: rng.integers(-1, 2, (12, 8)).astype(float),
+    }
+    return X, y, penalties[penalty]()
 
 
 def assert_precise(path, X, y, D, weights, tolerance):
@@ -49,6 +63,13 @@ def test_fused_regression_with_more_rows_than_columns_in_d():
     assert_consistent(path, X, y, D)
     assert_matches_cvxpy(path, X, y, D, shares=np.geomspace(1e-3, 1, 8))
     close(lp.generalized_lasso(X, y, sparse.csr_matrix(D)).coefs, path.coefs)
+
+
+def test_a_response_that_no_column_explains_has_exact_zeros():
+    X, D = np.zeros((1, 4)), np.random.default_rng(0).normal(size=(2, 4))
+    path = lp.generalized_lasso(X, [1.0], D, l2=0.1)
+    assert not path.coefs.any()
+    assert path.check(X, [1.0]) == 0
 
 
 def test_a_path_long_enough_to_refactorise():
@@ -147,6 +168,24 @@ class TestAccuracy:
             assert path.lambdas.tolist() == [0]
             close(path.coef(1), y, atol=1e-14)
 
+    @pytest.mark.parametrize(
+        ("penalty", "seed"),
+        [("graph", 2), ("graph", 3), ("sparse chain", 1), ("normal", 21), ("integer", 8)],
+    )
+    @pytest.mark.parametrize(("apart", "scale"), [(1e-3, 1e8), (1e-5, 1e8), (1e-3, 1e11)])
+    def test_collinear_columns_of_very_different_sizes(self, penalty, seed, apart, scale):
+        """Knots come within an ulp of each other, and rows of D cancel large coefficients."""
+        X, y, D = badly_scaled(penalty, seed, apart, scale)
+        path = lp.generalized_lasso(X, y, D)
+        assert (np.diff(path.lambdas) < 0).all()
+        assert_precise(path, X, y, D, np.ones(20), 1e-9)
+        assert path.check(X, y) < 1e-13
+
+    def test_a_path_that_took_a_real_gap_for_rounding_is_refused(self, monkeypatch):
+        monkeypatch.setattr("lars_path.solvers.structured.dense.DenseAlgebra.shortest_step", 1e-6)
+        with pytest.raises(FloatingPointError, match="cannot be followed"):
+            lp.generalized_lasso(*badly_scaled("graph", 2, 1e-3, 1e8))
+
     @pytest.mark.parametrize("seed", range(6))
     def test_columns_of_very_different_sizes(self, seed):
         rng = np.random.default_rng(seed)
@@ -155,20 +194,6 @@ class TestAccuracy:
         for D in (rng.normal(size=(20, 10)), incidence(edges, 10)):
             # A long column's correlation is rounded by 1e8 times more than a short one's.
             assert_precise(lp.generalized_lasso(X, y, D), X, y, D, np.ones(30), 1e8 * EPS)
-
-    def test_what_rounding_would_spoil_is_refused(self):
-        refused = 0
-        for seed in range(12):
-            rng = np.random.default_rng(seed)
-            X = 1e-3 * rng.normal(size=(20, 8)) + rng.normal(size=(20, 1))
-            X *= rng.choice([1, 1e11], 8)
-            y, D = rng.normal(size=20), incidence(rng.integers(0, 8, (15, 2)), 8)
-            try:
-                assert_precise(lp.generalized_lasso(X, y, D), X, y, D, np.ones(20), 1e-6)
-            except FloatingPointError:
-                refused += 1
-            assert lp.generalized_lasso(X, y, D, standardize=True).check(X, y) < 1e-10
-        assert refused
 
     @pytest.mark.parametrize("seed", range(4))
     def test_weights_of_very_different_sizes(self, seed):
@@ -193,6 +218,14 @@ class TestAccuracy:
         path = lp.fused_lasso(y, sparsity=sparsity)
         assert (path.lambdas[1:] < path.lambdas[:-1] * (1 - 1e-8)).all()
         assert path.check(y) < 1e-11
+
+    @pytest.mark.parametrize("sparsity", [0, 0.3])
+    def test_an_image_is_solved_afresh_only_where_its_groups_change(self, sparsity, monkeypatch):
+        y, regroup, calls = np.random.default_rng(2).normal(size=(16, 16)), graph.regroup, []
+        monkeypatch.setattr(graph, "regroup", lambda *args: calls.append(0) or regroup(*args))
+        path = lp.fused_lasso(y, sparsity=sparsity)
+        assert len(calls) == len(path.lambdas)
+        assert_matches_cvxpy(path, None, y.ravel(), path.D.toarray(), shares=[0.3, 0.8])
 
     def test_a_long_chain_stays_small(self):
         n = 200_000

@@ -1,5 +1,6 @@
 """Paths of ``0.5 * sum(w * (y - X b)^2) + lambda * norm1(D b)``.
 
-`dual_path` is the one loop. `dense`, `graph` and `trend` give it the linear algebra that suits
-their D. `chain` needs no dual, because its groups only ever merge.
+`choose` is the way in, and `dual_path` is the one loop, which asks `events` what happens next.
+Three algebras serve it: `dense` (on `null_space`), `graph` (on `forest`) and `trend` (on
+`splines`). `chain` (on `merges`) needs no dual, because its groups only ever merge.
 """

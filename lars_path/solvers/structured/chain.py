@@ -47,7 +47,7 @@ def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | Non
     links, (lambdas, rates) = order[::-1], record[:, ::-1]
     links = links[lambdas > 0]
     signs = History(
-        np.zeros(len(y) - 1, np.int8), seen[links] - 1, chain[0][links, SIGN].astype(np.int8)
+        np.zeros(len(y) - 1, np.int8), seen[links] - 1, chain.groups[links, SIGN].astype(np.int8)
     )
     return _gather(lambdas[: len(links)], np.cumsum(rates[: len(links)]), signs).cut(limits)
 

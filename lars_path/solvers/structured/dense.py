@@ -1,14 +1,14 @@
 """The linear algebra for any X and D, by orthogonal factors updated in O(p^2) a pivot.
 
-The loss is ``0.5 * |y - R b|^2`` for an R with about as many rows as columns. With F the free
-rows of D, ``F' = [Y Z] T`` and ``R Z = U V``, where T and V are triangular. So b moves in the
-span of Z, and neither R nor F is ever squared or inverted: this is the null-space method.
+The loss is ``0.5 * |y - R b|^2`` for an R with about as many rows as columns, and F is the free
+rows of D. Orthogonal factors mix long columns with short ones, so each solve is refined: that
+leaves errors as small as those of the data's own last digits (Skeel 1980).
 
-Rounding is estimated for each row by sending a few fixed random errors through the same
-solves (Kenney and Laub 1994). They set tolerances only, and never touch the solution.
+Rounding is estimated for each row by sending a few fixed random errors of that size through the
+same solves (Kenney and Laub 1994). They set tolerances only, and never touch the solution.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -17,10 +17,13 @@ from scipy.linalg import blas
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, Algebra, out_of_precision
-from lars_path.solvers.structured.events import FREE, PARKED, States
+from lars_path.solvers.structured.compensated import compensated_product
+from lars_path.solvers.structured.dual_path import Aims, Algebra, out_of_precision
+from lars_path.solvers.structured.events import FREE, PARKED
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.knots import Knots
+from lars_path.solvers.structured.null_space import NullSpace
+from lars_path.solvers.structured.stored import StoredSolutions
 
 _PROBES = 4
 _MARGIN = 32 * EPS  # Rounding in one entry of a factor, generously.
@@ -29,118 +32,60 @@ _WIDEST = 1e6  # The ratio of the longest balanced column to the shortest.
 _REFRESH = 64  # Pivots between factorisations from scratch, or p / 4 if that is more.
 
 
-@dataclass(frozen=True)
-class StoredSolutions:
-    """The coefficients and a dual at every knot."""
+class _Point(NamedTuple):
+    """A solution in the balanced units."""
 
-    lambdas: Floats
-    coefs: Floats
-    duals: Floats
-    graph: Graph  # The rows of D that are edges,
-    edge_rows: Indices  # and which they are.
-    precisions: Floats  # How well each coefficient is known, beside the others.
-
-    def coef(self, signs: States, lam: float) -> Floats:
-        """The coefficients, with the zeros and equalities that `signs` implies made exact."""
-        coef = self.between(self.coefs, lam)
-        return self.graph.fuse(signs[self.edge_rows], coef, self.precisions, np.zeros(len(coef)))
-
-    def dual(self, gradient: Floats, lam: float) -> Floats:
-        """A dual on the straight line between those that the path had at its knots."""
-        return self.between(self.duals, lam)
-
-    def between(self, values: Floats, lam: float) -> Floats:
-        """Interpolate `values`, which have a row for each knot."""
-        below = int(np.searchsorted(-self.lambdas, -lam))
-        if self.lambdas[below] == lam:
-            return values[below]
-        share = (lam - self.lambdas[below]) / (self.lambdas[below - 1] - self.lambdas[below])
-        return values[below] + share * (values[below - 1] - values[below])
-
-
-class _Factors:
-    """The two QR factorisations. Q is ``[Y Z]``."""
-
-    def __init__(self, root: Floats, free: Floats):
-        self.root, self.rank = root, len(free)
-        self.q, self.t = _full_qr(free.T)
-        self.u, self.v = _full_qr(product(root, self.q[:, self.rank :]))
-
-    def add(self, row: Floats) -> None:
-        """Reflect Z so that only its first column meets `row`, and give that column to Y."""
-        k, column = self.rank, product(row, self.q)
-        mirror = column[k:].copy()
-        column[k], column[k + 1 :] = -np.copysign(blas.dnrm2(mirror), mirror[0]), 0.0
-        mirror[0] -= column[k]
-        mirror /= blas.dnrm2(mirror)
-        image = -2 * product(self.q[:, k:], mirror)
-        self.q[:, k:] += np.outer(image, mirror)
-        self.t = np.column_stack([self.t, column])
-        self.u, self.v = linalg.qr_update(self.u, self.v, product(self.root, image), mirror)
-        self.u, self.v = linalg.qr_delete(self.u, self.v, 0, which="col", check_finite=False)
-        self.rank += 1
-
-    def remove(self, place: int) -> None:
-        """Drop a free row, which leaves the last column of Y to Z."""
-        self.q, self.t = linalg.qr_delete(self.q, self.t, place, which="col", check_finite=False)
-        self.rank -= 1
-        column = product(self.root, self.q[:, self.rank])
-        self.u, self.v = linalg.qr_insert(self.u, self.v, column, 0, "col", check_finite=False)
-
-    def meet(self, levels: Floats) -> Floats:
-        """The shortest b with ``F b = levels``."""
-        return product(self.q[:, : self.rank], _solve(self.t, levels, transposed=True))
-
-    def solve(self, y: Floats, pull: Floats) -> tuple[Floats, Floats, Floats]:
-        """Minimise ``0.5 * |y - R b|^2 + pull' b`` with ``F b = 0``, for several columns.
-
-        Returns b, the free rows' duals, and the residual.
-        """
-        y_part, z_part = self.q[:, : self.rank], self.q[:, self.rank :]
-        rotated = product(self.u.T, y)
-        held = _solve(self.v, product(z_part.T, pull), transposed=True)
-        coef = product(z_part, _solve(self.v, rotated[: len(held)] - held))
-        rotated[: len(held)] = held
-        residual = product(self.u, rotated)
-        gradient = product(self.root.T, residual) - pull
-        return coef, _solve(self.t, product(y_part.T, gradient)), residual
+    coef: Floats  # b
+    dual: Floats  # u, for every row
+    levels: Floats  # D b
 
 
 class DenseAlgebra(Algebra):
-    """The `Algebra` of any D, for a `root`, R, of full column rank."""
+    """The `Algebra` of any D, for a `root`, R, of full column rank.
+
+    It works in balanced units: each coefficient has a scale, and each row of D has unit length.
+    """
+
+    shortest_step = 0.0  # A short column can pass between two long ones in less than an ulp.
 
     def __init__(self, root: Floats, y: Floats, penalty: sparse.csr_array):
         n_rows, self.size = penalty.shape
-        rows = penalty.toarray()
+        self._penalty, rows = penalty, penalty.toarray()
         self._scales = _balanced_scales(root, rows)
         self._root, self._y = root / self._scales, y[:, None]
         self._rows = rows / self._scales
         self._lengths = _lengths(self._rows)
         self._rows /= self._lengths[:, None]
+        self._root_lengths, self._row_sizes = _lengths(self._root.T), np.abs(self._rows)
+        self._probes = np.random.default_rng(0).standard_normal((3, len(y), _PROBES))
+
         self._free = _independent(self._rows).tolist()
         self.states = np.full(n_rows, PARKED, dtype=np.int8)
         self.states[self._free] = FREE
-        self._probes = np.random.default_rng(0).standard_normal((3, len(y), _PROBES))
-        self._factors, self._age = _Factors(self._root, self._rows[self._free]), 0
-        self._lambda = np.inf
-        self._point = self._target = np.zeros(self.size + n_rows)  # b, then u.
+        self._factors, self._age = NullSpace(self._root, self._rows[self._free]), 0
+        self._target, self._residual = self._solve()
+        self._now, self._lambda = self._target, np.inf
         self._kept: dict[float, Floats] = {}
-        self._edges = Graph.within(penalty)
 
     def aims(self) -> Aims:
-        """The targets of all rows."""
-        coef, dual, residual = self._solve_refined()
-        duals = np.zeros(len(self.states))
-        duals[self._free] = dual[:, 0]
-        self._target = np.append(coef[:, 0] / self._scales, duals / self._lengths)
-        targets = np.where(self.states == FREE, duals, product(self._rows, coef[:, 0]))
-        units = np.where(self.states == FREE, 1 / self._lengths, self._lengths)
-        noises = self._noises(*(np.abs(part).max(initial=0) for part in (coef, dual, residual)))
-        return np.arange(len(targets)), targets * units, noises * units, NO_SLOPES
+        """The targets and present values of all rows."""
+        is_free = self.states == FREE
+        units = np.where(is_free, 1 / self._lengths, self._lengths)
+        targets = np.where(is_free, self._target.dual, self._target.levels)
+        nows = np.where(is_free, self._now.dual, self._now.levels)
+        return Aims(np.arange(len(targets)), targets * units, self._noises() * units, nows * units)
+
+    def advance(self, lam: float, gone: float) -> None:
+        """Move towards the target, measuring from the nearer end."""
+        start, end, share = self._now, self._target, gone
+        if gone > 0.5:
+            start, end, share = end, start, lam / self._lambda
+        self._now = _Point(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))
+        self._lambda = lam
 
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Update the factors for one row more or fewer."""
-        self._advance(lam)
+        side = int(self.states[row]) if state == FREE else state  # The bound it leaves or meets.
         self.states[row] = state
         if state == FREE:
             self._factors.add(self._rows[row])
@@ -150,15 +95,16 @@ class DenseAlgebra(Algebra):
             self._free.remove(row)
         self._age += 1
         if self._age >= max(_REFRESH, self.size // 4):
-            self._factors, self._age = _Factors(self._root, self._rows[self._free]), 0
+            self._factors, self._age = NullSpace(self._root, self._rows[self._free]), 0
+        self._target, self._residual = self._solve()
+        self._settle(row, 0.0 if side == PARKED else side * lam)
         return self.aims()
 
     def keep(self, lam: float) -> None:
         """Store the solution."""
-        self._advance(lam)
-        self._kept[lam] = self._point
+        self._kept[lam] = np.append(self._now.coef / self._scales, self._now.dual / self._lengths)
         if len(self._kept) % 256 == 0:
-            n_bytes = len(self._kept) * self._point.nbytes
+            n_bytes = len(self._kept) * self._kept[lam].nbytes
             require_memory(n_bytes, "Storing the path", "End it earlier with max_steps=.")
 
     def nullity(self, zero: Indices) -> int:
@@ -169,7 +115,8 @@ class DenseAlgebra(Algebra):
         """What answers queries on the path so far."""
         coefs, duals = np.hsplit(np.array(list(self._kept.values())), [self.size])
         precisions = np.square(self._scales / self._scales.max()) + EPS**4
-        return StoredSolutions(np.array(list(self._kept)), coefs, duals, *self._edges, precisions)
+        edges = Graph.within(self._penalty)
+        return StoredSolutions(np.array(list(self._kept)), coefs, duals, *edges, precisions)
 
     def require_true_zeros(self, knots: Knots) -> None:
         """Refuse a path on which the walk took a difference that matters for rounding.
@@ -183,31 +130,52 @@ class DenseAlgebra(Algebra):
             if blas.dnrm2(product(self._root, change)) > allowed:
                 raise out_of_precision(lam)
 
-    def _solve_refined(self) -> tuple[Floats, Floats, Floats]:
-        """Solve at lambda = 0, and again for what is left, which restores the short columns."""
-        factors, free = self._factors, self._rows[self._free]
-        coef, dual, _ = factors.solve(self._y, np.zeros((self.size, 1)))
-        coef -= factors.meet(product(free, coef))
-        left = self._y - product(self._root, coef)
-        more_coef, more_dual, residual = factors.solve(left, product(free.T, dual))
-        return coef + more_coef, dual + more_dual, residual
+    def _levels(self, coef: Floats) -> Floats:
+        return compensated_product(self._penalty, coef / self._scales) / self._lengths
 
-    def _advance(self, lam: float) -> None:
-        if lam < self._lambda:
-            self._point = self._target + (self._point - self._target) * (lam / self._lambda)
-            self._lambda = lam
+    def _solve(self) -> tuple[_Point, Floats]:
+        """The target and its residual: solve at lambda = 0, and again for what is left over."""
+        factors, duals = self._factors, np.zeros(len(self.states))
+        no_pull = np.zeros((self.size, 1))
+        coef, dual, residual = factors.solve(self._y, no_pull, no_pull[: factors.rank])
+        levels, duals[self._free] = self._levels(coef[:, 0]), dual[:, 0]
+        more_coef, more_dual, _ = factors.solve(
+            self._y - product(self._root, coef) - residual,
+            product(duals, self._rows)[:, None] - product(self._root.T, residual),
+            -levels[self._free, None],
+        )
+        duals[self._free] += more_dual[:, 0]
+        levels += product(self._rows, more_coef[:, 0])
+        coef += more_coef
+        coef[np.abs(coef) <= _MARGIN * np.abs(more_coef).max()] = 0.0  # The correction's rounding.
+        return _Point(coef[:, 0], duals, levels), residual
 
-    def _noises(self, coef: float, dual: float, residual: float) -> Floats:
-        """The rounding in each row's target, given the largest entries of the solution."""
-        factors, second = self._factors, self._probes[0]
-        first, third = self._probes[1:, : self.size]
-        leak = factors.meet(first[: factors.rank])  # What errors in the free rows do to b.
-        misfit = (np.abs(self._y).max() + coef) * second - coef * product(self._root, leak)
-        coef_errors, dual_errors, _ = factors.solve(misfit, (residual + dual) * third)
-        roaming = product(factors.q[:, factors.rank :], first[factors.rank :])
-        seen = product(self._rows, np.hstack([coef_errors + coef * leak, leak, roaming]))
-        errors, leaks, reach = np.abs(seen).reshape(-1, 3, _PROBES).max(axis=2).T
-        noises = _MARGIN * (errors + coef)
+    def _settle(self, row: int, bound: float) -> None:
+        """Put a row's dual exactly on its bound, and D b at zero in the free rows.
+
+        Otherwise a short column's rounding would pass for a gap between long ones that it joins.
+        """
+        coef, dual, levels = self._now.coef, self._now.dual.copy(), self._levels(self._now.coef)
+        dual[row] = bound * self._lengths[row]
+        excess = self._factors.meet(levels[self._free, None])[:, 0]
+        self._now = _Point(coef - excess, dual, levels - product(self._rows, excess))
+
+    def _noises(self) -> Floats:
+        """The rounding in each row's target, given the size of the terms in each equation."""
+        factors, coef, dual = self._factors, np.abs(self._target.coef), np.abs(self._target.dual)
+        y_terms = np.abs(self._y).max() + (self._root_lengths * coef).max()
+        pull_terms = self._root_lengths * np.abs(self._residual).max()
+        pull_terms += product(dual, self._row_sizes)
+        row_terms = product(self._row_sizes, coef)
+        in_y, (in_pull, in_levels) = self._probes[0], self._probes[1:, : self.size]
+        levels = in_levels[: factors.rank]
+        coef_errors, dual_errors, _ = factors.solve(
+            y_terms * in_y, pull_terms[:, None] * in_pull, row_terms[self._free, None] * levels
+        )
+        # A row is in the span of the free ones if only their errors can move it.
+        moves = np.hstack([coef_errors, factors.meet(levels), factors.roam(in_levels)])
+        errors, leaks, reach = np.abs(product(self._rows, moves)).reshape(-1, 3, _PROBES).max(2).T
+        noises = _MARGIN * (errors + row_terms)
         noises[reach <= _MARGIN * (1 + leaks)] = np.inf
         noises[self._free] = _MARGIN * np.abs(dual_errors).max(axis=1)
         return noises
@@ -231,7 +199,7 @@ def _balanced_scales(root: Floats, rows: Floats) -> Floats:
             f"beside those of D, and the path is accurate only up to {_WIDEST**2:.0e}. Pass "
             "standardize=True, or bring them to similar units."
         )
-    return in_root / balanced * balanced.max()
+    return np.exp2(np.round(np.log2(in_root / balanced * balanced.max())))  # So as not to round.
 
 
 def _lengths(rows: Floats) -> Floats:
@@ -247,14 +215,3 @@ def _independent(rows: Floats) -> Indices:
     triangle, order = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)
     rank = np.count_nonzero(np.abs(np.diag(triangle)) > _MARGIN * np.sqrt(rows.shape[1]))
     return np.sort(order[:rank]).astype(np.intp)
-
-
-def _full_qr(matrix: Floats) -> tuple[Floats, Floats]:
-    return linalg.qr(matrix, check_finite=False)
-
-
-def _solve(triangle: Floats, sides: Floats, transposed: bool = False) -> Floats:
-    """Solve with the square top of an upper triangle."""
-    if not len(sides):
-        return sides
-    return blas.dtrsm(1.0, triangle[: len(sides)], sides, trans_a=transposed)

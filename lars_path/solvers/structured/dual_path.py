@@ -12,7 +12,7 @@ graph needs only a spanning forest.
 
 import itertools
 from abc import ABC, abstractmethod
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,26 +20,28 @@ from lars_path.data.options import Limits
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured import events
-from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, States
+from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, TIE, States
 from lars_path.solvers.structured.knots import History, Knots, Solutions, limits_met
-
-Aims: TypeAlias = tuple[Indices, Floats, Floats, Floats]
-NO_SLOPES = np.zeros(0)
 
 _MOST_DOUBT = 4.0**8
 _KNOTS_PER_REPORT = 64
 
 
-class Algebra(ABC):
-    """Least squares under the constraint that D b is zero in the free rows.
+class Aims(NamedTuple):
+    """Where the quantities that some rows watch are heading. See `events`."""
 
-    Its answers are rows, their targets (see `events`), the rounding in those, and their slopes
-    by lambda or else NO_SLOPES. A row in the span of the free rows has infinite noise: nothing
-    can happen to it.
-    """
+    rows: Indices
+    targets: Floats
+    noises: Floats  # Their rounding. It is inf for a row that the free rows hold at zero.
+    nows: Floats = np.zeros(0)  # The present values, if the algebra knows them.
+
+
+class Algebra(ABC):
+    """Least squares under the constraint that D b is zero in the free rows."""
 
     size: int  # The number of coefficients.
     states: States  # At first a basis of the rows is FREE and the rest are PARKED.
+    shortest_step = TIE  # As a share of lambda. Anything shorter is a tie that rounding has split.
 
     @abstractmethod
     def aims(self) -> Aims:
@@ -64,6 +66,9 @@ class Algebra(ABC):
         """
         return None
 
+    def advance(self, lam: float, gone: float) -> None:  # noqa: B027
+        """Go the share `gone` of the way to the targets, to `lam`, if it carries a solution."""
+
     def keep(self, lam: float) -> None:  # noqa: B027
         """Note that `lam` is a knot, if the signs of D b are not enough to solve there later."""
 
@@ -83,6 +88,7 @@ def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = F
                 return record.knots().cut(limits)
             if step % _KNOTS_PER_REPORT == 0:
                 bar.update(step, f"lambda={lam:.3g}")
+    algebra.advance(0.0, 1.0)
     last = walk.vanishing_rows()
     df = walk.nullity(last) if len(last) else walk.df
     record.add(0.0, walk.next_norm(), df, df, last.tolist(), [0] * len(last))
@@ -108,11 +114,10 @@ class _Walk:
         self.df = algebra.size - int(free.sum())
         self._fingerprint = 0  # A hash of the rows' states, which shows when they recur.
         aims = algebra.aims()
-        rows, targets = aims[:2]
         resting = np.zeros(len(free))
-        resting[rows] = targets
+        resting[aims.rows] = aims.targets
         above = 2 * float(np.abs(resting).max(initial=0)) or 1.0
-        self._board = events.new_board(algebra.states, resting * free, above)
+        self._board = events.new_board(algebra.states, resting * free, above, algebra.shortest_step)
         self._aim(aims, above, doubt=1.0, greedy=True)
 
     def next_norm(self) -> float:
@@ -131,6 +136,8 @@ class _Walk:
     def cross_knot(self) -> tuple[int, list[int], list[int]]:
         """Pass the next knot. Return its df, the rows that change there, and their new signs."""
         df_above = self.df
+        self._board.stride[:] = self._lambda, self._gone
+        self._algebra.advance(self.next_lambda, self._gone)
         self._resolve_ties()
         count, is_mixed = events.settle(self._board.lines, self._board.flags, self._board.changed)
         rows = self._board.changed[:count]
@@ -167,7 +174,8 @@ class _Walk:
         return state
 
     def _aim(self, aims: Aims, lam: float, doubt: float, greedy: bool) -> None:
-        self._row, self.next_lambda = events.aim(self._board, *aims, lam, doubt, greedy)
+        self._lambda = lam
+        self._row, self.next_lambda, self._gone = events.aim(self._board, *aims, lam, doubt, greedy)
 
 
 def _raise_doubt(doubt: float, lam: float) -> float:

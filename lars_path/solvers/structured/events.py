@@ -8,6 +8,9 @@ The quantity runs straight from its value NOW, at lambda = SINCE, to its TARGET 
 If it has the slack g now and overshoots by h at the target, it meets its bound at the share
 h / (g + h) of lambda. An overshoot counts only if it exceeds NOISE, the rounding in the target.
 BLUR is the rounding in NOW: a short move takes on only a small part of the noise.
+
+On badly scaled data a quantity can cross its whole range within the last digit of lambda. So a
+step is measured by the share g / (g + h) that is *gone*, and not by the difference of lambdas.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -16,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lars_path.runtime.compile import kernel, step
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import EPS, Floats, Indices
 
 States: TypeAlias = NDArray[np.int8]
 
@@ -25,6 +28,7 @@ NOW, SINCE, TARGET, NOISE, BLUR = range(5)  # The columns of `lines`.
 STATE, SIGN, REPORTED, LISTED, STALE = range(5)  # The rows of `flags`. SIGN is that of (D b)_i.
 BLOCK = 32  # Rows in a leaf of the tournament.
 TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
+_MOST_JUMP = 2.0**-26  # The share of its size by which that may move a quantity.
 
 # Rows that are due at once rank above every lambda. Among equals the least index wins, which
 # is Murty's rule and cannot cycle. But it is slow and takes tiny pivots, so until a cycle shows,
@@ -38,12 +42,14 @@ class Board(NamedTuple):
     lines: Floats
     flags: States
     norm: Floats  # norm1(D b) is norm[0] + norm[1] * lambda.
+    stride: Floats  # The last step's lambda at its start, and the share gone.
     due: Floats  # Each row's next lambda, or its rank if it is due at once.
     winners: Indices  # A binary tree over blocks of rows, with the earliest row at each node.
     changed: Indices  # The rows whose sign has changed at this knot, and last their number.
+    shortest: float  # A step of a smaller share of lambda is taken for a tie.
 
 
-def new_board(states: States, targets: Floats, lam: float) -> Board:
+def new_board(states: States, targets: Floats, lam: float, shortest: float) -> Board:
     """The board for rows that rest at `targets` above `lam`."""
     leaves = 1 << (len(states) // BLOCK).bit_length()
     lines = np.zeros((len(states), 5))
@@ -52,29 +58,37 @@ def new_board(states: States, targets: Floats, lam: float) -> Board:
     flags[STATE] = states
     due = np.zeros(leaves * BLOCK)
     winners = np.full(2 * leaves, len(due) - 1)  # A spare row, which is never due.
-    return Board(lines, flags, np.zeros(2), due, winners, np.zeros(len(states) + 1, np.intp))
+    changed = np.zeros(len(states) + 1, dtype=np.intp)
+    return Board(lines, flags, np.zeros(2), np.zeros(2), due, winners, changed, shortest)
 
 
 @step
-def _blur(lines: Floats, row: int, lam: float) -> float:
+def _gone(board: Board, row: int, lam: float) -> float:
+    """The share of the way from its SINCE to its target that a row has gone at `lam`."""
+    since = board.lines[row, SINCE]
+    return board.stride[1] if since == board.stride[0] else (since - lam) / since
+
+
+@step
+def _blur(board: Board, row: int, lam: float) -> float:
     """The rounding in the watched quantity at `lam`."""
-    noise = lines[row, NOISE]
-    if lines[row, BLUR] >= noise or noise == np.inf:
+    blur, noise = board.lines[row, BLUR], board.lines[row, NOISE]
+    if blur >= noise or noise == np.inf:
         return noise
-    return noise + (lines[row, BLUR] - noise) * (lam / lines[row, SINCE])
+    return blur + (noise - blur) * _gone(board, row, lam)
 
 
 @step
-def _present(lines: Floats, row: int, state: int, lam: float) -> float:
+def _present(board: Board, row: int, state: int, lam: float) -> float:
     """The watched quantity at `lam`, put on its bound if only rounding keeps it off."""
-    now, since = lines[row, NOW], lines[row, SINCE]
-    target, noise = lines[row, TARGET], lines[row, NOISE]
+    now, since = board.lines[row, NOW], board.lines[row, SINCE]
+    target, noise = board.lines[row, TARGET], board.lines[row, NOISE]
     if since == lam:
         return now
-    share = lam / since
-    change = (now - target) * share
-    value = target + change
-    blur = _blur(lines, row, lam) + TIE * abs(change)
+    gone, to_go = _gone(board, row, lam), (now - target) * (lam / since)
+    value = now + gone * (target - now) if gone < 0.5 else target + to_go
+    size = lam if state == FREE else abs(now)
+    blur = _blur(board, row, lam) + min(TIE * abs(to_go), _MOST_JUMP * size)
     if state != FREE:
         return 0.0 if state * value <= blur and state * target <= noise else value
     if lam - abs(value) > blur + TIE * lam:
@@ -84,32 +98,37 @@ def _present(lines: Floats, row: int, state: int, lam: float) -> float:
 
 
 @step
-def _without_drift(state: int, carried: float, fresh: float, lam: float) -> float:
-    """Prefer a value solved afresh, unless the row is on its bound or within rounding of it.
+def _without_drift(state: int, carried: float, fresh: float, lam: float, doubt: float) -> float:
+    """Prefer the algebra's own value, unless the row is within `doubt` of being on its bound.
 
     One carried through thousands of pivots drifts, and would split a tie into several knots.
     """
     slack = lam - abs(carried) if state == FREE else abs(carried)
-    return fresh if abs(fresh - carried) < slack / 2 else carried
+    is_feasible = abs(fresh) < lam if state == FREE else state * fresh > 0
+    gap = abs(fresh - carried)
+    return fresh if gap < slack / 2 or (gap > doubt and is_feasible) else carried
+
+
+@step
+def _slack(state: int, now: float, target: float, lam: float) -> float:
+    """How far a row is from the bound that it is heading for."""
+    return lam - (now if target > 0 else -now) if state == FREE else state * now
 
 
 @step
 def _due(state: int, now: float, target: float, noise: float, lam: float, tidy: bool) -> float:
     """The lambda of a row's next event, or its rank if that is now, or 0 if it has none."""
     overshoot = abs(target)
-    if state == FREE:
-        slack = lam - (now if target > 0 else -now)
-    elif overshoot <= noise:
+    if overshoot <= noise:
         # A row that stays at zero joins the free rows if it can, so that their rank gives df.
-        return _IDLE if tidy and now == 0 and noise < np.inf else 0.0
-    elif state == PARKED:
+        return _IDLE if state != FREE and tidy and now == 0 and noise < np.inf else 0.0
+    if state == PARKED:
         return _UNPARK
-    elif state * target > 0:
+    if state * target > 0:
         return 0.0
-    else:
-        slack = state * now
-    due = lam * (overshoot / (slack + overshoot)) if slack > 0 else _TIED
-    return due if overshoot > noise else 0.0
+    slack = _slack(state, now, target, lam)
+    # However short, a step lowers lambda.
+    return lam * min(overshoot / (slack + overshoot), 1 - 4 * EPS) if slack > 0 else _TIED
 
 
 @step
@@ -141,25 +160,27 @@ def aim(
     rows: Indices,
     targets: Floats,
     noises: Floats,
-    slopes: Floats,
+    nows: Floats,
     lam: float,
     doubt: float,
     greedy: bool,
-) -> tuple[int, float]:
-    """Point `rows` at new targets from `lam`. Return the next row to pivot and its lambda.
+) -> tuple[int, float, float]:
+    """Point `rows` at new targets from `lam`, and add those whose sign changes to `changed`.
 
-    `doubt` multiplies the noise. Rows whose sign changes are added to `changed`.
+    `doubt` multiplies the noise. Returns the next row to pivot, the lambda at which it is due,
+    and the share of `lam` that is gone by then.
     """
-    lines, flags, norm, due, _, changed = board
+    lines, flags, norm = board.lines, board.flags, board.norm
+    due, changed = board.due, board.changed
     for k in range(len(rows)):
         row, target, noise = rows[k], targets[k], noises[k] * doubt
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0
-        now = _present(lines, row, state, lam) if noise < np.inf else 0.0
-        if len(slopes):
-            now = _without_drift(state, now, target + lam * slopes[k], lam)
+        now = _present(board, row, state, lam) if noise < np.inf else 0.0
+        if len(nows) and noise < np.inf and state != PARKED:
+            now = _without_drift(state, now, nows[k], lam, noise + TIE * (abs(target) + abs(now)))
         if before and state != FREE:  # Or else `flip` has taken it out.
             _tally(norm, lines, row, -before)
-        lines[row, BLUR] = _blur(lines, row, lam) if now else 0.0
+        lines[row, BLUR] = _blur(board, row, lam) if now else 0.0
         lines[row, NOW], lines[row, SINCE] = now, lam
         lines[row, TARGET], lines[row, NOISE] = target, noise
         due[row] = _due(state, now, target, noise, lam, doubt == 1)
@@ -179,19 +200,34 @@ def aim(
 
 
 @step
-def _next_event(board: Board, rows: Indices, lam: float) -> tuple[int, float]:
-    lines, flags, _, due, winners, _ = board
+def _next_event(board: Board, rows: Indices, lam: float) -> tuple[int, float, float]:
+    lines, flags, due, winners = board.lines, board.flags, board.due, board.winners
     for row in rows:
         if flags[STALE, row // BLOCK]:
             flags[STALE, row // BLOCK] = False
             _replay(due, winners, row // BLOCK)
     row = winners[1]
     if due[row] == 0:
-        return row, 0.0
+        return row, 0.0, 1.0
     state = flags[STATE, row]
     bound = np.sign(lines[row, TARGET]) * lam if state == FREE else 0.0
-    tied = due[row] >= lam * (1 - TIE) or _present(lines, row, state, lam) == bound
-    return row, lam if tied else due[row]
+    if due[row] >= lam * (1 - board.shortest) or _present(board, row, state, lam) == bound:
+        return row, lam, 0.0
+    when, gone = due[row], _gone_when_due(board, row, lam)
+    for other in rows:  # Lambda cannot tell these apart.
+        if due[other] >= when * (1 - 4 * EPS) and _gone_when_due(board, other, lam) < gone:
+            row, gone = other, _gone_when_due(board, other, lam)
+    return row, when, gone
+
+
+@step
+def _gone_when_due(board: Board, row: int, lam: float) -> float:
+    """The share of `lam` that will be gone at a row's next event."""
+    now, since, target = board.lines[row, NOW], board.lines[row, SINCE], board.lines[row, TARGET]
+    if since != lam:
+        return (lam - board.due[row]) / lam
+    slack = _slack(board.flags[STATE, row], now, target, lam)
+    return slack / (slack + abs(target))
 
 
 @kernel

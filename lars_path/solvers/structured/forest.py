@@ -48,14 +48,14 @@ class Forest(NamedTuple):
     rows: Indices
     targets: Floats
     noises: Floats
-    slopes: Floats
+    nows: Floats
 
 
 def new_forest(n_nodes: int, n_edges: int) -> Forest:
     """Room for a forest, which `regroup` fills."""
     tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((8, n_nodes + 1))
-    rows, (targets, noises, slopes) = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
-    return Forest(tree, values, np.zeros(n_edges, dtype=bool), rows, targets, noises, slopes)
+    rows, (targets, noises, nows) = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
+    return Forest(tree, values, np.zeros(n_edges, dtype=bool), rows, targets, noises, nows)
 
 
 @kernel
@@ -80,7 +80,7 @@ def span(network: Network, states: States, tree: Indices) -> None:
 
 
 @kernel
-def regroup(network: Network, states: States, forest: Forest, seeds: Indices) -> int:
+def regroup(network: Network, states: States, forest: Forest, seeds: Indices, lam: float) -> int:
     """Solve the trees that hold `seeds`, and return how many edges have new targets."""
     tree, mark = forest.tree, _new_mark(forest.tree)
     for seed in seeds:
@@ -96,9 +96,9 @@ def regroup(network: Network, states: States, forest: Forest, seeds: Indices) ->
                 node = tree[ORDER, k]
                 if tree[VIA, node] >= 0:
                     _add_flow(forest.values, node, tree[PARENT, node])
-                    count = _aim_up(network, forest, node, count)
+                    count = _aim_up(network, forest, node, lam, count)
             count = _list_links(network, states, forest, size, count)
-    return _aim_across(network, states, forest, count)
+    return _aim_across(network, states, forest, lam, count)
 
 
 @step
@@ -203,13 +203,13 @@ def _add_flow(values: Floats, child: int, parent: int) -> None:
 
 
 @step
-def _aim_up(network: Network, forest: Forest, node: int, count: int) -> int:
+def _aim_up(network: Network, forest: Forest, node: int, lam: float, count: int) -> int:
     """Append the dual of the edge from `node` to its parent."""
     edge, values = forest.tree[VIA, node], forest.values
     unit = _side(network, edge, node) / network.strengths[edge]
     forest.rows[count], forest.noises[count] = edge, values[FLOW_BLUR, node] * abs(unit)
     forest.targets[count] = values[FLOW, node] * unit
-    forest.slopes[count] = values[FLOW_SLOPE, node] * unit
+    forest.nows[count] = (values[FLOW, node] + lam * values[FLOW_SLOPE, node]) * unit
     return count + 1
 
 
@@ -230,22 +230,22 @@ def _list_links(network: Network, states: States, forest: Forest, size: int, cou
 
 
 @step
-def _aim_across(network: Network, states: States, forest: Forest, listed: int) -> int:
+def _aim_across(network: Network, states: States, forest: Forest, lam: float, listed: int) -> int:
     """Give targets to the listed edges that are not free, and drop those with no news."""
-    tree, values, inside, rows, targets, noises, slopes = forest
+    tree, values, inside, rows, targets, noises, nows = forest
     count = 0
     for k in range(listed):
-        edge, target, noise, slope = rows[k], targets[k], noises[k], slopes[k]
+        edge, target, noise, now = rows[k], targets[k], noises[k], nows[k]
         tail, head, strength = network.ends[edge, 0], network.ends[edge, 1], network.strengths[edge]
         was_inside = inside[edge]
         inside[edge] = states[edge] != FREE and tree[GROUP, tail] == tree[GROUP, head]
         if inside[edge]:
-            target, noise, slope = 0.0, np.inf, 0.0
+            target, noise, now = 0.0, np.inf, 0.0
         elif states[edge] != FREE:
             target = strength * (values[LEVEL, head] - values[LEVEL, tail])
             noise = strength * (values[BLUR, head] + values[BLUR, tail])
-            slope = strength * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
-        rows[count], targets[count], noises[count], slopes[count] = edge, target, noise, slope
+            now = target + lam * strength * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
+        rows[count], targets[count], noises[count], nows[count] = edge, target, noise, now
         count += not (was_inside and inside[edge])
     return count
 
@@ -255,7 +255,7 @@ def _aim_across(network: Network, states: States, forest: Forest, listed: int) -
 
 @kernel
 def reroute(
-    network: Network, states: States, forest: Forest, edge: int, state: int
+    network: Network, states: States, forest: Forest, edge: int, state: int, lam: float
 ) -> tuple[int, int]:
     """Put a free `edge` on the boundary and free another in its place, if one can take over.
 
@@ -277,8 +277,8 @@ def reroute(
     for node in (top, old_parent):  # Both climbs end at the fork, and so go round the cycle.
         while node != fork:
             _gather_flow(network, forest, node)
-            node, count = tree[PARENT, node], _aim_up(network, forest, node, count)
-    return bridge, _aim_across(network, states, forest, count)
+            node, count = tree[PARENT, node], _aim_up(network, forest, node, lam, count)
+    return bridge, _aim_across(network, states, forest, lam, count)
 
 
 @step

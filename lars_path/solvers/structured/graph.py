@@ -115,7 +115,7 @@ class GraphSolutions:
             y=gradient - graph.spread(dual), weights=np.ones(graph.size)
         )
         forest = new_forest(graph.size, len(states))
-        count = regroup(network, states, forest, np.arange(graph.size))
+        count = regroup(network, states, forest, np.arange(graph.size), 0.0)
         rows, flows = forest.rows[:count], forest.targets[:count]
         return dual + np.bincount(rows, flows * (states[rows] == FREE), len(states))
 
@@ -136,17 +136,17 @@ class GraphAlgebra(Algebra):
 
     def aims(self) -> Aims:
         """The targets of all edges."""
-        return self._regroup(np.arange(self.size))
+        return self._regroup(np.arange(self.size), 0.0)
 
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Cut a tree in two, or join two."""
         self.states[row] = state
         self._log(row, lam)
-        return self._regroup(self._graph.ends[row])
+        return self._regroup(self._graph.ends[row], lam)
 
     def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
         """Keep a group together by another of its edges."""
-        bridge, count = reroute(self._network, self.states, self._forest, row, state)
+        bridge, count = reroute(self._network, self.states, self._forest, row, state, lam)
         if bridge < 0:
             return None
         self._log(row, lam)
@@ -168,9 +168,9 @@ class GraphAlgebra(Algebra):
         self._values.append(int(self.states[row]))
         self._lambdas.append(lam)
 
-    def _regroup(self, seeds: Indices) -> Aims:
-        return self._news(regroup(self._network, self.states, self._forest, seeds))
+    def _regroup(self, seeds: Indices, lam: float) -> Aims:
+        return self._news(regroup(self._network, self.states, self._forest, seeds, lam))
 
     def _news(self, count: int) -> Aims:
-        _, _, _, rows, targets, noises, slopes = self._forest
-        return rows[:count], targets[:count], noises[:count], slopes[:count]
+        _, _, _, rows, targets, noises, nows = self._forest
+        return Aims(rows[:count], targets[:count], noises[:count], nows[:count])

@@ -8,7 +8,7 @@ Link i joins points i - 1 and i. Links 0 and n, of sign 0, stand for the chain's
 link's entry in `groups` describes the group to its right.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,27 +16,34 @@ from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.events import TIE
 
-Chain: TypeAlias = tuple[Floats, Indices, Floats, Indices]
-
 SIGN, TOTAL, MASS, SIZE = range(4)  # The columns of `groups`. SIZE is the total of |y|.
 LEFT, RIGHT, PLACE = range(3)  # The columns of `links`: the open neighbours, the heap's slot.
 _FAN = 4  # Children of a node of the heap. Four share a cache line.
 
 
+class Chain(NamedTuple):
+    """The groups and links at the present lambda, and a heap of the open links."""
+
+    groups: Floats
+    links: Indices
+    dues: Floats  # The lambda at which each link of the heap closes.
+    heap: Indices
+
+
 def new_chain(y: Floats, weights: Floats) -> Chain:
-    """The groups, the links, and the heap's lambdas and links, at lambda = 0."""
+    """The chain at lambda = 0, with its heap yet to be filled."""
     n = len(y)
     groups = np.zeros((n + 1, 4))
     groups[1:n, SIGN] = np.where(y[1:] < y[:-1], -1.0, 1.0)
     groups[:n, TOTAL], groups[:n, MASS], groups[:n, SIZE] = weights * y, weights, weights * abs(y)
     links = np.arange(n + 1)[:, None] + np.array([-1, 1, -1])
-    return groups, links, np.full(n - 1, np.inf), np.arange(1, n)
+    return Chain(groups, links, np.full(n - 1, np.inf), np.arange(1, n))
 
 
 @step
 def _closing(chain: Chain, link: int, lam: float) -> float:
     """The lambda at which a link closes: `lam` itself if only rounding holds it open."""
-    groups, links = chain[0], chain[1]
+    groups, links = chain.groups, chain.links
     left, right, sign = links[link, LEFT], links[link, RIGHT], groups[link, SIGN]
     below, above = 1 / groups[left, MASS], 1 / groups[link, MASS]
     gap = sign * (groups[link, TOTAL] * above - groups[left, TOTAL] * below)
@@ -66,7 +73,7 @@ def _reschedule(chain: Chain, link: int, place: int, due: float, size: int) -> N
 @kernel
 def schedule(chain: Chain) -> None:
     """Fill the heap."""
-    for place in range(len(chain[3])):
+    for place in range(len(chain.heap)):
         _reschedule(chain, place + 1, place, _closing(chain, place + 1, 0.0), place + 1)
 
 

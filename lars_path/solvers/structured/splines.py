@@ -13,7 +13,7 @@ numbered ``piece[i] + r``, for r = 0..d, have the values ``basis[d, i, r]``; the
 known when a kernel is compiled, so the short loops over r unroll.
 """
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,17 +22,26 @@ from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.events import States
 
 Spacings: TypeAlias = tuple[Floats, ...]
-Space: TypeAlias = tuple[Indices, Floats, Floats, Floats, Floats]
 
 PIVOT = 0  # The column of `band` for the diagonal; the unit triangle's entries follow it.
 COEF, SPARE, MASS, BOUND = range(4)  # The rows of `work`.
 
 
+class Space(NamedTuple):
+    """The B-splines of some breaks, and room to fit them."""
+
+    piece: Indices
+    basis: Floats
+    areas: Floats
+    band: Floats  # The triangular factor of the weighted basis.
+    work: Floats
+
+
 def new_space(n: int, order: int) -> Space:
-    """Room for the pieces, the basis, its areas, the banded factor and four vectors."""
+    """Room for splines of this order on n points."""
     width = order + 1
     piece, basis = np.zeros(n, dtype=np.intp), np.ones((width, n, width))
-    return piece, basis, np.zeros((order, n)), np.zeros((n, width)), np.zeros((4, n))
+    return Space(piece, basis, np.zeros((order, n)), np.zeros((n, width)), np.zeros((4, n)))
 
 
 @step
@@ -222,7 +231,7 @@ def aim_spline(
 
     Returns the largest noise in u.
     """
-    piece, work = space[0], space[4]
+    piece, work = space.piece, space.work
     breaks = fit_spline(spacings, y, weights, signs, 0.0, space, targets)
     for i in range(len(y)):
         targets[i] = weights[i] * (y[i] - targets[i])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.structured.dual_path import NO_SLOPES, Aims, Algebra
+from lars_path.solvers.structured.dual_path import Aims, Algebra
 from lars_path.solvers.structured.events import FREE, TIE, States
 from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
 
@@ -84,7 +84,7 @@ class TrendAlgebra(Algebra):
         self._resolution = float(8 * EPS * size + min(rounding, TIE * size))
         self._space = new_space(len(y), order)
         self._targets, self._noises, self._spare = np.zeros((3, len(y)))
-        self._aims = np.arange(n_rows), self._targets[:n_rows], self._noises[:n_rows], NO_SLOPES
+        self._aims = Aims(np.arange(n_rows), self._targets[:n_rows], self._noises[:n_rows])
         self._errors = np.random.default_rng(0).standard_normal((len(_UNITS), len(y)))
 
     def aims(self) -> Aims:
@@ -108,7 +108,7 @@ class TrendAlgebra(Algebra):
         problem = self._problem
         worst = self._solve(problem.spacings, problem.rest, self._targets, self._noises)
         if worst > _NEGLIGIBLE * lam:
-            np.minimum(self._aims[2], self._measure_noise(), out=self._aims[2])
+            np.minimum(self._aims.noises, self._measure_noise(), out=self._aims.noises)
         return self._aims
 
     def _solve(self, spacings: Spacings, y: Floats, targets: Floats, noises: Floats) -> float:
@@ -123,7 +123,7 @@ class TrendAlgebra(Algebra):
         The kernel's bound on rounding is cheap, but far too high beside a wide gap in x, where
         it would hide real events.
         """
-        problem, targets = self._problem, self._aims[1]
+        problem, targets = self._problem, self._aims.targets
         moved, other = np.zeros(len(targets)), np.empty(self.size)
         powers = np.where(self.states == FREE, 1, -1) * len(problem.spacings) + 1.0
         for unit, errors in zip(_UNITS, self._errors, strict=True):
