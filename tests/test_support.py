@@ -200,6 +200,14 @@ def test_the_manual_lists_what_works(table, model):
     assert table_row(table, model) in section.splitlines()
 
 
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("method", ["lar", "stepwise"])
+def test_one_row_speaks_for_all_the_other_methods_of_lars(table, method):
+    for attempt in TABLES[table][1].values():
+        expected = cell(attempt, MODELS["`lars`, other methods"])
+        assert cell(attempt, partial(lp.lars, method=method)) == expected
+
+
 if __name__ == "__main__":
     for table, (models, attempts) in TABLES.items():
         print("\n| Model |", " | ".join(attempts), "|\n" + "|---" * (len(attempts) + 1) + "|")

@@ -4,7 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from lars_path.plots.axes import PALETTE, add_size_axis, count_in_whole_numbers, drawable, make_axes
+from lars_path.plots.axes import (
+    PALETTE,
+    add_size_axis,
+    count_in_whole_numbers,
+    drawable,
+    make_axes,
+    mark_choice,
+)
 from lars_path.runtime.types import Floats
 
 _FEW_POINTS = 80  # Up to this many get a marker each.
@@ -55,16 +62,14 @@ def plot_criterion(
     ax.grid(axis="y", alpha=0.25, linewidth=0.6)
     count_in_whole_numbers(ax, x)
     if not np.isnan(best) and len(x):
-        _mark_choice(ax, x, values, float(best), log_x)
+        _mark_best(ax, x, values, float(best))
     return ax
 
 
-def _mark_choice(ax: Axes, x: Floats, values: Floats, best: float, log_x: bool) -> None:
-    label = f"Chosen: {best:.4g}" if not best.is_integer() else f"Chosen: {best:.0f}"
-    if not drawable(np.array(best), log_x):
-        best, label = float(np.clip(best, x.min(), x.max())), f"{label} (off the axis)"
-    elif (x == best).any():
+def _mark_best(ax: Axes, x: Floats, values: Floats, best: float) -> None:
+    if (x == best).any():
         ring = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 1.6}
         ax.plot(best, values[np.argmax(x == best)], color=PALETTE[1], zorder=3)[0].set(**ring)
-    ax.axvline(best, color=PALETTE[1], linestyle="--", linewidth=1.1, label=label, zorder=1.5)
+    label = f"Chosen: {best:.0f}" if best.is_integer() else f"Chosen: {best:.4g}"
+    mark_choice(ax, x, best, label, PALETTE[1], "--")
     ax.legend(loc="best", frameon=False, fontsize="small").set_in_layout(False)

@@ -13,6 +13,7 @@ from lars_path.plots.axes import (
     count_in_whole_numbers,
     drawable,
     make_axes,
+    mark_choice,
 )
 from lars_path.runtime.types import Floats
 
@@ -63,12 +64,9 @@ def plot_errors(
 
 
 def _mark(ax: Axes, x: Floats, mean: Floats, at: float, rule: str, colour: str, style: str) -> None:
-    label = f"{rule}: {at:.4g}"
     if (x == at).any():
         ax.plot(at, mean[np.argmax(x == at)], "o", color=colour, markersize=5, zorder=3)
-    else:
-        at, label = float(np.clip(at, x.min(), x.max())), f"{label} (off the axis)"
-    ax.axvline(at, color=colour, linestyle=style, linewidth=1.1, label=label, zorder=1.5)
+    mark_choice(ax, x, at, f"{rule}: {at:.4g}", colour, style)
 
 
 def plot_surface(

@@ -96,10 +96,11 @@ def cross_validate(
     if groups is not None and "groups" in parameters and "groups" not in bound:
         options["groups"], groups = groups, None
     request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
-    if takes_y_first and "X" in parameters and X is not None and y is not None:
-        fit = partial(_with_x_first, fit)
-    elif takes_y_first or (X is None and "D" in parameters):
+    is_fused_regression = takes_y_first and "X" in parameters and X is not None and y is not None
+    is_signal = not is_fused_regression if takes_y_first else X is None and "D" in parameters
+    if is_signal:
         return run(fit, read_signal_sample(X, y, request, parameters, options), plan, options)
+    fit = partial(_with_x_first, fit) if is_fused_regression else fit
     return run(fit, read_sample(X, y, request, options), plan, options)
 
 
