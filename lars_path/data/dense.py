@@ -1,6 +1,6 @@
 """A dense X, standardised a tile at a time so that it is never copied whole."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +8,8 @@ from numpy.typing import NDArray
 from lars_path.data.design import Design, slices
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
 from lars_path.runtime.blas import product
-from lars_path.runtime.compile import inlined, lean_kernel, step, summing_kernel
+from lars_path.runtime.compile import lean_kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
-
-# Whether X is stored by columns. With None for no, Numba compiles only the loops that X needs.
-Orientation = Literal[True] | None
 
 _SINGLE_ROUNDING = 2.0**-24
 _RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accurate.
@@ -23,7 +20,7 @@ class DenseDesign(Design):
 
     def __init__(self, matrix: NDArray[Any], rows: Rows, scaling: Scaling):
         self.n_rows, self.n_columns = matrix.shape
-        self._values, self._transposed = _c_ordered(matrix)
+        self._by_rows, self._by_columns = _as_stored(matrix)
         self._rows, self._scaling = rows, scaling
         self.squared_norms, self.correlations = scaling.squared_norms, scaling.correlations
         self.total_squares = rows.total_squares
@@ -36,7 +33,7 @@ class DenseDesign(Design):
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        order: Any = "F" if self._transposed else "C"
+        order: Any = "F" if self._by_rows is None else "C"
         out = np.empty((rows.stop - rows.start, len(index)), order=order)
         self._standardise(rows, index, self._scaling.multiplier, out)
         return out
@@ -62,11 +59,11 @@ class DenseDesign(Design):
         return result, 2 * (self.n_rows + 4) * _SINGLE_ROUNDING
 
     def _standardise(self, rows: slice, index: Indices, multiplier: Floats, out: Any) -> None:
-        _fill_tile(
-            self._values, self._transposed, rows.start, index, self._scaling.origin,
-            self._scaling.offset, multiplier, self._rows.root_weights,
-            out.T if self._transposed else out,
-        )  # fmt: skip
+        scaling = self._scaling.origin, self._scaling.offset, multiplier, self._rows.root_weights
+        if self._by_rows is not None:
+            _fill_rows(self._by_rows, rows.start, index, *scaling, out)
+        if self._by_columns is not None:
+            _fill_columns(self._by_columns, rows.start, index, *scaling, out.T)
 
 
 def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
@@ -74,39 +71,46 @@ def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
 
     Sums are taken about an origin near each column's mean, so large offsets cancel exactly.
     """
-    values, transposed = _c_ordered(matrix)
     sums = np.zeros((9, matrix.shape[1]))
-    _sum_about_mean(values, transposed, rows.root_weights, rows.response, rows.total_weight, sums)
+    _sum_about_mean(*_as_stored(matrix), rows.root_weights, rows.response, rows.total_weight, sums)
     return ColumnSums(sums[0], sums[1], sums[2], sums[3], sums[4])
 
 
-def _c_ordered(matrix: NDArray[Any]) -> tuple[NDArray[Any], Orientation]:
-    """X or its transpose, read-only and C-ordered."""
-    transposed: Orientation = None if matrix.flags.c_contiguous else True
-    values = (matrix.T if transposed else matrix).view(np.ndarray)
+def _as_stored(matrix: NDArray[Any]) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
+    """A read-only X and None if it is stored by rows, or else None and its transpose.
+
+    Numba drops the branches for a None, and so compiles only the loops that this X needs.
+    """
+    values = matrix.view(np.ndarray)
     values.setflags(write=False)
-    return values, transposed
+    return (values, None) if values.flags.c_contiguous else (None, values.T)
 
 
-@summing_kernel
+@lean_kernel
 def _sum_about_mean(
-    values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, weight: float,
-    sums: Floats,
+    by_rows: NDArray[Any] | None, by_columns: NDArray[Any] | None, roots: Floats, y: Floats,
+    weight: float, sums: Floats,
 ) -> None:  # fmt: skip
-    """Fill `sums` with the fields of ColumnSums. Its last four rows hold their subtotals."""
+    """Fill `sums` with the fields of ColumnSums. Its last four rows are room to work in."""
     n, p = len(y), sums.shape[1]
     first = 0
     while roots[first] == 0:
         first += 1
     for j in range(p):
-        sums[0, j] = values[first, j] if transposed is None else values[j, first]
+        if by_rows is not None:
+            sums[0, j] = by_rows[first, j]
+        if by_columns is not None:
+            sums[0, j] = by_columns[j, first]
 
     # A few rows put the origin near the mean. If they mislead, the whole pass corrects them.
     start, stop, seen = first, np.minimum(first + 16, n), 0.0
     for i in range(start, stop):
         seen += roots[i] * roots[i]
     for round_ in range(3):
-        _sum_rows(values, transposed, roots, y, start, stop, sums)
+        if by_rows is not None:
+            _sum_along_rows(by_rows, roots, y, start, stop, sums)
+        if by_columns is not None:
+            _sum_down_columns(by_columns, roots, y, start, stop, sums)
         cancels = False
         for j in range(p):
             cancels |= sums[1, j] * (sums[1, j] / weight) > 0.75 * sums[2, j]
@@ -117,37 +121,43 @@ def _sum_about_mean(
         start, stop, seen = 0, n, weight
 
 
-@inlined
-def _sum_rows(
-    values: NDArray[Any], transposed: Orientation, roots: Floats, y: Floats, start: int, stop: int,
-    sums: Floats,
-) -> None:  # fmt: skip
+@summing_step
+def _sum_down_columns(
+    columns: NDArray[Any], roots: Floats, y: Floats, start: int, stop: int, sums: Floats
+) -> None:
     """With d = sqrt(w) (x - origin), sum d sqrt(w), d^2, d y and |d| over these rows."""
-    p = sums.shape[1]
-    origin, run = sums[0], sums[5:]
+    for j in range(len(columns)):
+        origin, totals = sums[0, j], (0.0, 0.0, 0.0, 0.0)
+        for begin in range(start, stop, _RUN):
+            total = squares = cross = spread = 0.0
+            for i in range(np.uintp(begin), np.uintp(np.minimum(begin + _RUN, stop))):
+                d = _deviation(columns[j, i], origin, 0.0) * roots[i]
+                total, squares = total + d * roots[i], squares + d * d
+                cross, spread = cross + d * y[i], spread + abs(d)
+            totals = totals[0] + total, totals[1] + squares, totals[2] + cross, totals[3] + spread
+        sums[1, j], sums[2, j], sums[3, j], sums[4, j] = totals
+
+
+@summing_step
+def _sum_along_rows(
+    rows: NDArray[Any], roots: Floats, y: Floats, start: int, stop: int, sums: Floats
+) -> None:
+    """Take the same sums of an X that is stored by rows, with subtotals in the last of `sums`."""
+    p, origin, run = sums.shape[1], sums[0], sums[5:]
     for j in range(p):
         sums[1, j] = sums[2, j] = sums[3, j] = sums[4, j] = 0.0
     for begin in range(start, stop, _RUN):
         end = np.minimum(begin + _RUN, stop)
-        if transposed is not None:
+        for i in range(begin, end, 2):  # In pairs, which halves the traffic to `run`.
+            k = np.minimum(i + 1, end - 1)
+            root_i, root_k, y_i, y_k = roots[i], roots[k] * (k - i), y[i], y[k]
             for j in range(p):
-                total = squares = cross = spread = 0.0
-                for i in range(np.uintp(begin), np.uintp(end)):
-                    d = _deviation(values[j, i], origin[j], 0.0) * roots[i]
-                    total, squares = total + d * roots[i], squares + d * d
-                    cross, spread = cross + d * y[i], spread + abs(d)
-                run[0, j], run[1, j], run[2, j], run[3, j] = total, squares, cross, spread
-        else:
-            for i in range(begin, end, 2):  # In pairs, which halves the traffic to `run`.
-                k = np.minimum(i + 1, end - 1)
-                root_i, root_k, y_i, y_k = roots[i], roots[k] * (k - i), y[i], y[k]
-                for j in range(p):
-                    d = _deviation(values[i, j], origin[j], 0.0) * root_i
-                    e = _deviation(values[k, j], origin[j], 0.0) * root_k
-                    run[0, j] += d * root_i + e * root_k
-                    run[1, j] += d * d + e * e
-                    run[2, j] += d * y_i + e * y_k
-                    run[3, j] += abs(d) + abs(e)
+                d = _deviation(rows[i, j], origin[j], 0.0) * root_i
+                e = _deviation(rows[k, j], origin[j], 0.0) * root_k
+                run[0, j] += d * root_i + e * root_k
+                run[1, j] += d * d + e * e
+                run[2, j] += d * y_i + e * y_k
+                run[3, j] += abs(d) + abs(e)
         for k in range(4):
             for j in range(p):
                 sums[k + 1, j] += run[k, j]
@@ -155,28 +165,35 @@ def _sum_rows(
 
 
 @lean_kernel
-def _fill_tile(
-    values: NDArray[Any], transposed: Orientation, start: int, index: Indices, origin: Floats,
-    offset: Floats, multiplier: Floats, roots: Floats, out: NDArray[Any],
+def _fill_columns(
+    columns: NDArray[Any], start: int, index: Indices, origin: Floats, offset: Floats,
+    multiplier: Floats, roots: Floats, out: NDArray[Any],
 ) -> None:  # fmt: skip
-    """Write the standardised rows from `start` on, indexed as `values` is."""
+    """Write the standardised columns, from row `start` on, into the rows of `out`."""
     first = np.uintp(start)  # Unsigned indices need no test for wrapping round.
-    if transposed is not None:
-        for k in range(len(index)):
-            j = index[k]
-            near, rest, factor = origin[j], offset[j], multiplier[j]
-            for i in range(np.uintp(out.shape[1])):
-                out[k, i] = _deviation(values[j, first + i], near, rest) * factor * roots[first + i]
-    elif len(index):
-        left, is_run = np.uintp(index[0]), True  # Adjacent columns load as vectors.
-        for k in range(len(index)):
-            is_run &= index[k] == index[0] + k
-        for i in range(np.uintp(len(out))):
-            row, root = first + i, roots[first + i]
-            for m in range(np.uintp(len(index))):
-                at = left + m if is_run else np.uintp(index[m])
-                deviation = _deviation(values[row, at], origin[at], offset[at])
-                out[i, m] = deviation * multiplier[at] * root
+    for k in range(len(index)):
+        j = index[k]
+        near, rest, factor = origin[j], offset[j], multiplier[j]
+        for i in range(np.uintp(out.shape[1])):
+            out[k, i] = _deviation(columns[j, first + i], near, rest) * factor * roots[first + i]
+
+
+@lean_kernel
+def _fill_rows(
+    rows: NDArray[Any], start: int, index: Indices, origin: Floats, offset: Floats,
+    multiplier: Floats, roots: Floats, out: NDArray[Any],
+) -> None:  # fmt: skip
+    """Write the standardised rows from `start` on."""
+    if not len(index):
+        return
+    first, left, is_run = np.uintp(start), np.uintp(index[0]), True
+    for k in range(len(index)):
+        is_run &= index[k] == index[0] + k  # Adjacent columns load as vectors.
+    for i in range(np.uintp(len(out))):
+        row, root = first + i, roots[first + i]
+        for m in range(np.uintp(len(index))):
+            at = left + m if is_run else np.uintp(index[m])
+            out[i, m] = _deviation(rows[row, at], origin[at], offset[at]) * multiplier[at] * root
 
 
 @step
