@@ -2,6 +2,7 @@
 
     python benchmarks/estimators.py                  every class
     python benchmarks/estimators.py Lasso RidgeCV    these classes
+    python benchmarks/estimators.py --data sparse    the data whose names start so
 
 Both sides get the same arguments. scikit-learn keeps its default tolerance and grid, so its
 answers are approximate, except that RidgeCV gets 100 values on both sides in place of its three.
@@ -13,14 +14,33 @@ import time
 import warnings
 
 import numpy as np
+from scipy import sparse
 from sklearn import linear_model
 
 from lars_path import sklearn as ours
 
 import datasets
 
-SHAPES = {"small": (442, 10), "tall": (5000, 300), "wide": (200, 5000)}
 COUNTERPARTS = {"LassoIC": "LassoLarsIC"}
+
+
+def scattered(n, p, density):
+    """Gaussian values in random places of a CSR matrix."""
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=density, rng=rng, data_sampler=rng.standard_normal)
+    X = X.tocsr()
+    signal = X[:, rng.choice(p, 20, replace=False)] @ rng.normal(size=20)
+    return {"X": X, "y": signal + rng.normal(size=n) * signal.std() / np.sqrt(3)}
+
+
+DATA = {
+    "small": lambda: datasets.autoregressive(442, 10),
+    "tall": lambda: datasets.autoregressive(5000, 300),
+    "large": lambda: datasets.autoregressive(2000, 1000),
+    "wide": lambda: datasets.autoregressive(200, 5000),
+    "sparse tall": lambda: scattered(20_000, 1000, 0.01),
+    "sparse wide": lambda: scattered(1000, 10_000, 0.01),
+}
 
 
 def settings(name, X, y):
@@ -28,6 +48,8 @@ def settings(name, X, y):
     if name in ("Lasso", "ElasticNet"):
         largest = np.abs((y - y.mean()) @ X).max() / len(y) / (1 if name == "Lasso" else 0.5)
         return {f"alpha at {share:g}": {"alpha": share * largest} for share in (0.1, 0.01)}
+    if name == "LassoIC" and sparse.issparse(X):
+        return {}  # scikit-learn refuses.
     if name == "RidgeCV":
         return {"100 alphas": {"alphas": np.geomspace(1e-2, 1e4, 100)}}
     if name == "LassoIC" and len(y) <= X.shape[1]:
@@ -49,6 +71,7 @@ def median_time(estimator, X, y, clock):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=ours.__all__, help="classes to time")
+    parser.add_argument("--data", nargs="*", default=[""], help="starts of the data's names")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu else time.perf_counter
@@ -57,8 +80,9 @@ def main():
     print("|---" * 6 + "|")
     for name in arguments.names:
         classes = getattr(ours, name), getattr(linear_model, COUNTERPARTS.get(name, name))
-        for kind, (n, p) in SHAPES.items():
-            X, y = datasets.autoregressive(n, p).values()
+        for kind in (kind for kind in DATA if kind.startswith(tuple(arguments.data))):
+            X, y = DATA[kind]().values()
+            n, p = X.shape
             for label, options in settings(name, X, y).items():
                 mine, theirs = (median_time(made(**options), X, y, clock) for made in classes)
                 times = f"{1000 * mine:.4g} | {1000 * theirs:.4g} | {theirs / mine:.2f}x"

@@ -66,13 +66,13 @@ class LargeDesign(Design):
             )
 
     def _row_slices(self, width: int) -> Iterator[slice]:
-        return self._reporting(super()._row_slices(width))
+        return self._reporting(super()._row_slices(width), self.n_rows, " rows")
 
-    def _reporting(self, bands: Iterator[slice]) -> Iterator[slice]:
-        with Progress(self._progress, "Reading X", self.n_rows, " rows") as bar:
-            for rows in bands:
-                bar.update(rows.start)
-                yield rows
+    def _reporting(self, parts: Iterator[slice], total: int, unit: str) -> Iterator[slice]:
+        with Progress(self._progress, "Reading X", total, unit) as bar:
+            for part in parts:
+                bar.update(part.start)
+                yield part
 
 
 def scaling_of(scaling: Scaling, index: Indices | slice) -> Scaling:

@@ -18,8 +18,11 @@ from lars_path.runtime.blas import mirror, product
 from lars_path.runtime.compile import kernel
 from lars_path.runtime.types import EPS, Floats, Indices
 
-_BAND = 4096  # Rows summed before a subtotal is taken, which keeps long sums accurate.
-_DENSE_GAIN = 100  # How many times faster BLAS multiplies than a sparse product does.
+_RUN = 256  # Terms summed before a subtotal is taken, which keeps long sums accurate.
+_MANY = 12  # From this many vectors on, it pays to multiply them side by side.
+_DENSE_GAIN = 30  # How many times faster BLAS multiplies than a sparse product does.
+
+Compressed = tuple[NDArray[Any], NDArray[Any], Floats]  # starts, places, values
 
 
 def by_columns(matrix: Any) -> Any:
@@ -35,13 +38,8 @@ def by_columns(matrix: Any) -> Any:
 @np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
 def sum_sparse_columns(matrix: Any, rows: Rows) -> ColumnSums:
     """Take the sums that standardising needs: about zero, or if that cancels about the mean."""
-    sums, filled = np.zeros((5, matrix.shape[1])), np.flatnonzero(np.diff(matrix.indptr))
-    roots = rows.root_weights[matrix.indices]
-    values, starts = matrix.data * roots, matrix.indptr[filled]
-    sums[1, filled] = np.add.reduceat(values * roots, starts)
-    sums[2, filled] = np.add.reduceat(values * values, starts)
-    sums[3, filled] = np.add.reduceat(values * rows.response[matrix.indices], starts)
-    sums[4, filled] = np.add.reduceat(np.abs(values), starts)
+    sums = np.zeros((5, matrix.shape[1]))
+    _sum_about_zero(compressed(matrix), rows.root_weights, rows.response, sums)
     full = np.flatnonzero((sums[1] * (sums[1] / rows.total_weight) >= sums[2] / 2) & (sums[4] > 0))
     for part in slices(len(full), 1 + TILE // matrix.shape[0]):
         sums[:, full[part]] = sum_columns(matrix[:, full[part]].toarray(order="F"), rows)
@@ -76,10 +74,10 @@ class SparseDesign(LargeDesign):
         """Return vectors @ Z[:, index]."""
         index = np.arange(self.n_columns) if index is None else index
         weighted = vectors * self._rows.root_weights
-        matrix, result = self._matrix, np.empty((len(vectors), len(index)))
+        result = np.empty((len(vectors), len(index)))
         _correlate(
-            matrix.indptr, matrix.indices, matrix.data, index, self._scaling.multiplier,
-            self._shifts, np.ascontiguousarray(weighted.T), weighted.sum(axis=1), result,
+            compressed(self._matrix), index, self._scaling.multiplier, self._shifts,
+            np.ascontiguousarray(weighted.T), weighted.sum(axis=1), result,
         )  # fmt: skip
         full = np.flatnonzero(self._is_full[index])
         for part in self._column_slices(len(full)):
@@ -110,37 +108,62 @@ class SparseDesign(LargeDesign):
         part._n_chosen = self._n_chosen
         return part
 
+    def uncentred(self, index: Indices | None = None) -> tuple[Any, Floats]:
+        """Return a CSC matrix V and a vector m, such that V'V - m m' is the Gram matrix."""
+        chosen = slice(None) if index is None else index
+        matrix = self._matrix.copy() if index is None else self._matrix[:, index]
+        matrix.data *= self._rows.root_weights.take(matrix.indices)
+        matrix.data *= self._scaling.multiplier[chosen].repeat(np.diff(matrix.indptr))
+        return matrix, self._shifts[chosen] * np.sqrt(self._rows.total_weight)
+
     def _fitted(self, coefs: Floats, index: Indices) -> Floats:
         is_full = self._is_full[index]
-        thin, thin_coefs = index[~is_full], coefs[:, ~is_full]
-        fitted = (self._matrix[:, thin] @ (thin_coefs * self._scaling.multiplier[thin]).T).T
-        fitted -= product(thin_coefs, self._shifts[thin])[:, None]
-        fitted = np.multiply(fitted, self._rows.root_weights, order="C")
+        thin_coefs = np.ascontiguousarray(np.where(is_full, 0.0, coefs))
+        fitted = np.zeros((len(coefs), self.n_rows))
+        _add_columns(compressed(self._matrix), index, self._scaling.multiplier, thin_coefs, fitted)
+        fitted -= product(thin_coefs, self._shifts[index])[:, None]
+        fitted *= self._rows.root_weights
         full, full_coefs = index[is_full], coefs[:, is_full]
         for part in self._column_slices(len(full)):
             fitted += product(full_coefs[:, part], self.tile(slice(0, self.n_rows), full[part]).T)
         return fitted
 
     def _gram_of(self, index: Indices) -> Floats:
-        matrix = self._matrix[:, index].tocsr()
-        n_products = np.square(np.diff(matrix.indptr), dtype=float).sum()
+        matrix, means = self.uncentred(index)
+        n_products = np.square(np.bincount(matrix.indices), dtype=float).sum()
         full = np.flatnonzero(self._is_full[index])
         if _DENSE_GAIN * n_products > self.n_rows * len(index) ** 2 or 8 * len(full) > len(index):
             return super()._gram_of(index)
-        matrix.data *= self._rows.root_weights.repeat(np.diff(matrix.indptr))
-        matrix.data *= self._scaling.multiplier[index][matrix.indices]
-        gram = np.zeros((len(index), len(index)))
-        for rows in self._reporting(slices(self.n_rows, _BAND)):
-            band = matrix[rows]
-            entries = (band.T @ band).tocoo()
-            gram[entries.row, entries.col] += entries.data
-        means = self._shifts[index] * np.sqrt(self._rows.total_weight)
-        gram -= np.outer(means, means)
+        gram, stored = np.outer(-means, means), (compressed(matrix), compressed(matrix.tocsr()))
+        for part in self._reporting(slices(len(index), 64), len(index), " columns"):
+            _add_gram(*stored, part.start, gram[part])
         for part in self._column_slices(len(full)):
             products = self.correlate(self.tile(slice(0, self.n_rows), index[full[part]]).T, index)
             gram[full[part]], gram[:, full[part]] = products, products.T
         mirror(gram)
         return gram
+
+
+def compressed(matrix: Any) -> Compressed:
+    """The arrays of a CSC or CSR matrix. Unsigned indices need no test for wrapping round."""
+    starts, places = (part.view(f"u{part.itemsize}") for part in (matrix.indptr, matrix.indices))
+    return starts, places, matrix.data
+
+
+@kernel
+def _sum_about_zero(columns: Compressed, roots: Floats, y: Floats, sums: Floats) -> None:
+    """Add up the fields of ColumnSums, all but the origin, in the rows of `sums`."""
+    starts, places, values = columns
+    for j in range(len(starts) - 1):
+        for begin in range(np.intp(starts[j]), np.intp(starts[j + 1]), _RUN):
+            total = squares = cross = spread = 0.0
+            for entry in range(begin, min(begin + _RUN, np.intp(starts[j + 1]))):
+                i = places[entry]
+                d = values[entry] * roots[i]
+                total, squares = total + d * roots[i], squares + d * d
+                cross, spread = cross + d * y[i], spread + abs(d)
+            for field, subtotal in enumerate((total, squares, cross, spread)):
+                sums[field + 1, j] += subtotal
 
 
 @kernel
@@ -163,17 +186,55 @@ def _fill_tile(
 
 @kernel
 def _correlate(
-    starts: NDArray[Any], places: NDArray[Any], values: Floats, index: Indices,
-    multiplier: Floats, shifts: Floats, weighted: Floats, totals: Floats, out: Floats,
+    columns: Compressed, index: Indices, multiplier: Floats, shifts: Floats, weighted: Floats,
+    totals: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """Fill `out` with v'z, where each column of `weighted` is an r v and `totals` has its sum."""
+    starts, places, values = columns
     sums = np.empty(len(totals))
     for k, j in enumerate(index):
-        for v in range(len(sums)):
-            sums[v] = 0.0
-        for entry in range(starts[j], starts[j + 1]):
-            row, value = weighted[places[entry]], values[entry]
+        if len(sums) < _MANY:
             for v in range(len(sums)):
-                sums[v] += value * row[v]
+                total = 0.0
+                for entry in range(starts[j], starts[j + 1]):
+                    total += values[entry] * weighted[places[entry], v]
+                sums[v] = total
+        else:
+            for v in range(len(sums)):
+                sums[v] = 0.0
+            for entry in range(starts[j], starts[j + 1]):
+                place, value = places[entry], values[entry]
+                for v in range(len(sums)):
+                    sums[v] += value * weighted[place, v]
         for v in range(len(sums)):
             out[v, k] = sums[v] * multiplier[j] - totals[v] * shifts[j]
+
+
+@kernel
+def _add_columns(
+    columns: Compressed, index: Indices, multiplier: Floats, coefs: Floats, out: Floats
+) -> None:
+    """Add ``(coefs * multiplier[index]) @ X[:, index].T`` to `out`."""
+    starts, places, values = columns
+    for v in range(len(coefs)):
+        for k, j in enumerate(index):
+            factor = coefs[v, k] * multiplier[j]
+            if factor != 0:
+                for entry in range(starts[j], starts[j + 1]):
+                    out[v, places[entry]] += factor * values[entry]
+
+
+@kernel
+def _add_gram(columns: Compressed, rows: Compressed, first: int, out: Floats) -> None:
+    """Add the rows of X'X from `first` on to `out`."""
+    (starts, places, values), (row_starts, row_places, row_values) = columns, rows
+    subtotals = np.zeros(out.shape[1])
+    for j in range(first, first + len(out)):
+        for begin in range(np.intp(starts[j]), np.intp(starts[j + 1]), _RUN):
+            for entry in range(begin, min(begin + _RUN, np.intp(starts[j + 1]))):
+                i, value = np.intp(places[entry]), values[entry]
+                for other in range(row_starts[i], row_starts[i + 1]):
+                    subtotals[row_places[other]] += value * row_values[other]
+            for k in range(len(subtotals)):
+                out[j - first, k] += subtotals[k]
+                subtotals[k] = 0.0

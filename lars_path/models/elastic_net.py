@@ -78,8 +78,15 @@ def elastic_net(
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,
     )  # fmt: skip
-    if ratio == 1:
+    if l1_ratio is None:
         return _at_fixed_l2(problem, l2, rescale, limits, progress)
+    return at_fixed_ratio(problem, ratio, limits, progress)
+
+
+def at_fixed_ratio(problem: Problem, ratio: float, limits: Limits, progress: bool | None) -> Path:
+    """The path of a prepared problem on which `ratio` is the share of lambda that is l1."""
+    if ratio == 1:
+        return _at_fixed_l2(problem, 0.0, False, limits, progress)
     if ratio == 0:
         return _as_ridge(problem, limits, progress)
     spec, units = problem.setup.spec, problem.setup.units
