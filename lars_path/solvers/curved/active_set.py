@@ -1,11 +1,11 @@
 """The quick method for the elastic net: an active set on the working set's Gram matrix."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.active_set_kernels import FAILED, SMALLEST_PIVOT, settle
+from lars_path.solvers.curved.active_set_kernels import FAILED, settle
+from lars_path.solvers.curved.factors import SMALLEST_PIVOT, cholesky
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
@@ -19,9 +19,7 @@ class ActiveSet(WorkingSet):
 
     def __init__(self, data: Reduced, penalty: Penalty):
         super().__init__(data, penalty)
-        # A Gram matrix of more columns would far outgrow the data.
-        as_large = int(np.sqrt(data.n_columns * data.n_rows))
-        self.capacity = min(data.n_columns, max(as_large, 2 * data.n_rows))
+        self.capacity = data.gram_capacity
         self._gram = self._factor = np.empty((0, 0))
         self._table = np.zeros((7, self.capacity))
         self._work = np.empty((8, self.capacity))
@@ -93,9 +91,8 @@ class ActiveSet(WorkingSet):
             return
         active = self._active[: self._size]
         matrix = self._gram.take(active, axis=0).take(active, axis=1)
-        diagonal = matrix.diagonal() + lam * self._table[_RIDGE, active]
-        np.fill_diagonal(matrix, diagonal)
-        lower, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-        self._factor[: self._size, : self._size] = lower.T
-        if failed or (lower.diagonal() ** 2 <= SMALLEST_PIVOT * diagonal).any():
+        matrix.flat[:: self._size + 1] += lam * self._table[_RIDGE, active]
+        if (lower := cholesky(matrix, SMALLEST_PIVOT)) is None:
             self._size = FAILED
+        else:
+            self._factor[: self._size, : self._size] = lower.T

@@ -13,8 +13,8 @@ import numpy as np
 
 from lars_path.runtime.compile import kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.solvers.curved.factors import SMALLEST_PIVOT
 
-SMALLEST_PIVOT = 1e-7  # As a share of its diagonal entry. Below it a Gram matrix is too blunt.
 _ROUGH_ROUNDS = 2  # Rounds that only look for the active set, and so solve roughly.
 _ROUGH = 1e-2
 _MAX_ROUNDS = 50

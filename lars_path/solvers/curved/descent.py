@@ -7,12 +7,14 @@ import numpy as np
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.curved.descent_kernels import descend
+from lars_path.solvers.curved.group_newton import GroupNewton
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
 
 _TOLERANCE = 1e-12  # Of each group's own share of lambda.
 _NEARLY_IN = 0.97  # A zero group this near its limit is swept too, as it may enter on the way.
+_PROGRESS = 0.1  # A Hessian serves for as long as each step cuts the violation to this share.
 _BATCH = 2e9  # Multiplications between chances to interrupt.
 
 
@@ -25,6 +27,8 @@ class BlockDescent(WorkingSet):
         self._curvatures = np.empty(0)
         # For each size of group: its columns, its rotated columns, and the rotations between.
         self._rotations: dict[int, tuple[Indices, Indices, Floats]] = {}
+        self._newton: GroupNewton | None = None
+        self._crawls = False  # Whether sweeps alone have proved too slow.
 
     def _extend(self, groups: Indices) -> None:
         added = np.arange(len(self.groups))[-len(groups) :]
@@ -35,6 +39,8 @@ class BlockDescent(WorkingSet):
         for size in np.unique(self.penalty.sizes[added]):
             self._rotate(added[self.penalty.sizes[added] == size], int(size))
         self._scales = self.penalty.norms(self.data.norms[self.columns])
+        self._newton = None
+        self._crawls &= new <= self.data.gram_capacity
 
     def _rotate(self, members: Indices, size: int) -> None:
         plain = self.penalty.columns(members).reshape(len(members), size)
@@ -49,7 +55,7 @@ class BlockDescent(WorkingSet):
         self._rotations[size] = plain, turned, rotations
 
     def solve(self, lam: float, start: Floats) -> Floats | None:
-        """The solution on the working set, or None once Newton's method would be cheaper."""
+        """The solution on the working set, or None once the sure method would be cheaper."""
         coefs = np.empty(len(self._curvatures))
         for plain, turned, rotations in self._rotations.values():
             coefs[turned] = np.einsum("gi,gij->gj", start[plain], rotations)
@@ -66,29 +72,44 @@ class BlockDescent(WorkingSet):
     def _descend(self, lam: float, coefs: Floats) -> bool:
         """Improve the rotated `coefs` in place. Each round is judged afresh from the data."""
         axes, columns = self._axes, self._rotated[: len(coefs)]
-        limits = lam * axes.weights
-        sweeps_left = 2000 + 3 * min(columns.shape)
+        sweeps, most_sweeps, previous = 0, 2000 + 3 * min(columns.shape), np.inf
+        may_factor = len(coefs) <= self.data.gram_capacity
         for round_ in range(1000):
             residual = self.data.y - product(coefs, columns)
             correlations = product(columns, residual)
             size = np.linalg.norm(self.data.y) + np.linalg.norm(axes.norms(coefs) * self._scales)
-            tolerances = _TOLERANCE * limits + 4 * EPS * size * self._scales
+            tolerances = _TOLERANCE * lam * axes.weights + 4 * EPS * size * self._scales
             worst = np.max(axes.violations(lam, coefs, correlations) / tolerances)
-            if worst <= 1 or sweeps_left <= 0:
+            if worst <= 1 or sweeps >= most_sweeps:
                 break
-            near = axes.norms(correlations) > _NEARLY_IN * limits
+            near = axes.scores(correlations) > _NEARLY_IN * lam
             listed = np.flatnonzero(near | (axes.norms(coefs) > 0))
-            index = axes.columns(listed)
-            state = np.concatenate([coefs[index], residual])
             # The first round is rough: it only finds out which groups are in play.
-            aim = max(0.1, 1e-2 * worst if round_ == 0 else 0.0)
-            sweeps_left -= descend(
-                columns,
-                self._curvatures[index],
-                np.column_stack([axes.starts[listed], axes.sizes[listed]]),
-                np.column_stack([limits, aim * tolerances])[listed],
-                state,
-                int(np.clip(_BATCH / columns.size, 20, 300)),
-            )
-            coefs[index] = state[: len(index)]
+            aims = tolerances * max(0.1, 1e-2 * worst if round_ == 0 else 0.0)
+            sweeps += self._sweep(lam, listed, aims, coefs, residual)
+            # This many sweeps cost about as much as the factors that Newton's method would need.
+            price = 60 + np.count_nonzero(coefs) ** 2 / (4 * self.data.n_rows)
+            if may_factor and (self._crawls or sweeps > price):
+                self._newton = self._newton or GroupNewton(columns, axes)
+                is_stale = worst > _PROGRESS * previous
+                may_factor = self._crawls = self._newton.improve(lam, coefs, residual, is_stale)
+                sweeps, previous = sweeps + 30, worst
         return bool(worst <= 1)
+
+    def _sweep(
+        self, lam: float, listed: Indices, aims: Floats, coefs: Floats, residual: Floats
+    ) -> int:
+        """Descend on the `listed` groups, update `coefs` and `residual`, and count the sweeps."""
+        axes, columns = self._axes, self._rotated[: len(coefs)]
+        index = axes.columns(listed)
+        state = np.concatenate([coefs[index], residual])
+        sweeps = descend(
+            columns,
+            self._curvatures[index],
+            np.column_stack([axes.starts, axes.sizes])[listed],
+            np.column_stack([lam * axes.weights, aims])[listed],
+            state,
+            3 if self._crawls else int(np.clip(_BATCH / columns.size, 20, 300)),
+        )
+        coefs[index], residual[:] = state[: len(index)], state[len(index) :]
+        return sweeps

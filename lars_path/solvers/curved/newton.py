@@ -20,8 +20,8 @@ from scipy import linalg
 from lars_path.data.design import PlainDesign
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
+from lars_path.solvers.curved.factors import cholesky, solve_factored, unit_svd
 from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import unit_svd
 from lars_path.solvers.homotopy import Rules, trace_path
 
 _GROWTH = 10.0
@@ -218,10 +218,9 @@ def _solve_normal(rows: Floats, diagonal: Floats, right: Floats) -> Floats:
     """Solve ``(rows' rows + diag(diagonal)) x = right``, by QR where Cholesky loses too much."""
     matrix = np.diag(diagonal)
     add_gram(matrix, rows)
-    lower, failed = linalg.lapack.dpotrf(matrix.T, lower=True)
-    if failed or (lower.diagonal() ** 2 < 1e-11 * matrix.diagonal()).any():
+    if (lower := cholesky(matrix, 1e-11)) is None:
         lower = linalg.qr(np.vstack([rows, np.diag(np.sqrt(diagonal))]), mode="raw")[1].T
-    return linalg.lapack.dpotrs(lower, right, lower=True)[0]
+    return solve_factored(lower, right)
 
 
 def _line_search(shrink: _Shrinkage, shift: Floats, slope: float, curvature: float) -> float:

@@ -32,6 +32,11 @@ class Penalty:
         """Whether every group is one column."""
         return bool((self.sizes == 1).all())
 
+    @cached_property
+    def per_weight(self) -> Floats:
+        """The reciprocals of the weights, and 0 for an unpenalised group."""
+        return 1 / np.where(self.weights > 0, self.weights, np.inf)
+
     def subset(self, groups: Indices) -> "Penalty":
         """The penalty on the columns of `groups`, in that order."""
         return Penalty(self.sizes[groups], self.weights[groups], self.ridge[groups], self.positive)
@@ -73,6 +78,10 @@ class Penalty:
     def pulls(self, correlations: Floats) -> Floats:
         """What must exceed ``lambda * weights[g]`` for group g to leave zero."""
         return correlations if self.positive else self.norms(correlations)
+
+    def scores(self, correlations: Floats) -> Floats:
+        """The lambda at which each group's pull would be on its limit."""
+        return self.pulls(correlations) * self.per_weight
 
     def gradient(self, coefs: Floats) -> Floats:
         """The gradient of P on the non-zero groups, and zero elsewhere."""

@@ -3,12 +3,13 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from lars_path.data.dense import DenseDesign
 from lars_path.data.design import Design, PlainDesign
 from lars_path.runtime.blas import product
-from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.curved.factors import cholesky, unit_svd
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
 _MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.
@@ -62,6 +63,12 @@ class Reduced:
         """The same problem, with any deferred compression done."""
         return Reduced(self._design, self.order, self.free) if self.deferred else self
 
+    @property
+    def gram_capacity(self) -> int:
+        """The most columns whose Gram matrix does not far outgrow the data."""
+        as_large = int(np.sqrt(self.n_columns * self.n_rows))
+        return min(self.n_columns, max(as_large, 2 * self.n_rows))
+
     @cached_property
     def y(self) -> Floats:
         """The response."""
@@ -79,9 +86,14 @@ class Reduced:
         """These columns, one to a row."""
         return self._project(np.ascontiguousarray(self._design.columns(self.order[index]).T))
 
-    def correlate(self, vectors: Floats) -> Floats:
-        """``vectors @ Z``, for rows that are orthogonal to the free columns."""
-        result = self._design.correlate(vectors)
+    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
+        """``vectors @ Z[:, index]``, for rows that are orthogonal to the free columns."""
+        if index is not None:
+            return self._design.correlate(vectors, self.order[index])
+        if len(vectors) == 1 and isinstance(self._design, PlainDesign):
+            result = product(vectors[0], self._design.matrix)[None]  # Far faster than one row.
+        else:
+            result = self._design.correlate(vectors)
         return result if self._in_order else result.take(self.order, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:
@@ -121,20 +133,13 @@ class Reduced:
         return vectors
 
 
-def unit_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The SVD of vectors that had unit norm, without the values that rounding explains."""
-    left, values, right = linalg.svd(matrix, full_matrices=False, check_finite=False)
-    rank = np.count_nonzero(values > max(*matrix.shape, 16) * EPS * values.max(initial=1.0))
-    return left[:, :rank], values[:rank], right[:rank]
-
-
 def _judge_gram(design: Design) -> tuple[bool, bool]:
     """Whether the Gram matrix is well conditioned, and whether it would lose the least RSS."""
     scales = 1 / np.sqrt(design.squared_norms)
     cosines = design.gram() * scales * scales[:, None]
     size = np.abs(cosines).sum(axis=0).max()
-    factor, failed = linalg.lapack.dpotrf(cosines.T, lower=True, clean=False, overwrite_a=True)
-    if failed or linalg.lapack.dpocon(factor, size, uplo="L")[0] < _WELL_CONDITIONED:
+    factor = cholesky(cosines)
+    if factor is None or lapack.dpocon(factor, size, uplo="L")[0] < _WELL_CONDITIONED:
         return False, True
-    explained = linalg.lapack.dtrtrs(factor, design.correlations * scales, lower=True)[0]
+    explained = lapack.dtrtrs(factor, design.correlations * scales, lower=True)[0]
     return True, bool(explained @ explained > (1 - _CANCELS) * design.total_squares)

@@ -9,10 +9,10 @@ any number of variables at once.
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Mask
+from lars_path.solvers.curved.factors import cholesky, solve_factored
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
@@ -34,7 +34,7 @@ class RowSpace(WorkingSet):
         limits, ridge = lam * penalty.weights, lam * penalty.ridge
         coefs, signs, factor = start.copy(), np.sign(start), None
         for round_ in range(_MAX_ROUNDS):
-            correlations = product(columns, self.data.y - product(coefs, columns))
+            correlations = product(columns, self.residuals(coefs))
             noise = 4 * EPS * norms * (np.linalg.norm(self.data.y) + np.abs(coefs) @ norms)
             noise *= max(1, round_ - 8)  # Terms of one sign pile up more error than is usual.
             # The first round admits nobody: the old solution overstates who wants to enter.
@@ -45,9 +45,10 @@ class RowSpace(WorkingSet):
             if round_ and (np.abs(gradient) <= noise).all():
                 return coefs
             if self._recount(active) or factor is None:
-                matrix = self._kernel / lam + np.eye(len(self._kernel))
-                factor = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)[0]
-            fit = lapack.dpotrs(factor, product(gradient / ridge, columns), lower=True)[0]
+                factor = cholesky(self._kernel / lam + np.eye(len(self._kernel)))
+            if factor is None:
+                break
+            fit = solve_factored(factor, product(gradient / ridge, columns))
             coefs += active * (gradient - product(columns, fit)) / ridge
             crossed = coefs * signs <= 0
             coefs[crossed] = signs[crossed] = 0.0

@@ -1,10 +1,10 @@
 """`DualNewton` on a working set, and its use to choose among equally good solutions."""
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.curved.factors import cholesky
 from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
@@ -67,7 +67,7 @@ class SureMethod(WorkingSet):
     def _violation(self, lam: float, coefs: Floats) -> float:
         """The worst violation, relative to the terms that cancel in ``Z'(y - Z b)``."""
         norms = self.data.norms[self.columns]
-        correlations = product(self.dense, self.data.y - product(coefs, self.dense))
+        correlations = product(self.dense, self.residuals(coefs))
         terms = norms.max() * (self.data.response_norm + np.abs(coefs) @ norms)
         return float(self.penalty.violations(lam, coefs, correlations).max() / terms)
 
@@ -133,5 +133,5 @@ def _independent(vectors: Floats) -> bool:
         return False
     gram = np.zeros((len(vectors),) * 2)
     add_gram(gram, vectors.T)
-    factor, failed = lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
-    return not failed and factor.diagonal().min() > 1e-4
+    factor = cholesky(gram)
+    return factor is not None and factor.diagonal().min() > 1e-4

@@ -16,6 +16,7 @@ from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Grouping, Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.row_space import RowSpace
+from lars_path.solvers.curved.screening import Screen
 from lars_path.solvers.curved.sure import TIGHT, SureMethod, remnants, share_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
@@ -53,7 +54,6 @@ class Tracker:
 
     def __init__(self, data: Reduced, penalty: Penalty):
         self.data, self.penalty = data, penalty
-        self._per_weight = 1 / np.where(penalty.weights > 0, penalty.weights, np.inf)
         self.null = self._null_model()
         self.lambda_max = self.null.lam
         self._points = {self.lambda_max: self.null}
@@ -67,7 +67,7 @@ class Tracker:
         self._methods: dict[type[WorkingSet], WorkingSet] = {}
         self._may_tie = not data.well_conditioned and not self.penalty.ridge.all()
         self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
-        self.data = data
+        self.data, self._screen = data, Screen(data, self.penalty)
 
     @classmethod
     def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
@@ -112,13 +112,13 @@ class Tracker:
             correlations = data.correlations(columns, values[None])[0]
         pulls = penalty.pulls(correlations)
         is_real = pulls > 16 * EPS * data.response_norm * penalty.norms(data.norms)
-        largest = float(np.max(pulls * self._per_weight, where=is_real, initial=0.0))
+        largest = float(np.max(pulls * penalty.per_weight, where=is_real, initial=0.0))
         return Point(largest, columns[values != 0], values[values != 0])
 
     def _solve_all(self, wanted: list[float], report: Callable[[int], None] | None) -> None:
         if wanted and self.data.deferred:
             # The whole Gram matrix pays once most groups would enter if they were alone.
-            scores = self.penalty.norms(self.data.targets) * self._per_weight
+            scores = self.penalty.norms(self.data.targets) * self.penalty.per_weight
             if np.median(scores) >= wanted[-1]:
                 self._work_on(self.data.compress())
         done = 0
@@ -189,7 +189,7 @@ class Tracker:
             return np.arange(len(self.penalty.sizes))
         scored_at, scores = self._scores
         if scored_at != start.lam:
-            scores = self.penalty.pulls(self.correlations(start)) * self._per_weight
+            scores = self.penalty.scores(self.correlations(start))
         is_in = self._must_hold(coefs)
         likely = _best(np.where(is_in, 0.0, scores), _LIKELY * lam, is_in.sum())
         return np.concatenate([np.flatnonzero(is_in), likely])
@@ -238,8 +238,11 @@ class Tracker:
         nobody = np.empty(0, dtype=np.intp)
         if method.holds.all() and not self._may_tie:
             return len(run), nobody
-        subgradients = method.subgradients(run, solutions)
-        scores = self.penalty.pulls(subgradients) * self._per_weight
+        if self._may_tie or self.data.compressed or isinstance(method, SureMethod):
+            subgradients = method.subgradients(run, solutions)
+            scores = self.penalty.scores(subgradients)
+        else:
+            scores = self._screen.scores(method.residuals(solutions) / run[:, None], method.holds)
         outside = np.where(method.holds, 0.0, scores)
         objections = np.flatnonzero(outside.max(axis=1) > 1 - TIGHT)
         proved = int(objections[0]) if len(objections) else len(run)

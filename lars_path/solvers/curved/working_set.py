@@ -51,7 +51,11 @@ class WorkingSet(ABC):
         """``Z'r / lambda`` for all columns, given the solutions that were just returned."""
         if self.data.compressed:
             return self.data.correlations(self.columns, coefs) / lambdas[:, None]
-        return self.data.correlate((self.data.y - product(coefs, self.dense)) / lambdas[:, None])
+        return self.data.correlate(self.residuals(coefs) / lambdas[:, None])
+
+    def residuals(self, coefs: Floats) -> Floats:
+        """``y - Z b``, for coefficients of `columns` along the last axis."""
+        return self.data.y - product(coefs, self.dense)
 
     def _extend(self, groups: Indices) -> None:  # noqa: B027
         """Take in `groups`, which now end the list."""

@@ -130,7 +130,7 @@ def conjugate_gradients(
 
     # The first pass takes off the change so far, as each later one takes off its own step.
     length, moved, previous, loss = 1.0, change, np.inf, 0.0
-    for passes in range(1, max_passes + 1):  # noqa: B007
+    for passes in range(1, max_passes + 1):
         for k in range(len(active)):
             slopes[k] -= length * ridge[k] * search[k]
         _update_slopes(columns, places, active, length, moved, slopes, scaling, slope_fit)

@@ -1,0 +1,50 @@
+"""Which groups belong in a working set: a guess before solving, and a proof afterwards.
+
+With theta = r / lambda, a group may stay at zero while its *score*, ``|Z_g'theta| / weight``, is
+below 1. Along a run of lambdas theta turns slowly, so only the last is multiplied by all of Z. If
+the others are within d of the chord from the last run's end to this one's, by Cauchy-Schwarz
+
+    score <= max(scores at the ends) + d |Z_g| / weight.
+
+The few groups that this does not clear are tested at every lambda.
+"""
+
+import numpy as np
+
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import Floats, Mask
+from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.curved.reduced import Reduced
+
+
+class Screen:
+    """Remembers the last theta that was multiplied by all of Z, and its scores."""
+
+    def __init__(self, data: Reduced, penalty: Penalty):
+        self._data, self._penalty = data, penalty
+        self._reach = penalty.norms(data.norms) * penalty.per_weight
+        self._theta, self._scores = np.zeros(data.n_rows), np.zeros(len(penalty.sizes))
+
+    def scores(self, thetas: Floats, is_held: Mask) -> Floats:
+        """The score of every group at each theta, or its last score if all are well below 1."""
+        first, first_scores = self._theta, self._scores
+        self._theta, self._scores = (
+            thetas[-1],
+            self._penalty.scores(self._data.correlate(thetas[-1:]))[0],
+        )
+        scores = np.tile(self._scores, (len(thetas), 1))
+        margin = _distance_to_chord(thetas, first, thetas[-1]) * self._reach
+        suspects = np.flatnonzero(
+            (np.maximum(first_scores, self._scores) + margin > 0.999) & ~is_held
+        )
+        if len(thetas) > 1 and len(suspects):
+            exact = self._data.correlate(thetas, self._penalty.columns(suspects))
+            scores[:, suspects] = self._penalty.subset(suspects).scores(exact)
+        return scores
+
+
+def _distance_to_chord(points: Floats, start: Floats, end: Floats) -> float:
+    """The farthest that any point is from the segment between `start` and `end`."""
+    chord, offsets = end - start, points - start
+    along = product(offsets, chord) / (np.square(chord).sum() or 1.0)
+    return float(np.linalg.norm(offsets - np.outer(along.clip(0, 1), chord), axis=1).max())
