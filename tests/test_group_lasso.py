@@ -287,3 +287,13 @@ def test_max_features_keeps_groups_whole():
 def test_bad_options(frame, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         lp.group_lasso(*frame, **options)
+
+
+@pytest.mark.parametrize("shape", [(150, 60), (40, 120)])
+def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
+    monkeypatch.delattr("lars_path.solvers.curved.sure.DualNewton")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) + 10 * rng.normal(size=(shape[0], 1))
+    y, groups = X[:, :7] @ rng.normal(size=7) + rng.normal(size=len(X)), np.arange(shape[1]) // 3
+    path = lp.group_lasso(X, y, groups)
+    assert violation(X, y, path.lambdas[::9], path.coefs[::9], groups) < 1e-12

@@ -1,6 +1,7 @@
 """The estimators against scikit-learn's own checks and classes."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -85,7 +86,9 @@ def test_a_short_lasso_on_many_columns_has_the_knots_of_the_whole_path(shape, of
     X[:, 20:] += offset
     whole = lp.lasso(X, y, weights=w, positive=positive, convention="sklearn", max_steps=12)
     for alpha in (2 * whole.lambdas[0], whole.lambdas[3], whole.lambdas[-2:].mean()):
-        path = ours.Lasso(alpha, positive=positive).fit(X, y, w).path_
+        estimator = ours.Lasso(alpha, positive=positive).fit(X, y, w)
+        path = estimator.path_
+        assert_allclose(estimator.coef_, path.coef(alpha, "lambda"), atol=1e-9)
         assert_allclose(path.coefs, whole.coef(path.lambdas, "lambda"), atol=1e-9)
         assert path.check(X, y) < (1e-6 if offset else 1e-12)
 
@@ -105,6 +108,23 @@ def test_ridge_on_a_sparse_matrix_too_large_to_make_dense():
     )
     y = np.sin(np.arange(100))
     assert_same_model(ours.Ridge(3).fit(X, y), theirs.Ridge(3, tol=1e-13).fit(X, y))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_estimators_of_one_matrix_share_their_copy_of_it(form):
+    X, y, _ = make_data(300, 250)
+    matrix = form(X)
+    ours.Lasso(0.1).fit(matrix, y)  # Compiles.
+    tracemalloc.start()
+    fitted = [ours.Lasso(0.1).fit(matrix, k * y) for k in range(1, 11)]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 3 * X.nbytes
+    assert len(pickle.dumps(fitted[0])) < X.nbytes / 2
+    changed = X.copy()
+    changed[[5, 6], 3] = X[[6, 5], 3]
+    assert ours.Lasso(0.1).fit(form(changed), y).path_.check(changed, y) < 1e-12
+    assert fitted[1].path_.check(X, 2 * y) < 1e-12
 
 
 def test_full_path():

@@ -155,9 +155,10 @@ def _sum_about_zero(columns: Compressed, roots: Floats, y: Floats, sums: Floats)
     """Add up the fields of ColumnSums, all but the origin, in the rows of `sums`."""
     starts, places, values = columns
     for j in range(len(starts) - 1):
-        for begin in range(np.intp(starts[j]), np.intp(starts[j + 1]), _RUN):
+        end: Any = np.intp(starts[j + 1])
+        for begin in range(np.intp(starts[j]), end, _RUN):
             total = squares = cross = spread = 0.0
-            for entry in range(begin, min(begin + _RUN, np.intp(starts[j + 1]))):
+            for entry in range(begin, min(begin + _RUN, end)):
                 i = places[entry]
                 d = values[entry] * roots[i]
                 total, squares = total + d * roots[i], squares + d * d
@@ -230,8 +231,9 @@ def _add_gram(columns: Compressed, rows: Compressed, first: int, out: Floats) ->
     (starts, places, values), (row_starts, row_places, row_values) = columns, rows
     subtotals = np.zeros(out.shape[1])
     for j in range(first, first + len(out)):
-        for begin in range(np.intp(starts[j]), np.intp(starts[j + 1]), _RUN):
-            for entry in range(begin, min(begin + _RUN, np.intp(starts[j + 1]))):
+        end: Any = np.intp(starts[j + 1])
+        for begin in range(np.intp(starts[j]), end, _RUN):
+            for entry in range(begin, min(begin + _RUN, end)):
                 i, value = np.intp(places[entry]), values[entry]
                 for other in range(row_starts[i], row_starts[i + 1]):
                     subtotals[row_places[other]] += value * row_values[other]

@@ -1,7 +1,7 @@
 """Estimators at a given `alpha`."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -9,27 +9,23 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lars_path.data.arrays import is_sparse
-from lars_path.data.dense import DenseDesign
 from lars_path.data.design import PlainDesign
 from lars_path.data.moments import Moments
 from lars_path.data.options import Limits, read_flag, read_number
 from lars_path.data.problem import Problem, Setup, prepare
-from lars_path.data.sparse import SparseDesign
 from lars_path.models.elastic_net import at_fixed_ratio, elastic_net
-from lars_path.models.ridge import ridge, ridge_path
+from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
-from lars_path.solvers.homotopy import Rules, trace_path
+from lars_path.sklearn.kept import is_worth_keeping, own_copy
+from lars_path.solvers.homotopy import Blocks, Rules, trace_path
 from lars_path.solvers.iterative import solve_iteratively
-from lars_path.solvers.ridge_decomposition import solve_by_cholesky
-
-_FEW_COLUMNS = 100  # The whole Gram matrix of so few costs less than iterating does.
-_MOST_KEPT = 2**25  # Values of a dense X that are worth copying to put off the path: 256 MiB.
+from lars_path.solvers.ridge_single import solve_ridge
 
 
-class _WithPathOnDemand(LinearRegressor):
+class _AtOneAlpha(LinearRegressor):
     """An estimator whose path may cost more than its fit, and so waits until it is used."""
 
     _path: Path | Callable[[], Path]  # A function holds its own copy of the data.
@@ -38,43 +34,46 @@ class _WithPathOnDemand(LinearRegressor):
     def path_(self) -> Path:
         """The path that the model lies on. Its lambda is alpha."""
         check_is_fitted(self, "coef_")
-        return self._made_path()
+        return self._traced()
 
-    def _made_path(self) -> Path:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        for name in ("_path", "coef_"):  # An earlier fit's copy of X need not outlast it.
+            self.__dict__.pop(name, None)
+        return super()._read(X, y, sample_weight)
+
+    def _traced(self) -> Path:
         if not isinstance(self._path, Path):
             self._path = self._path()
         return self._path
 
-    def _solve_net(
+    def _fit_net(
         self, problem: Problem, alpha: float, ratio: float, trace: Callable[[Problem], Path]
     ) -> Self:
-        """Become the elastic net at `alpha`: by iterating if possible, and else from the path."""
-        coef, (spec, units) = None, (problem.setup.spec, problem.setup.units)
-        if alpha and problem.design.n_columns > _FEW_COLUMNS and (kept := _own_copy(problem)):
-            l1, l2 = alpha * ratio * units.l1, alpha * (1 - ratio) * units.l2
-            coef = solve_iteratively(kept.design, l1, l2, spec.positive)
-        self._path = trace(problem) if coef is None else partial(trace, kept)
-        return self._take_or_trace(coef, problem.setup, alpha)
+        """Become the elastic net at `alpha`: by iterating if that suits, and else from the path."""
+        design, setup = problem
+        l1, l2 = alpha * ratio * setup.units.l1, alpha * (1 - ratio) * setup.units.l2
+        if l1 and not _prefers_gram(design.n_rows, design.n_columns) and is_worth_keeping(design):
+            with suppress(MemoryError):  # The path needs no copy.
+                problem = own_copy(problem)
+                coef = solve_iteratively(problem.design, l1, l2, setup.spec.positive)
+                if coef is not None:
+                    self._path = partial(trace, problem)
+                    return self._adopt(coef, setup)
+        self._path = trace(Problem(design, setup))
+        return self._take(self._path, alpha)
 
-    def _take_or_trace(self, coef: Floats | None, setup: Setup, alpha: float) -> Self:
-        """Take these standardised coefficients, or if there are none the path's at `alpha`."""
-        if coef is None:
-            return self._take(self._made_path(), alpha)
-        self.coef_ = coef * setup.multiplier
+    def _adopt(self, standardised: Floats, setup: Setup) -> Self:
+        self.coef_ = standardised * setup.multiplier
         self.intercept_ = float(setup.response_mean - setup.centre @ self.coef_)
         return self
 
 
-def _own_copy(problem: Problem) -> Problem | None:
-    """The problem, safe from later changes to the caller's X, unless that is too large to copy."""
-    design = problem.design
-    if isinstance(design, DenseDesign) and design.n_rows * design.n_columns <= _MOST_KEPT:
-        sums = design.squared_norms, design.correlations
-        return problem._replace(design=PlainDesign(design.columns(), design.response, sums=sums))
-    return problem if isinstance(design, SparseDesign) else None
+def _prefers_gram(n: int, p: int) -> bool:
+    """Whether the cross-products of all the columns cost less than iterating does."""
+    return p <= (200 if n > 50 * p else min(n, 100))
 
 
-class Lasso(_WithPathOnDemand):
+class Lasso(_AtOneAlpha):
     """The lasso, solved exactly: it minimises ``|y - b0 - X b|^2 / (2 n) + alpha * |b|_1``.
 
     Parameters
@@ -113,12 +112,12 @@ class Lasso(_WithPathOnDemand):
         X, y, options = self._read(X, y, sample_weight)
         problem = prepare(X, y, positive=self.positive, **options)
         end = 0.0 if read_flag(self.full_path, "full_path") else alpha
-        return self._solve_net(problem, alpha, 1.0, partial(_trace_down_to, l1=end, l2=0.0))
+        return self._fit_net(problem, alpha, 1.0, partial(_trace_down_to, l1=end, l2=0.0))
 
     def __getstate__(self) -> Any:
         """Pickle the path, which as a rule is far smaller than the data that it waits on."""
-        if hasattr(self, "coef_") and hasattr(self, "_path"):
-            self._made_path()
+        if hasattr(self, "_path"):
+            self._traced()
         return super().__getstate__()
 
 
@@ -129,10 +128,13 @@ def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
     rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    return LarsPath("Lasso", problem, rules, trace_path(design, spec.penalty, rules))
+    # Few of many columns are likely to enter, so the whole Gram matrix would be waste.
+    is_short = len(pulls) > max(500, 3 * int(np.count_nonzero(pulls > end)))
+    knots = trace_path(design, spec.penalty, rules, False, Blocks(pooled=is_short or None))
+    return LarsPath("Lasso", problem, rules, knots)
 
 
-class ElasticNet(_WithPathOnDemand):
+class ElasticNet(_AtOneAlpha):
     """The elastic net, solved exactly.
 
     It minimises ``|y - b0 - X b|^2 / (2 n) + alpha * (r * |b|_1 + (1 - r) * |b|^2 / 2)``.
@@ -171,9 +173,9 @@ class ElasticNet(_WithPathOnDemand):
         ratio = read_number(self.l1_ratio, "l1_ratio", at_most=1.0)
         X, y, options = self._read(X, y, sample_weight)
         options["positive"] = self.positive
-        if not (ratio and X.schema.n_columns <= min(len(y), _FEW_COLUMNS)):
+        if not (ratio and _prefers_gram(*X.matrix.shape)):
             trace = partial(at_fixed_ratio, ratio=ratio, limits=Limits(), progress=False)
-            return self._solve_net(prepare(X, y, **options), alpha, ratio, trace)
+            return self._fit_net(prepare(X, y, **options), alpha, ratio, trace)
         # At this size the quickest way to one model is along the straight path at its own l2.
         moments = Moments(X, y, weights=options.pop("weights"))
         self._path = partial(elastic_net, moments, l1_ratio=ratio, progress=False, **options)
@@ -181,7 +183,7 @@ class ElasticNet(_WithPathOnDemand):
         return self._take(_trace_down_to(prepare(moments, None, **options), l1, l2), l1)
 
 
-class Ridge(_WithPathOnDemand):
+class Ridge(_AtOneAlpha):
     """Ridge regression: it minimises ``|y - b0 - X b|^2 + alpha * |b|^2``.
 
     Parameters
@@ -203,16 +205,14 @@ class Ridge(_WithPathOnDemand):
         """Fit to X of shape (n, p) and y of shape (n,), and return the estimator."""
         alpha = read_number(self.alpha, "alpha")
         X, y, options = self._read(X, y, sample_weight)
-        if is_sparse(X.matrix):
-            design, setup = problem = prepare(X, y, for_ridge=True, **options)
-            self._path = partial(ridge_path, problem, None, False)
-            if (coef := solve_iteratively(design, 0.0, alpha, False)) is not None:
-                return self._take_or_trace(coef, setup, alpha)
-        kept: tuple[Any, Any]
-        if len(y) > X.schema.n_columns:
-            kept = Moments(X, y, weights=options.pop("weights")), None
+        n, p = X.matrix.shape
+        if n > 4 * p and (_prefers_gram(n, p) or not is_sparse(X.matrix)):
+            moments = Moments(X, y, weights=options.pop("weights"))
+            problem = prepare(moments, None, for_ridge=True, **options)
         else:
-            kept, options = deepcopy(((X, y), options))
-        self._path = partial(ridge, *kept, progress=False, **options)
-        design, setup = prepare(*kept, for_ridge=True, **options)
-        return self._take_or_trace(solve_by_cholesky(design, alpha), setup, alpha)
+            problem = own_copy(prepare(X, y, for_ridge=True, **options))
+        keep_rows = isinstance(problem.design, PlainDesign)
+        self._path = partial(ridge_path, problem, keep_rows, progress=False)
+        if (coef := solve_ridge(problem.design, alpha)) is None:
+            return self._take(self._traced(), alpha)
+        return self._adopt(coef, problem.setup)

@@ -10,16 +10,14 @@ return None unless the answer is good to about 1e-11. `from_factor` always answe
 import numpy as np
 from scipy.linalg import LinAlgError, eigh, lapack, qr, solve_triangular, svd
 
-from lars_path.data.design import TILE, Design, slices
+from lars_path.data.design import Design
 from lars_path.runtime.blas import add_gram, product
-from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
 from lars_path.solvers.ridge import Spectrum
 
 _ERROR = 1e-11
 _CONDITION = 1e4  # Of the matrix decomposed. Times a few units of rounding, it is below _ERROR.
-_MAX_CONDITION = 1e6
 _GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose the short ones.
 
 
@@ -85,26 +83,6 @@ def from_factor(factor: Factor, penalty: Floats) -> Spectrum:
     null_coef[unpenalised] = on_free[:, -1]
     least_rss = least_rss if len(values) < block.room else 0.0
     return Spectrum(values, projections, least_rss, directions, null_coef, tuple(unpenalised))
-
-
-def solve_by_cholesky(design: Design, l2: float) -> Floats | None:
-    """One fit by Cholesky, on the smaller of Z'Z and ZZ', or None if that would lose digits."""
-    n, columns = design.n_rows, np.arange(design.n_columns)
-    if design.has_observations:
-        require_memory(24.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
-        matrix = np.zeros((n, n))
-        for part in slices(len(columns), max(256, TILE // n)):
-            add_gram(matrix, design.columns(columns[part]).T)
-    else:
-        matrix = design.gram().copy()
-    matrix.flat[:: len(matrix) + 1] += l2
-    norms = np.sqrt(matrix.diagonal())
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed or lapack.dpocon(factor / norms[:, None], 1.0, uplo="L")[0] * _MAX_CONDITION < 1:
-        return None
-    if design.has_observations:
-        return design.correlate(lapack.dpotrs(factor, design.response, lower=True)[0][None])[0]
-    return lapack.dpotrs(factor, design.correlations, lower=True)[0]
 
 
 def _eigen(symmetric: Floats) -> tuple[Floats, Floats]:

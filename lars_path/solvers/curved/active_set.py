@@ -5,10 +5,10 @@ import numpy as np
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.active_set_kernels import FAILED, settle
-from lars_path.solvers.curved.factors import SMALLEST_PIVOT, cholesky
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
+from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky
 
 # The rows of the kernel's table, which has a column for each variable of the working set.
 _TARGETS, _NORMS, _WEIGHTS, _RIDGE, _COEFS, _SIGNS, _CORRELATIONS = range(7)
@@ -35,13 +35,19 @@ class ActiveSet(WorkingSet):
             self._gram = self.data.gram
         else:
             self._gram = self._square(self._gram, old, new)
-            self._gram[old:new, :new] = product(self.dense[old:], self.dense.T)
+            self._gram[old:new, :new] = self._products(old)
             self._gram[:old, old:new] = self._gram[old:new, :old].T
         self._factor = self._square(self._factor, max(self._size, 0), new)
         self._table[_TARGETS, old:new] = self.data.targets[groups]
         self._table[_NORMS, old:new] = self.data.norms[groups]
         self._table[_WEIGHTS, old:new] = self.whole.weights[groups]
         self._table[_RIDGE, old:new] = self.whole.ridge[groups]
+
+    def _products(self, first: int) -> Floats:
+        """The rows of the Gram matrix from `first` on."""
+        if self.data.is_sparse:
+            return self.data.correlate(self.dense[first:], self.columns)
+        return product(self.dense[first:], self.dense.T)
 
     def _square(self, matrix: Floats, used: int, needed: int) -> Floats:
         """The matrix, or a larger one with the same leading block."""

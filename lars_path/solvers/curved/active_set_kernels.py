@@ -13,7 +13,7 @@ import numpy as np
 
 from lars_path.runtime.compile import kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.curved.factors import SMALLEST_PIVOT
+from lars_path.solvers.factors import SMALLEST_PIVOT
 
 _ROUGH_ROUNDS = 2  # Rounds that only look for the active set, and so solve roughly.
 _ROUGH = 1e-2

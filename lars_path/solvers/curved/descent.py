@@ -38,7 +38,7 @@ class BlockDescent(WorkingSet):
         self._curvatures = np.concatenate([self._curvatures, np.empty(new - old)])
         for size in np.unique(self.penalty.sizes[added]):
             self._rotate(added[self.penalty.sizes[added] == size], int(size))
-        self._scales = self.penalty.norms(self.data.norms[self.columns])
+        self._scales = self.penalty.norms(self.norms)
         self._newton = None
         self._crawls &= new <= self.data.gram_capacity
 
@@ -66,7 +66,7 @@ class BlockDescent(WorkingSet):
             solution[plain] = np.einsum("gj,gij->gi", coefs[turned], rotations)
         # Rotating columns of very unlike scales into one another blurs the small ones.
         blur = self.penalty.norms(solution) @ self._scales
-        size = self.data.response_norm + np.abs(solution) @ self.data.norms[self.columns]
+        size = self.data.response_norm + np.abs(solution) @ self.norms
         return solution if blur <= 1e3 * size else None
 
     def _descend(self, lam: float, coefs: Floats) -> bool:

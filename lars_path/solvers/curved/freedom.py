@@ -14,8 +14,8 @@ from scipy.linalg import lapack, svdvals
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.curved.factors import unit_svd
 from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.factors import unit_svd
 
 
 def degrees_of_freedom(

@@ -11,8 +11,8 @@ import numpy as np
 
 from lars_path.runtime.blas import add_gram, mirror, product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.factors import SMALLEST_PIVOT, cholesky, solve_factored
 from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky, solve_factored
 
 _HALVINGS = 8
 
@@ -42,7 +42,7 @@ class GroupNewton:
         step, move = solve_factored(self._factor, slopes), np.zeros_like(coefs)
         for halvings in range(_HALVINGS):
             new = old + step / 2**halvings
-            new *= part.spread(part.sums(new * old) > 0)  # A group stops at zero, not beyond.
+            new[part.spread(part.sums(new * old)) <= 0] = 0.0  # A group stops at zero.
             move[index] = new - old
             # The objective's rise, from terms that do not cancel however small the move is.
             fit = product(move, self._columns)

@@ -20,8 +20,8 @@ from scipy import linalg
 from lars_path.data.design import PlainDesign
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.curved.factors import cholesky, solve_factored, unit_svd
 from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.factors import cholesky, solve_factored, unit_svd
 from lars_path.solvers.homotopy import Rules, trace_path
 
 _GROWTH = 10.0

@@ -7,9 +7,10 @@ from scipy.linalg import lapack
 
 from lars_path.data.dense import DenseDesign
 from lars_path.data.design import Design, PlainDesign
+from lars_path.data.sparse import SparseDesign
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.factors import cholesky, unit_svd
+from lars_path.solvers.factors import cholesky, unit_svd
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
 _MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.
@@ -53,7 +54,7 @@ class Reduced:
             self._design = PlainDesign(design.columns(used), design.response, sums=sums)
         else:
             self._design = design.restrict(used, accurate=design.has_cheap_gram)
-        self.n_rows = self._design.n_rows
+        self.n_rows, self.is_sparse = self._design.n_rows, isinstance(self._design, SparseDesign)
         self._in_order = np.array_equal(order, used)
         self.targets = self._design.correlations[self.order]
         if len(free):

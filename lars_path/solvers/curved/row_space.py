@@ -12,10 +12,10 @@ import numpy as np
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.solvers.curved.factors import cholesky, solve_factored
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
+from lars_path.solvers.factors import cholesky, solve_factored
 
 _MAX_ROUNDS = 40
 
@@ -30,7 +30,7 @@ class RowSpace(WorkingSet):
 
     def solve(self, lam: float, start: Floats) -> Floats | None:
         """The solution on the working set, or None if the active set does not settle."""
-        columns, penalty, norms = self.dense, self.penalty, self.data.norms[self.columns]
+        columns, penalty, norms = self.dense, self.penalty, self.norms
         limits, ridge = lam * penalty.weights, lam * penalty.ridge
         coefs, signs, factor = start.copy(), np.sign(start), None
         for round_ in range(_MAX_ROUNDS):

@@ -1,4 +1,4 @@
-"""Which groups belong in a working set: a guess before solving, and a proof afterwards.
+"""Prove that the groups outside a working set may stay at zero.
 
 With theta = r / lambda, a group may stay at zero while its *score*, ``|Z_g'theta| / weight``, is
 below 1. Along a run of lambdas theta turns slowly, so only the last is multiplied by all of Z. If
@@ -37,6 +37,8 @@ class Screen:
         suspects = np.flatnonzero(
             (np.maximum(first_scores, self._scores) + margin > 0.999) & ~is_held
         )
+        if len(thetas) > 1 and 4 * len(suspects) > len(is_held):  # Too many to pick out.
+            return self._penalty.scores(self._data.correlate(thetas))
         if len(thetas) > 1 and len(suspects):
             exact = self._data.correlate(thetas, self._penalty.columns(suspects))
             scores[:, suspects] = self._penalty.subset(suspects).scores(exact)

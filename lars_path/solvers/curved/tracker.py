@@ -17,7 +17,8 @@ from lars_path.solvers.curved.penalty import Grouping, Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.row_space import RowSpace
 from lars_path.solvers.curved.screening import Screen
-from lars_path.solvers.curved.sure import TIGHT, SureMethod, remnants, share_ties
+from lars_path.solvers.curved.sure import QUICK_NOISE, SureMethod, remnants
+from lars_path.solvers.curved.ties import TIGHT, break_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
 _NEAR = 0.75  # Lambdas within this ratio have much the same solution.
@@ -27,7 +28,6 @@ _QUICK_FLOOR = 1e-6  # Below this share, rounding hides which solution the penal
 _BLOCK = 8  # Solutions that are proved by one matrix product.
 _LIKELY = 0.9  # A group whose pull is this share of its coming limit may enter by then.
 _FEW_COLUMNS = 128  # So few are not worth screening.
-_NOISE = 1e-12  # A quick method's error in the fit, as a share of y, at the largest lambda.
 _REMEMBERED = 1000
 
 
@@ -177,7 +177,7 @@ class Tracker:
         """The end of a well-conditioned path. Rounding must not pass for a group in the model."""
         factor = linalg.cho_factor(self.data.gram, check_finite=False)
         coefs = linalg.cho_solve(factor, self.data.targets, check_finite=False)
-        noise = _NOISE * self.data.response_norm
+        noise = QUICK_NOISE * self.data.response_norm
         if not remnants(self.penalty, coefs * self.data.norms, noise).any():
             return coefs
         everyone = np.arange(len(self.penalty.sizes))
@@ -247,34 +247,13 @@ class Tracker:
         objections = np.flatnonzero(outside.max(axis=1) > 1 - TIGHT)
         proved = int(objections[0]) if len(objections) else len(run)
         for k in range(proved if self._may_tie else 0):
-            solutions[k] = self._break_ties(method, run[k], solutions[k], subgradients[k])
+            solutions[k] = break_ties(
+                method, run[k], self.lambda_max, solutions[k], subgradients[k]
+            )
         if proved < len(run):
             return proved, _best(outside.max(axis=0), 0.95, len(method.groups))
         self._scores = (run[-1], run[-1] * scores[-1])
         return proved, nobody
-
-    def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
-        """Share out tied groups, and solve again: a long move magnifies a direction's error.
-
-        The sure method takes over if the quick one fails, or leaves a remnant of a tied group.
-        """
-        dual = self.data.response_norm / lam if lam else 0.0
-        for _ in range(4):
-            is_sure = isinstance(method, SureMethod)
-            shared = share_ties(method, coefs, pull[method.columns], 0.0 if is_sure else dual)
-            is_shared = np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max()
-            if is_sure:
-                return coefs if is_shared else shared
-            effects = coefs * self.data.norms[method.columns]
-            is_clean = not remnants(method.penalty, effects, _NOISE * dual * self.lambda_max).any()
-            if is_shared and is_clean:
-                break
-            if not is_clean or (again := method.solve(lam, shared)) is None:
-                method = SureMethod.on(self.data, self.penalty, method.groups)
-                again = method.solve(lam, shared)
-            coefs = again
-            pull = method.subgradients(np.array([lam]), coefs[None])[0]
-        return coefs
 
     def _keep(self, lam: float, columns: Indices, coefs: Floats) -> None:
         """Remember a solution, without coefficients that are nothing but rounding error."""

@@ -11,14 +11,14 @@ from lars_path.solvers.curved.reduced import Reduced
 
 
 class WorkingSet(ABC):
-    """A growing list of `groups`, their `columns` and their `penalty`, and a way to solve there."""
+    """A growing list of `groups`, with their `columns`, `norms` and `penalty`, and a solver."""
 
     def __init__(self, data: Reduced, penalty: Penalty):
         self.data, self.whole = data, penalty
         self.capacity = data.n_columns
         self.holds = np.zeros(len(penalty.sizes), dtype=bool)
         self.groups = self.columns = np.empty(0, dtype=np.intp)
-        self.penalty = penalty.subset(self.groups)
+        self.penalty, self.norms = penalty.subset(self.groups), np.empty(0)
         self._dense, self._n_dense = np.empty((0, data.n_rows)), 0
 
     def include(self, groups: Indices) -> bool:
@@ -30,7 +30,7 @@ class WorkingSet(ABC):
             self.holds[groups] = True
             self.groups = np.concatenate([self.groups, groups])
             self.columns = self.whole.columns(self.groups)
-            self.penalty = self.whole.subset(self.groups)
+            self.penalty, self.norms = self.whole.subset(self.groups), self.data.norms[self.columns]
             self._extend(groups)
         return True
 
