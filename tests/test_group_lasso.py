@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lars_path as lp
+from lars_path.solvers.curved.screening import Screen
 
 from checks.curved import (
     REFERENCE,
@@ -297,3 +298,16 @@ def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
     y, groups = X[:, :7] @ rng.normal(size=7) + rng.normal(size=len(X)), np.arange(shape[1]) // 3
     path = lp.group_lasso(X, y, groups)
     assert violation(X, y, path.lambdas[::9], path.coefs[::9], groups) < 1e-12
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_screening_finds_a_group_that_objects_only_between_the_ends_of_a_run(size):
+    X, y = simulate(0, 30, 300)
+    tracker = lp.group_lasso(X, y, np.arange(300) // size)._tracker
+    Z, screen = standardise(X, y)[0], Screen(tracker.data, tracker.penalty)
+    nobody, group = np.zeros(300 // size, dtype=bool), Z[:, :size].sum(axis=1)
+    bulge = group / np.linalg.norm(group @ Z[:, :size]) * np.sqrt(size)  # Its score is 1.
+    thetas = np.outer([0.3, 0.6, 1.01, 0.6, 0.3], bulge)
+    exact = np.linalg.norm((thetas @ Z).reshape(5, -1, size), axis=2) / np.sqrt(size)
+    assert exact[2, 0] > 1 > exact[-1].max()
+    assert_close(np.maximum(screen.scores(thetas, nobody), 1), np.maximum(exact, 1), 1e-12)

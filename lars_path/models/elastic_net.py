@@ -71,7 +71,7 @@ def elastic_net(
     >>> elastic_net(X, y, l1_ratio=0.5, intercept=False).coef(4, mode="lambda").round(4)
     array([0.3333, 0.    ])
     """
-    ratio, l2 = _read_mixture(l1_ratio, l2, read_flag(rescale, "rescale"))
+    mixture = _read_mixture(l1_ratio, l2, read_flag(rescale, "rescale"))
     limits = read_limits(stop_ratio, max_steps, max_features)
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
@@ -79,8 +79,8 @@ def elastic_net(
         convention=convention, progress=progress,
     )  # fmt: skip
     if l1_ratio is None:
-        return _at_fixed_l2(problem, l2, rescale, limits, progress)
-    return at_fixed_ratio(problem, ratio, limits, progress)
+        return _at_fixed_l2(problem, mixture, rescale, limits, progress)
+    return at_fixed_ratio(problem, mixture, limits, progress)
 
 
 def at_fixed_ratio(problem: Problem, ratio: float, limits: Limits, progress: bool | None) -> Path:
@@ -98,8 +98,8 @@ def at_fixed_ratio(problem: Problem, ratio: float, limits: Limits, progress: boo
     )
 
 
-def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> tuple[float, float]:
-    """The share of lambda that is l1, and the part of l2 that stays fixed."""
+def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> float:
+    """Whichever of `l1_ratio` and `l2` was given."""
     if (l1_ratio is None) == (l2 is None):
         raise ValueError(
             f"elastic_net needs exactly one of l2= and l1_ratio=, but got l2={l2!r} and "
@@ -107,10 +107,10 @@ def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> tuple[float, float]:
             "(glmnet's alpha) to move both penalties together."
         )
     if l1_ratio is None:
-        return 1.0, read_number(l2, "l2")
+        return read_number(l2, "l2")
     if rescale:
         raise ValueError("rescale=True multiplies by 1 + l2, so it needs l2= and not l1_ratio=.")
-    return read_number(l1_ratio, "l1_ratio", at_most=1.0), 0.0
+    return read_number(l1_ratio, "l1_ratio", at_most=1.0)
 
 
 def _at_fixed_l2(

@@ -1,4 +1,4 @@
-"""Matrix factorisations that say when rounding has had the last word."""
+"""Matrix factorisations that notice when a matrix is singular but for rounding."""
 
 import numpy as np
 from scipy.linalg import lapack, svd

@@ -4,14 +4,13 @@ import numpy as np
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.active_set_kernels import FAILED, settle
+from lars_path.solvers.curved import active_set_kernels as kernels
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
 from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky
 
-# The rows of the kernel's table, which has a column for each variable of the working set.
-_TARGETS, _NORMS, _WEIGHTS, _RIDGE, _COEFS, _SIGNS, _CORRELATIONS = range(7)
+_SLIGHT = 1e-2  # As a share of the Gram matrix's diagonal.
 
 
 class ActiveSet(WorkingSet):
@@ -24,7 +23,7 @@ class ActiveSet(WorkingSet):
         self._table = np.zeros((7, self.capacity))
         self._work = np.empty((8, self.capacity))
         self._active = np.empty(self.capacity, dtype=np.intp)
-        self._size = FAILED
+        self._size = kernels.FAILED
         self._factored_at = 0.0
         self._steps = 0
         self._is_fresh = False  # Whether the table's correlations are those of its coefficients.
@@ -38,10 +37,10 @@ class ActiveSet(WorkingSet):
             self._gram[old:new, :new] = self._products(old)
             self._gram[:old, old:new] = self._gram[old:new, :old].T
         self._factor = self._square(self._factor, max(self._size, 0), new)
-        self._table[_TARGETS, old:new] = self.data.targets[groups]
-        self._table[_NORMS, old:new] = self.data.norms[groups]
-        self._table[_WEIGHTS, old:new] = self.whole.weights[groups]
-        self._table[_RIDGE, old:new] = self.whole.ridge[groups]
+        self._table[kernels.TARGETS, old:new] = self.data.targets[groups]
+        self._table[kernels.NORMS, old:new] = self.data.norms[groups]
+        self._table[kernels.WEIGHTS, old:new] = self.whole.weights[groups]
+        self._table[kernels.RIDGE, old:new] = self.whole.ridge[groups]
 
     def _products(self, first: int) -> Floats:
         """The rows of the Gram matrix from `first` on."""
@@ -59,36 +58,30 @@ class ActiveSet(WorkingSet):
 
     def solve(self, lam: float, start: Floats) -> Floats | None:
         """The solution on the working set, or None if its Gram matrix is too near singular."""
-        coefs = self._table[_COEFS, : len(start)]
-        if self._size == FAILED or not np.array_equal(coefs, start):
+        coefs = self._table[kernels.COEFS, : len(start)]
+        if self._size == kernels.FAILED or not np.array_equal(coefs, start):
             coefs[:] = start
-            self._table[_SIGNS, : len(start)] = np.sign(start)
+            self._table[kernels.SIGNS, : len(start)] = np.sign(start)
             self._size = int(np.count_nonzero(start))
             self._active[: self._size] = np.flatnonzero(start)
             self._refactor(lam)
             self._is_fresh = False
         elif self._is_stale(lam):
             self._refactor(lam)
-        if self._size != FAILED:
-            self._size, steps = settle(
-                self._gram,
-                self._table,
-                len(start),
-                self._factor,
-                self._active,
-                self._size,
-                lam,
-                self._factored_at,
-                self.whole.positive,
-                self._is_fresh,
-                self._work,
-            )
+        if self._size != kernels.FAILED:
+            self._size, steps = kernels.settle(
+                self._gram, self._table, len(start), self._factor, self._active, self._size,
+                lam, self._factored_at, self.whole.positive, self._is_fresh, self._work,
+            )  # fmt: skip
             self._steps, self._is_fresh = self._steps + steps, True
-        return None if self._size == FAILED else coefs.copy()
+        return None if self._size == kernels.FAILED else coefs.copy()
 
     def _is_stale(self, lam: float) -> bool:
         """Whether the steps taken with this factor have cost more than a few new factors."""
         far = not 0.25 * self._factored_at <= lam <= 4 * self._factored_at
+        if far and self.data.well_conditioned:  # A ridge term that stays slight changes little.
+            ridge = max(lam, self._factored_at) * self.penalty.ridge
+            far = bool((ridge > _SLIGHT * self.norms**2).any())
         return far or self._steps > 40 + self._size // 4
 
     def _refactor(self, lam: float) -> None:
@@ -97,8 +90,8 @@ class ActiveSet(WorkingSet):
             return
         active = self._active[: self._size]
         matrix = self._gram.take(active, axis=0).take(active, axis=1)
-        matrix.flat[:: self._size + 1] += lam * self._table[_RIDGE, active]
+        matrix.flat[:: self._size + 1] += lam * self._table[kernels.RIDGE, active]
         if (lower := cholesky(matrix, SMALLEST_PIVOT)) is None:
-            self._size = FAILED
+            self._size = kernels.FAILED
         else:
             self._factor[: self._size, : self._size] = lower.T

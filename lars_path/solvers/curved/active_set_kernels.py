@@ -20,6 +20,8 @@ _ROUGH = 1e-2
 _MAX_ROUNDS = 50
 _MAX_GRADIENT_STEPS = 50
 FAILED = -1
+# The rows of the table, which has a column for each variable of the working set.
+TARGETS, NORMS, WEIGHTS, RIDGE, COEFS, SIGNS, CORRELATIONS = range(7)
 
 
 @summing_step
@@ -162,7 +164,7 @@ def _advance(
 @step
 def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: int) -> None:
     """Refresh ``q - G b``, four rows of G at a time."""
-    targets, coefs, correlations = table[0], table[4], table[6]
+    targets, coefs, correlations = table[TARGETS], table[COEFS], table[CORRELATIONS]
     for j in range(count):
         correlations[j] = targets[j]
     for i in range(0, size - 3, 4):
@@ -178,7 +180,7 @@ def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: i
 @step
 def _rounding_error(table: Floats, count: int) -> float:
     """The error in ``q - G b``, for a column of unit norm."""
-    targets, norms, coefs = table[0], table[1], table[4]
+    targets, norms, coefs = table[TARGETS], table[NORMS], table[COEFS]
     largest = total = 0.0
     for j in range(count):
         largest = max(largest, abs(targets[j]) / norms[j])
@@ -205,8 +207,8 @@ def settle(
     `is_fresh` says that the correlations of the active variables are already right.
     Returns the size of the active set, or FAILED, and the conjugate gradient steps taken.
     """
-    norms, weights, ridge = table[1], table[2], table[3]
-    coefs, signs, correlations = table[4], table[5], table[6]
+    norms, weights, ridge = table[NORMS], table[WEIGHTS], table[RIDGE]
+    coefs, signs, correlations = table[COEFS], table[SIGNS], table[CORRELATIONS]
     residual, drift, tolerance, before = work[0], work[1], work[2], work[7]
     steps = 0
     for round_ in range(_MAX_ROUNDS):

@@ -16,6 +16,8 @@ from lars_path.runtime.types import Floats, Mask
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 
+_CLEAR = 0.999  # A bound below this leaves ample room for rounding.
+
 
 class Screen:
     """Remembers the last theta that was multiplied by all of Z, and its scores."""
@@ -26,22 +28,19 @@ class Screen:
         self._theta, self._scores = np.zeros(data.n_rows), np.zeros(len(penalty.sizes))
 
     def scores(self, thetas: Floats, is_held: Mask) -> Floats:
-        """The score of every group at each theta, or its last score if all are well below 1."""
-        first, first_scores = self._theta, self._scores
-        self._theta, self._scores = (
-            thetas[-1],
-            self._penalty.scores(self._data.correlate(thetas[-1:]))[0],
-        )
-        scores = np.tile(self._scores, (len(thetas), 1))
-        margin = _distance_to_chord(thetas, first, thetas[-1]) * self._reach
-        suspects = np.flatnonzero(
-            (np.maximum(first_scores, self._scores) + margin > 0.999) & ~is_held
-        )
-        if len(thetas) > 1 and 4 * len(suspects) > len(is_held):  # Too many to pick out.
-            return self._penalty.scores(self._data.correlate(thetas))
-        if len(thetas) > 1 and len(suspects):
-            exact = self._data.correlate(thetas, self._penalty.columns(suspects))
-            scores[:, suspects] = self._penalty.subset(suspects).scores(exact)
+        """Each group's score at each theta. One that is held or cleared repeats its last."""
+        data, penalty = self._data, self._penalty
+        (last,) = penalty.scores(data.correlate(thetas[-1:]))
+        margins = _distance_to_chord(thetas, self._theta, thetas[-1]) * self._reach
+        suspects = np.flatnonzero((np.maximum(self._scores, last) + margins > _CLEAR) & ~is_held)
+        self._theta, self._scores = thetas[-1], last
+        scores = np.tile(last, (len(thetas), 1))
+        if len(thetas) == 1 or not len(suspects):
+            return scores
+        if 4 * len(suspects) > len(last):  # Too many to pick out.
+            return penalty.scores(data.correlate(thetas))
+        exact = data.correlate(thetas, penalty.columns(suspects))
+        scores[:, suspects] = penalty.subset(suspects).scores(exact)
         return scores
 
 
