@@ -50,21 +50,25 @@ class _RoughCopy:
         self.change = np.zeros(n + 1, columns[0].dtype)
         self.precision = 8 * float(np.finfo(self.change.dtype).eps)
         # A direct method costs about `direct` passes over Z, and iterating may cost as much.
-        self.visits_left = p * (100 + min(direct, 3000))
+        self.visits_left, self.n_passes = p * (100 + min(direct, 3000)), 0
 
     def sweep(self, table: Floats, listed: Indices, inflation: float = 1.0) -> tuple[float, int]:
+        self.n_passes += 1
         self.visits_left -= len(listed)
         return kernels.sweep(
             self._columns, self._places, table, self._positive, self.change, listed, inflation
         )
 
-    def conjugate_gradients(self, table: Floats, active: Indices, aim: float) -> bool:
+    def conjugate_gradients(
+        self, table: Floats, active: Indices, aim: float, limit: float = np.inf
+    ) -> bool:
         """Take a batch of steps, and say whether they came to an end by themselves."""
         count, batch = max(len(active), 1), max(_BATCH / (len(self._columns[0]) + 1), 100)
-        most = max(int(min(self.visits_left / count, 50 + 4 * count, batch)), 1)
+        most = max(int(min(self.visits_left / count, 50 + 4 * count, batch, limit)), 1)
         passes = kernels.conjugate_gradients(
             self._columns, self._places, table, self._positive, self.change, active, aim, most
         )
+        self.n_passes += passes
         self.visits_left -= passes * count
         return passes < most
 
@@ -78,6 +82,7 @@ class _Refinement:
         self._size = np.sqrt(design.total_squares)
         self._to_unit = np.where(design.squared_norms > 0, design.squared_norms**-0.5, 0.0)
         self._rough = _RoughCopy(design, self._to_unit, positive)
+        self._is_probed = np.zeros(design.n_columns, dtype=bool)
 
         self._table = np.zeros((5, design.n_columns))
         self._coefs, self._correlations, self._limits, self._ridge, scaling = self._table
@@ -93,8 +98,11 @@ class _Refinement:
         for round_ in range(_ROUNDS):
             worst = self._violation()
             # Terms of one sign pile up more error than is usual, which only further rounds reveal.
-            if worst <= self._noise() * max(1, 2 * round_ - 6):
-                return coefs if self._is_well_determined() else None
+            is_optimal = worst <= self._noise() * max(1, 2 * round_ - 6)
+            if (round_ or is_optimal) and not self._is_well_determined(max(2 * worst, _TIGHT)):
+                break
+            if is_optimal:
+                return coefs
             self._rough.change[:] = 0.0
             if round_ == 0 and self._limits.any():
                 self._approach()
@@ -145,18 +153,21 @@ class _Refinement:
             rough.conjugate_gradients(table, active, max(aim, reduction * worst))
         return False
 
-    def _is_well_determined(self) -> bool:
-        """Whether the columns that are in the model, or nearly, are clearly independent.
+    def _is_well_determined(self, margin: float) -> bool:
+        """Whether the columns in the model, or within `margin` of it, are clearly independent.
 
         If they are not, their equations have no modest solution for a random right-hand side.
         """
-        tight = self._usable[self._excess()[self._usable] > -_TIGHT]
-        if (self._ridge[tight] >= _LEAST_CURVATURE).all():
+        tight = self._usable[self._excess()[self._usable] > -margin]
+        if self._is_probed[tight].all() or (self._ridge[tight] >= _LEAST_CURVATURE).all():
             return True
+        self._is_probed[:] = False
+        self._is_probed[tight] = True
         probe = self._table.copy()
         probe[kernels.COEFS] = self._rough.change[:] = 0.0
         probe[kernels.CORRELATIONS, tight] = np.random.default_rng(0).standard_normal(len(tight))
-        is_solved = self._rough.conjugate_gradients(probe, tight, 1e-3)
+        # Three digits should take no more passes than the solution's own did.
+        is_solved = self._rough.conjugate_gradients(probe, tight, 1e-3, 20 + self._rough.n_passes)
         return is_solved and bool(np.linalg.norm(probe[kernels.COEFS]) * _LEAST_CURVATURE < 1)
 
 
