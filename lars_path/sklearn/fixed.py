@@ -1,34 +1,79 @@
 """Estimators at a given `alpha`."""
 
 from collections.abc import Callable
-from copy import deepcopy
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import lapack
 from sklearn.utils.validation import check_is_fitted
 
-from lars_path.data.design import TILE, Design, slices
+from lars_path.data.arrays import is_sparse
+from lars_path.data.design import PlainDesign
 from lars_path.data.moments import Moments
-from lars_path.data.options import Limits, read_number
-from lars_path.data.problem import Problem, prepare
-from lars_path.models.elastic_net import elastic_net
-from lars_path.models.ridge import ridge
+from lars_path.data.options import Limits, read_flag, read_number
+from lars_path.data.problem import Problem, Setup, prepare
+from lars_path.models.elastic_net import at_fixed_ratio, elastic_net
+from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
-from lars_path.runtime.blas import add_gram
-from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
-from lars_path.sklearn.shortlist import trace_on_shortlist
-from lars_path.solvers.homotopy import Rules, trace_path
+from lars_path.sklearn.kept import is_worth_keeping, own_copy
+from lars_path.solvers.homotopy import Blocks, Rules, trace_path
+from lars_path.solvers.iterative import solve_iteratively
+from lars_path.solvers.ridge_single import solve_ridge
 
-_FEW_COLUMNS = 200  # The whole Gram matrix of so few costs less than choosing among them.
-_MAX_CONDITION = 1e6
+
+class _AtOneAlpha(LinearRegressor):
+    """An estimator whose path may cost more than its fit, and so waits until it is used."""
+
+    _path: Path | Callable[[], Path]  # A function holds its own copy of the data.
+
+    @property
+    def path_(self) -> Path:
+        """The path that the model lies on. Its lambda is alpha."""
+        check_is_fitted(self, "coef_")
+        return self._traced()
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        for name in ("_path", "coef_"):  # An earlier fit's copy of X need not outlast it.
+            self.__dict__.pop(name, None)
+        return super()._read(X, y, sample_weight)
+
+    def _traced(self) -> Path:
+        if not isinstance(self._path, Path):
+            self._path = self._path()
+        return self._path
+
+    def _fit_net(
+        self, problem: Problem, alpha: float, ratio: float, trace: Callable[[Problem], Path]
+    ) -> Self:
+        """Become the elastic net at `alpha`: by iterating if that suits, and else from the path."""
+        design, setup = problem
+        l1, l2 = alpha * ratio * setup.units.l1, alpha * (1 - ratio) * setup.units.l2
+        if l1 and not _prefers_gram(design.n_rows, design.n_columns) and is_worth_keeping(design):
+            with suppress(MemoryError):  # The path needs no copy.
+                problem = own_copy(problem)
+                coef = solve_iteratively(problem.design, l1, l2, setup.spec.positive)
+                if coef is not None:
+                    self._path = partial(trace, problem)
+                    return self._adopt(coef, setup)
+        self._path = trace(Problem(design, setup))
+        return self._take(self._path, alpha)
+
+    def _adopt(self, standardised: Floats, setup: Setup) -> Self:
+        self.coef_ = standardised * setup.multiplier
+        self.intercept_ = float(setup.response_mean - setup.centre @ self.coef_)
+        return self
 
 
-class Lasso(LinearRegressor):
+def _prefers_gram(n: int, p: int) -> bool:
+    """Whether the cross-products of all the columns cost less than iterating does."""
+    return p <= (200 if n > 50 * p else min(n, 100))
+
+
+class Lasso(_AtOneAlpha):
     """The lasso, solved exactly: it minimises ``|y - b0 - X b|^2 / (2 n) + alpha * |b|_1``.
 
     Parameters
@@ -66,40 +111,30 @@ class Lasso(LinearRegressor):
         alpha = read_number(self.alpha, "alpha")
         X, y, options = self._read(X, y, sample_weight)
         problem = prepare(X, y, positive=self.positive, **options)
-        self.path_ = _trace_down_to(problem, 0.0 if self.full_path else alpha, 0.0, X.matrix)
-        return self._take(self.path_, alpha)
+        end = 0.0 if read_flag(self.full_path, "full_path") else alpha
+        return self._fit_net(problem, alpha, 1.0, partial(_trace_down_to, l1=end, l2=0.0))
+
+    def __getstate__(self) -> Any:
+        """Pickle the path, which as a rule is far smaller than the data that it waits on."""
+        if hasattr(self, "_path"):
+            self._traced()
+        return super().__getstate__()
 
 
-def _trace_down_to(problem: Problem, l1: float, l2: float, X: Any = None) -> LarsPath:
+def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
     """The path at a fixed l2 that ends at l1. Both are in scikit-learn's units."""
     design, (spec, units) = problem.design, (problem.setup.spec, problem.setup.units)
     pulls = design.correlations if spec.positive else np.abs(design.correlations)
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
-    rules, knots = Rules("lasso", spec.positive, l2 * units.l2, limits), None
-    if end and len(pulls) > _FEW_COLUMNS and type(X) is np.ndarray:
-        knots = trace_on_shortlist(problem, X, rules, end)
-    return LarsPath("Lasso", problem, rules, knots or trace_path(design, spec.penalty, rules))
+    rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
+    # Few of many columns are likely to enter, so the whole Gram matrix would be waste.
+    is_short = len(pulls) > max(500, 3 * int(np.count_nonzero(pulls > end)))
+    knots = trace_path(design, spec.penalty, rules, False, Blocks(pooled=is_short or None))
+    return LarsPath("Lasso", problem, rules, knots)
 
 
-class _WithPathOnDemand(LinearRegressor):
-    """An estimator whose whole path may cost more than its fit, and so waits until it is used."""
-
-    _path: Path | Callable[[], Path]
-
-    @property
-    def path_(self) -> Path:
-        """The whole path. Its lambda is alpha."""
-        check_is_fitted(self, "coef_")
-        return self._whole_path()
-
-    def _whole_path(self) -> Path:
-        if not isinstance(self._path, Path):
-            self._path = self._path()
-        return self._path
-
-
-class ElasticNet(_WithPathOnDemand):
+class ElasticNet(_AtOneAlpha):
     """The elastic net, solved exactly.
 
     It minimises ``|y - b0 - X b|^2 / (2 n) + alpha * (r * |b|_1 + (1 - r) * |b|^2 / 2)``.
@@ -138,18 +173,17 @@ class ElasticNet(_WithPathOnDemand):
         ratio = read_number(self.l1_ratio, "l1_ratio", at_most=1.0)
         X, y, options = self._read(X, y, sample_weight)
         options["positive"] = self.positive
-        fit = partial(elastic_net, l1_ratio=ratio, progress=False)
-        if not (ratio and X.schema.n_columns <= min(len(y), _FEW_COLUMNS)):
-            self._path = fit(X, y, **options)
-            return self._take(self._path, alpha)
+        if not (ratio and _prefers_gram(*X.matrix.shape)):
+            trace = partial(at_fixed_ratio, ratio=ratio, limits=Limits(), progress=False)
+            return self._fit_net(prepare(X, y, **options), alpha, ratio, trace)
         # At this size the quickest way to one model is along the straight path at its own l2.
         moments = Moments(X, y, weights=options.pop("weights"))
-        self._path = partial(fit, moments, **options)
+        self._path = partial(elastic_net, moments, l1_ratio=ratio, progress=False, **options)
         l1, l2 = alpha * ratio, alpha * (1 - ratio)
         return self._take(_trace_down_to(prepare(moments, None, **options), l1, l2), l1)
 
 
-class Ridge(_WithPathOnDemand):
+class Ridge(_AtOneAlpha):
     """Ridge regression: it minimises ``|y - b0 - X b|^2 + alpha * |b|^2``.
 
     Parameters
@@ -171,36 +205,14 @@ class Ridge(_WithPathOnDemand):
         """Fit to X of shape (n, p) and y of shape (n,), and return the estimator."""
         alpha = read_number(self.alpha, "alpha")
         X, y, options = self._read(X, y, sample_weight)
-        kept: tuple[Any, Any]
-        if len(y) > X.schema.n_columns:
-            kept = Moments(X, y, weights=options.pop("weights")), None
+        n, p = X.matrix.shape
+        if n > 4 * p and (_prefers_gram(n, p) or not is_sparse(X.matrix)):
+            moments = Moments(X, y, weights=options.pop("weights"))
+            problem = prepare(moments, None, for_ridge=True, **options)
         else:
-            kept, options = deepcopy(((X, y), options))
-        self._path = partial(ridge, *kept, progress=False, **options)
-        design, setup = prepare(*kept, for_ridge=True, **options)
-        coef = _solve_ridge(design, alpha)
-        if coef is None:
-            return self._take(self._whole_path(), alpha)
-        self.coef_ = coef * setup.multiplier
-        self.intercept_ = float(setup.response_mean - setup.centre @ self.coef_)
-        return self
-
-
-def _solve_ridge(design: Design, l2: float) -> Floats | None:
-    """One fit by Cholesky, on the smaller of Z'Z and ZZ', or None if that would lose digits."""
-    n, columns = design.n_rows, np.arange(design.n_columns)
-    if design.has_observations:
-        require_memory(24.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
-        matrix = np.zeros((n, n))
-        for part in slices(len(columns), max(256, TILE // n)):
-            add_gram(matrix, design.columns(columns[part]).T)
-    else:
-        matrix = design.gram().copy()
-    matrix.flat[:: len(matrix) + 1] += l2
-    norms = np.sqrt(matrix.diagonal())
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed or lapack.dpocon(factor / norms[:, None], 1.0, uplo="L")[0] * _MAX_CONDITION < 1:
-        return None
-    if design.has_observations:
-        return design.correlate(lapack.dpotrs(factor, design.response, lower=True)[0][None])[0]
-    return lapack.dpotrs(factor, design.correlations, lower=True)[0]
+            problem = own_copy(prepare(X, y, for_ridge=True, **options))
+        keep_rows = isinstance(problem.design, PlainDesign)
+        self._path = partial(ridge_path, problem, keep_rows, progress=False)
+        if (coef := solve_ridge(problem.design, alpha)) is None:
+            return self._take(self._traced(), alpha)
+        return self._adopt(coef, problem.setup)

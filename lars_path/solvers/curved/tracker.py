@@ -16,7 +16,9 @@ from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Grouping, Penalty
 from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.row_space import RowSpace
-from lars_path.solvers.curved.sure import TIGHT, SureMethod, remnants, share_ties
+from lars_path.solvers.curved.screening import Screen
+from lars_path.solvers.curved.sure import QUICK_NOISE, SureMethod, remnants
+from lars_path.solvers.curved.ties import TIGHT, break_ties
 from lars_path.solvers.curved.working_set import WorkingSet
 
 _NEAR = 0.75  # Lambdas within this ratio have much the same solution.
@@ -26,7 +28,6 @@ _QUICK_FLOOR = 1e-6  # Below this share, rounding hides which solution the penal
 _BLOCK = 8  # Solutions that are proved by one matrix product.
 _LIKELY = 0.9  # A group whose pull is this share of its coming limit may enter by then.
 _FEW_COLUMNS = 128  # So few are not worth screening.
-_NOISE = 1e-12  # A quick method's error in the fit, as a share of y, at the largest lambda.
 _REMEMBERED = 1000
 
 
@@ -53,7 +54,6 @@ class Tracker:
 
     def __init__(self, data: Reduced, penalty: Penalty):
         self.data, self.penalty = data, penalty
-        self._per_weight = 1 / np.where(penalty.weights > 0, penalty.weights, np.inf)
         self.null = self._null_model()
         self.lambda_max = self.null.lam
         self._points = {self.lambda_max: self.null}
@@ -67,7 +67,7 @@ class Tracker:
         self._methods: dict[type[WorkingSet], WorkingSet] = {}
         self._may_tie = not data.well_conditioned and not self.penalty.ridge.all()
         self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
-        self.data = data
+        self.data, self._screen = data, Screen(data, self.penalty)
 
     @classmethod
     def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
@@ -112,13 +112,13 @@ class Tracker:
             correlations = data.correlations(columns, values[None])[0]
         pulls = penalty.pulls(correlations)
         is_real = pulls > 16 * EPS * data.response_norm * penalty.norms(data.norms)
-        largest = float(np.max(pulls * self._per_weight, where=is_real, initial=0.0))
+        largest = float(np.max(pulls * penalty.per_weight, where=is_real, initial=0.0))
         return Point(largest, columns[values != 0], values[values != 0])
 
     def _solve_all(self, wanted: list[float], report: Callable[[int], None] | None) -> None:
         if wanted and self.data.deferred:
             # The whole Gram matrix pays once most groups would enter if they were alone.
-            scores = self.penalty.norms(self.data.targets) * self._per_weight
+            scores = self.penalty.norms(self.data.targets) * self.penalty.per_weight
             if np.median(scores) >= wanted[-1]:
                 self._work_on(self.data.compress())
         done = 0
@@ -177,7 +177,7 @@ class Tracker:
         """The end of a well-conditioned path. Rounding must not pass for a group in the model."""
         factor = linalg.cho_factor(self.data.gram, check_finite=False)
         coefs = linalg.cho_solve(factor, self.data.targets, check_finite=False)
-        noise = _NOISE * self.data.response_norm
+        noise = QUICK_NOISE * self.data.response_norm
         if not remnants(self.penalty, coefs * self.data.norms, noise).any():
             return coefs
         everyone = np.arange(len(self.penalty.sizes))
@@ -189,7 +189,7 @@ class Tracker:
             return np.arange(len(self.penalty.sizes))
         scored_at, scores = self._scores
         if scored_at != start.lam:
-            scores = self.penalty.pulls(self.correlations(start)) * self._per_weight
+            scores = self.penalty.scores(self.correlations(start))
         is_in = self._must_hold(coefs)
         likely = _best(np.where(is_in, 0.0, scores), _LIKELY * lam, is_in.sum())
         return np.concatenate([np.flatnonzero(is_in), likely])
@@ -238,40 +238,22 @@ class Tracker:
         nobody = np.empty(0, dtype=np.intp)
         if method.holds.all() and not self._may_tie:
             return len(run), nobody
-        subgradients = method.subgradients(run, solutions)
-        scores = self.penalty.pulls(subgradients) * self._per_weight
+        if self._may_tie or self.data.compressed or isinstance(method, SureMethod):
+            subgradients = method.subgradients(run, solutions)
+            scores = self.penalty.scores(subgradients)
+        else:
+            scores = self._screen.scores(method.residuals(solutions) / run[:, None], method.holds)
         outside = np.where(method.holds, 0.0, scores)
         objections = np.flatnonzero(outside.max(axis=1) > 1 - TIGHT)
         proved = int(objections[0]) if len(objections) else len(run)
         for k in range(proved if self._may_tie else 0):
-            solutions[k] = self._break_ties(method, run[k], solutions[k], subgradients[k])
+            solutions[k] = break_ties(
+                method, run[k], self.lambda_max, solutions[k], subgradients[k]
+            )
         if proved < len(run):
             return proved, _best(outside.max(axis=0), 0.95, len(method.groups))
         self._scores = (run[-1], run[-1] * scores[-1])
         return proved, nobody
-
-    def _break_ties(self, method: WorkingSet, lam: float, coefs: Floats, pull: Floats) -> Floats:
-        """Share out tied groups, and solve again: a long move magnifies a direction's error.
-
-        The sure method takes over if the quick one fails, or leaves a remnant of a tied group.
-        """
-        dual = self.data.response_norm / lam if lam else 0.0
-        for _ in range(4):
-            is_sure = isinstance(method, SureMethod)
-            shared = share_ties(method, coefs, pull[method.columns], 0.0 if is_sure else dual)
-            is_shared = np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max()
-            if is_sure:
-                return coefs if is_shared else shared
-            effects = coefs * self.data.norms[method.columns]
-            is_clean = not remnants(method.penalty, effects, _NOISE * dual * self.lambda_max).any()
-            if is_shared and is_clean:
-                break
-            if not is_clean or (again := method.solve(lam, shared)) is None:
-                method = SureMethod.on(self.data, self.penalty, method.groups)
-                again = method.solve(lam, shared)
-            coefs = again
-            pull = method.subgradients(np.array([lam]), coefs[None])[0]
-        return coefs
 
     def _keep(self, lam: float, columns: Indices, coefs: Floats) -> None:
         """Remember a solution, without coefficients that are nothing but rounding error."""
