@@ -116,7 +116,8 @@ def _code_all(
     targets, is_left = np.arange(count), np.ones(count, bool)
     # What the threads share is made before they start.
     if design.has_cheap_gram or design.n_columns <= min(_MOST_SHARED, _GRAM_COST * count):
-        design.gram()
+        with jobs.quiet_blas():
+            design.gram()
         size = max(8, _BLOCK // max(design.n_rows, design.n_columns))
         blocks = [targets[part] for part in slices(count, size)]
         batches = (responses.columns(block).T for block in blocks)

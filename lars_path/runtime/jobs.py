@@ -1,7 +1,7 @@
 """Run a task for each of many items: in order, through joblib, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,16 +24,19 @@ class Jobs(NamedTuple):
         from joblib import Parallel, delayed, effective_n_jobs
 
         # Kernels release the GIL, so threads serve, and they need no copy of X.
-        parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-        is_shared = effective_n_jobs(parallel.n_jobs) > 1
-        with (
-            _blas_libraries().limit(limits=1) if is_shared else nullcontext(),
-            Progress(self.progress, self.label, total, unit) as bar,
-        ):
+        parallel = Parallel(effective_n_jobs(self.n_jobs), prefer="threads", return_as="generator")
+        with self.quiet_blas(), Progress(self.progress, self.label, total, unit) as bar:
             bar.update(0)
             for done, result in enumerate(parallel(delayed(task)(item) for item in items), 1):
                 bar.update(done)
                 yield result
+
+    def quiet_blas(self) -> AbstractContextManager[Any]:
+        """Hold BLAS to one thread if there are several jobs. Its others spin long after use."""
+        from joblib import effective_n_jobs
+
+        is_shared = effective_n_jobs(self.n_jobs) > 1
+        return _blas_libraries().limit(limits=1) if is_shared else nullcontext()
 
 
 @cache
