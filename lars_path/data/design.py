@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.runtime.blas import add_gram, mirror, product
+from lars_path.runtime.blas import add_gram, gram_of, mirror, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
 
@@ -140,6 +140,8 @@ class Design(ABC):
         return GramDesign(gram, self.correlations[index], self.total_squares, self.n_summed)
 
     def _gram_of(self, index: Indices) -> Floats:
+        if self.n_rows * len(index) <= TILE:
+            return gram_of(self.tile(slice(0, self.n_rows), index))
         gram = np.zeros((len(index), len(index)))
         for rows in self._row_slices(len(index)):
             add_gram(gram, self.tile(rows, index))
@@ -157,9 +159,8 @@ class Design(ABC):
         return PlainDesign(factor[:, :-1], factor[:, -1], has_observations=False)
 
     def _row_slices(self, width: int) -> Iterator[slice]:
-        if self.n_rows * width <= TILE:
-            return iter([slice(0, self.n_rows)])
         # BLAS likes 1,024 rows at a time, but Ctrl-C should not wait long for their products.
+        width = max(width, 1)
         return slices(self.n_rows, max(256, TILE // width, min(1024, 2**34 // width**2)))
 
     def _column_slices(self, count: int) -> Iterator[slice]:
@@ -204,12 +205,7 @@ class PlainDesign(Design):
 
     def _gram_of(self, index: Indices) -> Floats:
         """All the columns need no tiles."""
-        if len(index) < self.n_columns:
-            return super()._gram_of(index)
-        gram = np.zeros((self.n_columns,) * 2)
-        add_gram(gram, self.matrix)
-        mirror(gram)
-        return gram
+        return super()._gram_of(index) if len(index) < self.n_columns else gram_of(self.matrix)
 
 
 class GramDesign(Design):

@@ -21,6 +21,8 @@ def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     """Return ``left @ right`` in C order, for float32 or float64 matrices or one vector."""
     if left.size == 0 or right.size == 0:
         return np.zeros(left.shape[:-1] + right.shape[1:], dtype=left.dtype)
+    if left.ndim == right.ndim == 2 and len(left) == 1:
+        return product(left[0], right)[None]  # BLAS is much slower with a matrix of one row.
     single = left.dtype == right.dtype == np.float32
     if left.ndim == 1:
         left, right = right.T, left
@@ -34,21 +36,31 @@ def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
 
 def add_gram(total: Floats, rows: Floats, factor: float = 1.0) -> None:
     """Add ``factor * rows.T @ rows`` to the upper triangle of the C-ordered `total`."""
-    if len(total) <= _FEW and len(rows) <= _SHORT and rows.flags.f_contiguous:
-        _add_gram_of_few(total, rows.T, factor)
-    elif rows.size:
+    if rows.size:
         matrix, transposed = _column_major(rows.T)
         blas.dsyrk(factor, matrix, 1.0, total.T, transposed, 1, 1)
 
 
+def gram_of(rows: Floats) -> Floats:
+    """Return ``rows.T @ rows``."""
+    height, width = rows.shape
+    gram = np.zeros((width, width))
+    if width <= _FEW and height <= _SHORT and rows.flags.f_contiguous:
+        _fill_small_gram(rows.T, gram)
+    else:
+        add_gram(gram, rows)
+        mirror(gram)
+    return gram
+
+
 @summing_kernel
-def _add_gram_of_few(total: Floats, columns: Floats, factor: float) -> None:
+def _fill_small_gram(columns: Floats, gram: Floats) -> None:
     for i in range(len(columns)):
-        for j in range(i, len(columns)):
-            inner = 0.0
+        for j in range(i + 1):
+            total = 0.0
             for k in range(columns.shape[1]):
-                inner += columns[i, k] * columns[j, k]
-            total[i, j] += factor * inner
+                total += columns[i, k] * columns[j, k]
+            gram[i, j] = gram[j, i] = total
 
 
 def _column_major(matrix: NDArray[Any]) -> tuple[NDArray[Any], bool]:

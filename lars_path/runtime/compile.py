@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,11 +41,6 @@ def step(function: Function) -> Function:
 def summing_step(function: Function) -> Function:
     """Compile a `step` whose sums may be taken in any order."""
     return _inner(function, fastmath=_REORDER)
-
-
-def shared_step(function: Function) -> Function:
-    """Compile a `step` that Python may call too, uncompiled."""
-    return cast(Function, register_jitable(**_COMMON, **_UNCOUNTED)(function))
 
 
 def inlined(function: Function) -> Function:

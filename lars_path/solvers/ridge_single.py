@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from lars_path.data.design import TILE, Design, slices
 from lars_path.data.sparse import SparseDesign
-from lars_path.runtime.blas import add_gram
+from lars_path.runtime.blas import add_gram, gram_of
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.solvers.factors import cholesky, solve_factored
@@ -40,10 +40,9 @@ def _row_products(design: Design) -> Floats:
     """The upper triangle of ZZ'."""
     n, columns = design.n_rows, np.arange(design.n_columns)
     require_memory(24.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
-    matrix = np.zeros((n, n))
     if not isinstance(design, SparseDesign):
-        add_gram(matrix, design.columns().T)
-        return matrix
+        return gram_of(design.columns().T)
+    matrix = np.zeros((n, n))
     for part in slices(len(columns), max(256, TILE // n)):
         add_gram(matrix, design.columns(columns[part]).T)
     return matrix

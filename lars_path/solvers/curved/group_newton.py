@@ -9,7 +9,7 @@ Sweeps between the steps admit groups and turn the short ones, which Newton's me
 
 import numpy as np
 
-from lars_path.runtime.blas import add_gram, mirror, product
+from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky, solve_factored
@@ -22,9 +22,7 @@ class GroupNewton:
 
     def __init__(self, columns: Floats, penalty: Penalty):
         self._columns, self._penalty = columns, penalty
-        self._gram = np.zeros((len(columns),) * 2)
-        add_gram(self._gram, columns.T)
-        mirror(self._gram)
+        self._gram = gram_of(columns.T)
         self._factor: Floats | None = None
         self._factored = np.empty(0, dtype=np.intp)
 

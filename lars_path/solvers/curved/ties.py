@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lars_path.runtime.blas import add_gram, product
+from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.newton import DualNewton
 from lars_path.solvers.curved.penalty import Penalty
@@ -85,7 +85,5 @@ def _independent(vectors: Floats) -> bool:
     """Whether rows of at most unit length are clearly independent."""
     if len(vectors) > vectors.shape[1]:
         return False
-    gram = np.zeros((len(vectors),) * 2)
-    add_gram(gram, vectors.T)
-    factor = cholesky(gram)
+    factor = cholesky(gram_of(vectors.T))
     return factor is not None and factor.diagonal().min() > 1e-4

@@ -19,7 +19,7 @@ import numpy as np
 
 from lars_path.runtime.compile import bits_of, float_of, inlined, step
 from lars_path.runtime.types import Floats
-from lars_path.solvers.homotopy.rounding import doubt_of, noise_at, size_of_target, tie_at
+from lars_path.solvers.homotopy.rounding import doubt_of, noise_of, size_of_target, tie_of
 from lars_path.solvers.homotopy.state import (
     BEFORE_START,
     COEF,
@@ -45,7 +45,7 @@ def choose_event(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 
     If no constraint binds, its odds are inf.
     """
-    noise = noise_at(cursor, size_of_target(state) if cursor.has_tableau else cursor.size)
+    noise = noise_of(cursor, size_of_target(state) if cursor.has_tableau else cursor.size)
     if _weigh_constraints(state, cursor, noise):
         _dismiss_rounding(state, cursor, noise)
     j, is_alone = _next_event(state)
@@ -59,8 +59,8 @@ def choose_event(state: Floats, cursor: Any) -> tuple[int, bool, bool]:
 def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
     """Fill in every overshoot and odds. Return whether some overshoot may be mere rounding."""
     lam, positive, method = cursor.lam, cursor.positive != 0, cursor.method
-    tie_if_active = noise_at(cursor, cursor.size)
-    tie_if_not = tie_at(cursor, tie_if_active, lam)
+    tie_if_active = noise_of(cursor, cursor.size)
+    tie_if_not = tie_of(cursor, tie_if_active, lam)
     allowance, n_doubtful = cursor.allowance + 4 * noise, 0
     for j in range(state.shape[1]):
         slack, overshoot = _constraint(state, j, lam, positive, method)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import inlined, lean_kernel, shared_step, step, summing_step
+from lars_path.runtime.compile import inlined, lean_kernel, step, summing_step
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy.events import choose_event
 from lars_path.solvers.homotopy.pivots import pivot
-from lars_path.solvers.homotopy.rounding import has_drifted, noise_at
+from lars_path.solvers.homotopy.rounding import has_drifted, noise_of
 from lars_path.solvers.homotopy.segments import advance
 from lars_path.solvers.homotopy.state import BEFORE_START, COEF, NORM, PENALTY, SIGN, TARGET, reset
 
@@ -40,7 +40,7 @@ def walk(
             if cursor.n_entered + cursor.n_left == len(pending):
                 return NEEDS_FLUSH if cursor.has_tableau else NEEDS_PIVOT
             cursor.n_tied += 1
-            is_stuck = is_cycling(cursor.n_tied, state.shape[1])
+            is_stuck = cursor.n_tied > cursor.most_tied
             if is_stuck or not pivot(tableau, pending, state, cursor, j):
                 return UNSAFE
             continue
@@ -63,17 +63,11 @@ def walk(
 def _has_too_many_features(state: Floats, cursor: Any) -> bool:
     if cursor.max_features >= state.shape[1] or cursor.lam == BEFORE_START:
         return False
-    count, noise = 0, noise_at(cursor, cursor.size)
+    count, noise = 0, noise_of(cursor, cursor.size)
     for j in range(state.shape[1]):
         will_move = abs(state[TARGET, j] * state[SIGN, j]) * state[NORM, j] > noise
         count += will_move or state[COEF, j] != 0
     return count > cursor.max_features
-
-
-@shared_step
-def is_cycling(n_tied: int, n_variables: int) -> bool:
-    """Whether a tie has taken so many pivots that rounding must be steering them."""
-    return n_tied > 1000 + 200 * n_variables
 
 
 @lean_kernel

@@ -55,20 +55,17 @@ def _read_column(tableau: Floats, state: Floats, cursor: Any, j: int, column: Fl
 
 @summing_step
 def _apply_pending(terms: Floats, side: float, j: int, column: Floats) -> None:
-    """Add side * t[j] * t to `column` for each term t, four at a time, and clear each t[j]."""
-    fours = len(terms) - len(terms) % 4
-    for k in range(0, fours, 4):
-        a, b, c, d = terms[k], terms[k + 1], terms[k + 2], terms[k + 3]
-        at_a, at_b, at_c, at_d = side * a[j], side * b[j], side * c[j], side * d[j]
+    """Add side * t[j] * t to `column` for each term t, and clear t[j]."""
+    last = len(terms) - 1
+    for k in range(0, len(terms), 4):  # A short last group repeats a term, whose t[j] is then 0.
+        a, b = terms[k], terms[np.minimum(k + 1, last)]
+        c, d = terms[np.minimum(k + 2, last)], terms[np.minimum(k + 3, last)]
+        at_a, a[j] = side * a[j], 0.0
+        at_b, b[j] = side * b[j], 0.0
+        at_c, c[j] = side * c[j], 0.0
+        at_d, d[j] = side * d[j], 0.0
         for i in range(len(column)):
             column[i] += at_a * a[i] + at_b * b[i] + at_c * c[i] + at_d * d[i]
-    for k in range(fours, len(terms)):
-        a = terms[k]
-        at_a = side * a[j]
-        for i in range(len(column)):
-            column[i] += at_a * a[i]
-    for k in range(len(terms)):
-        terms[k, j] = 0.0
 
 
 @inlined

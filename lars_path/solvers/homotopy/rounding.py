@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import shared_step, step, summing_step
+from lars_path.runtime.compile import step, summing_step
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy.state import (
     COEF,
@@ -18,7 +18,6 @@ from lars_path.solvers.homotopy.state import (
 )
 
 
-@shared_step
 def noise_at(cursor: Any, size: Any) -> Any:
     """The rounding error in z'(y - Z b) for a unit z, when sum |b_j| |z_j| = size.
 
@@ -29,7 +28,6 @@ def noise_at(cursor: Any, size: Any) -> Any:
     return estimate + 3 * estimate * (harmless / (harmless + 6 * estimate + 1e-300))
 
 
-@shared_step
 def tie_at(cursor: Any, noise: Any, lam: Any) -> Any:
     """How near its bound, per unit of column norm, an inactive correlation is taken to be on it.
 
@@ -37,6 +35,9 @@ def tie_at(cursor: Any, noise: Any, lam: Any) -> Any:
     """
     fading = lam / (lam + 1e-3 * cursor["first_lam"] + 1e-300)
     return noise + 2 * fading * cursor["allowance"]
+
+
+noise_of, tie_of = step(noise_at), step(tie_at)  # Python takes the plain ones, for whole arrays.
 
 
 @step
@@ -72,5 +73,5 @@ def has_drifted(state: Floats, cursor: Any) -> bool:
         change, coef = state[CORRELATION, j] - state[START, j], state[COEF, j]
         first += state[PROBE, j] * change + state[PROBE_IMAGE, j] * coef
         second += state[PROBE + 1, j] * change + state[PROBE_IMAGE + 1, j] * coef
-    tolerance = cursor.allowance + np.sqrt(state.shape[1]) * noise_at(cursor, cursor.size)
+    tolerance = cursor.allowance + np.sqrt(state.shape[1]) * noise_of(cursor, cursor.size)
     return not abs(first) + abs(second) <= 2 * tolerance

@@ -11,10 +11,10 @@ from lars_path.runtime.compile import inlined, step, summing_step
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.homotopy.rounding import (
     doubt_of,
-    noise_at,
+    noise_of,
     size_of_coefs,
     size_of_target,
-    tie_at,
+    tie_of,
 )
 from lars_path.solvers.homotopy.state import (
     BEFORE_START,
@@ -39,8 +39,8 @@ def advance(state: Floats, cursor: Any, j: int) -> float:
     """Move to where variable j's constraint binds. Return the fall in the sum of squares."""
     lam, odds = cursor.lam, state[ODDS, j]
     if odds < np.inf:
-        noise = noise_at(cursor, cursor.size)
-        padding = noise if state[SIGN, j] else tie_at(cursor, noise, lam)
+        noise = noise_of(cursor, cursor.size)
+        padding = noise if state[SIGN, j] else tie_of(cursor, noise, lam)
         odds -= padding * state[NORM, j] / state[OVERSHOOT, j]
     jumps = lam == BEFORE_START or cursor.method == STEPWISE
     left, gone = (0.0, 1.0) if jumps or odds == np.inf else (1 / (1 + odds), odds / (1 + odds))
@@ -73,7 +73,7 @@ def _largest_bound(state: Floats, cursor: Any) -> float:
     """The lambda at which the first of the target's correlations touches its bound."""
     lam = least = 0.0
     if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
-        least = cursor.allowance + 8 * noise_at(cursor, size_of_target(state))
+        least = cursor.allowance + 8 * noise_of(cursor, size_of_target(state))
     for j in range(state.shape[1]):
         overshoot = state[OVERSHOOT, j]
         if state[SIGN, j] == 0 and overshoot > least * state[NORM, j]:
@@ -96,7 +96,7 @@ def _move_correlations(state: Floats, left: float, gone: float) -> float:
 def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
     """Go the share `gone` of the way to the target."""
     method, positive = cursor.method, cursor.positive != 0
-    noise = noise_at(cursor, cursor.size)
+    noise = noise_of(cursor, cursor.size)
     allowance, worst = cursor.allowance + 4 * noise, cursor.worst_inflation
     for j in range(state.shape[1]):
         sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]

@@ -58,6 +58,7 @@ CURSOR = np.dtype(
         ("n_entered", np.intp),
         ("n_left", np.intp),
         ("n_tied", np.intp),  # Pivots since the last knot.
+        ("most_tied", np.intp),  # After so many, rounding must be steering them.
         ("has_heading", np.intp),
         ("n_knots", np.intp),
         ("event", np.intp),
@@ -88,6 +89,7 @@ def begin(
             weight = state[PROBE + k, i]
             for j in range(state.shape[1]):
                 state[PROBE_IMAGE + k, j] += weight * gram[i, j]
+    cursors[0].most_tied = 1000 + 200 * state.shape[1]
     reset(state, cursors[0], correlations)
 
 

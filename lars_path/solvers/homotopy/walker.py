@@ -220,7 +220,7 @@ class Walker:
             self._count_size(8 * (cursor["size"] + cursor["response_norm"]))
             self._visited.clear()
         self._visited.add(signs)
-        if kernel.is_cycling(cursor["n_tied"], state.shape[1]):
+        if cursor["n_tied"] > cursor["most_tied"]:
             raise ArithmeticError(
                 f"A tie at lambda = {cursor['lam']:.3g} is finer than float64 can resolve. "
                 "Stop the path above it with stop_ratio=, or remove nearly dependent columns."
