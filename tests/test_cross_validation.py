@@ -327,8 +327,9 @@ def test_both_penalties_are_aligned_per_observation():
 @pytest.mark.parametrize(("name", "values"), [("l1_ratio", [0, 0.5, 1]), ("l2", [0.5, 0, 0.01])])
 def test_search_over_two_parameters(name, values):
     X, y, _ = make_data()
-    cv = lp.cross_validate(lp.elastic_net, X, y, 4, seed=None, **{name: values})
-    assert len({round(result.mean[0], 1) for result in cv.results.values()}) == 1
+    # Every value gets the same unseeded folds, and so the same error for the null model.
+    cv = lp.cross_validate(lp.elastic_net, X, y, 4, seed=None, lambdas=[1e12], **{name: values})
+    assert np.ptp([result.mean[0] for result in cv.results.values()]) < 1e-9
 
     cv = lp.cross_validate(lp.elastic_net, X, y, 4, **{name: values})
     alone = {v: lp.cross_validate(lp.elastic_net, X, y, 4, **{name: v}) for v in values}

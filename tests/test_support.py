@@ -208,6 +208,17 @@ def test_one_row_speaks_for_all_the_other_methods_of_lars(table, method):
         assert cell(attempt, partial(lp.lars, method=method)) == expected
 
 
+@pytest.mark.parametrize("fit", [*MODELS.values(), *SIGNAL_MODELS.values()])
+def test_text_does_not_pass_for_a_switch(fit):
+    with pytest.raises(TypeError, match="progress='no' is not a switch"):
+        fit(X, y, progress="no")
+
+
+def test_check_asks_for_the_data():
+    with pytest.raises(TypeError, match=r"Call check\(X, y\)"):
+        lp.lasso(X, y).check()
+
+
 if __name__ == "__main__":
     for table, (models, attempts) in TABLES.items():
         print("\n| Model |", " | ".join(attempts), "|\n" + "|---" * (len(attempts) + 1) + "|")

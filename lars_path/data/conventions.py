@@ -63,7 +63,8 @@ _CONVENTIONS = {
 def find_convention(name: str, *, for_ridge: bool) -> Convention:
     """Look a convention up by name."""
     if not isinstance(name, str) or name not in _CONVENTIONS:
-        raise ValueError(f"convention={name!r} is unknown. Use one of {list(_CONVENTIONS)}.")
+        choices = [choice for choice in _CONVENTIONS if for_ridge or choice != "mass"]
+        raise ValueError(f"convention={name!r} is unknown. Use one of {choices}.")
     if name == "mass" and not for_ridge:
         raise ValueError(
             "convention='mass' is that of MASS::lm.ridge and applies only to lp.ridge. "

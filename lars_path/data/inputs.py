@@ -24,21 +24,12 @@ from lars_path.data.frames import (
     ArrayTable,
     Table,
     as_table,
+    is_labelled,
     is_pandas,
     require_distinct,
-    require_same_index,
 )
 from lars_path.data.schema import Schema, refuse_non_finite, require_real_sparse
 from lars_path.runtime.types import Floats
-
-__all__ = [
-    "read_features",
-    "read_penalty_factor",
-    "read_vector",
-    "read_weights",
-    "refuse_non_finite",
-    "require_same_index",
-]
 
 # Making a Schema is a noticeable part of a small fit. Wide ones are not kept: they cache names.
 _NARROW = 256
@@ -188,12 +179,10 @@ def read_penalty_factor(value: Any, schema: Schema) -> Floats | None:
 
 
 def _is_labelled_series(value: Any, schema: Schema) -> bool:
-    """Tell a Series whose index means something from one that merely counts 0, 1, 2, ..."""
+    """Tell a Series whose index names columns. One that counts from 0 may name integer labels."""
     if not is_pandas(value) or value.ndim != 1:
         return False
-    if value.index.tolist() != list(range(len(value))):
-        return True
-    return schema.has_integer_labels and len(value) == schema.n_inputs
+    return is_labelled(value) or (schema.has_integer_labels and len(value) == schema.n_inputs)
 
 
 def _factors_by_position(factors: Floats, schema: Schema) -> Floats:

@@ -69,7 +69,9 @@ def read_jobs(n_jobs: Any, progress: Any) -> Jobs:
         )
     if n_jobs == 0:
         raise ValueError("n_jobs=0 is out of range. Pass 1 or more, or -1 for all CPUs.")
-    return Jobs(
-        None if n_jobs is None else int(n_jobs),
-        None if progress is None else read_flag(progress, "progress"),
-    )
+    return Jobs(None if n_jobs is None else int(n_jobs), read_progress(progress))
+
+
+def read_progress(progress: Any) -> bool | None:
+    """Check `progress`, which may also be None."""
+    return None if progress is None else read_flag(progress, "progress")

@@ -9,19 +9,18 @@ from lars_path.data.chunks import in_memory
 from lars_path.data.conventions import Convention, Units, find_convention
 from lars_path.data.design import Design
 from lars_path.data.distributed import Stripes, as_wide_array
+from lars_path.data.frames import require_same_index
 from lars_path.data.inputs import (
     read_features,
     read_penalty_factor,
     read_vector,
     read_weights,
-    refuse_non_finite,
-    require_same_index,
 )
 from lars_path.data.matching import match_inputs
 from lars_path.data.moments import Moments, reduce_to_moments
-from lars_path.data.options import read_flag
+from lars_path.data.options import read_flag, read_progress
 from lars_path.data.scatter import gram_design, scaled_gram, stand_in_sums
-from lars_path.data.schema import Schema
+from lars_path.data.schema import Schema, refuse_non_finite
 from lars_path.data.standardise import (
     LARGEST,
     SMALLEST,
@@ -88,7 +87,7 @@ def prepare(
     progress: bool | None = None,
 ) -> Problem:
     """Check the data and the common options, and standardise."""
-    habits = find_convention(convention, for_ridge=for_ridge)
+    habits, progress = find_convention(convention, for_ridge=for_ridge), read_progress(progress)
 
     def specify(schema: Schema, row_weights: Floats | None) -> Specification:
         return Specification(
@@ -123,6 +122,8 @@ def prepare(
 
 def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
     """Standardise data as an earlier fit did, for checking that fit."""
+    if X is None:
+        raise TypeError("check() needs the data that the path was fitted to. Call check(X, y).")
     matrix = None
     if is_dask(X):
         schema = spec.schema

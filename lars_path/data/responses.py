@@ -6,7 +6,8 @@ import numpy as np
 
 from lars_path.data.arrays import find_non_finite, refuse_value, show
 from lars_path.data.design import Design
-from lars_path.data.inputs import read_features, require_same_index
+from lars_path.data.frames import require_same_index
+from lars_path.data.inputs import read_features
 from lars_path.data.moments import Moments
 from lars_path.data.problem import Problem, prepare
 from lars_path.data.standardise import out_of_range, scale_columns, weigh_rows

@@ -91,7 +91,7 @@ def decompose(
 ) -> Spectrum:
     """Find the singular directions by the fastest route that is accurate for these data."""
     spec = problem.setup.spec
-    with Progress(progress, "Decomposing", 1, "matrix") as bar:
+    with Progress(progress, "Decomposing", 1, " matrix") as bar:
         bar.update(0)
         if _is_wide(problem):
             rows = rows or _observations(problem)

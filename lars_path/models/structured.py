@@ -6,7 +6,14 @@ import numpy as np
 
 from lars_path.data.conventions import ConventionName
 from lars_path.data.frames import require_same_index
-from lars_path.data.options import Limits, read_count, read_flag, read_limits, read_number
+from lars_path.data.options import (
+    Limits,
+    read_count,
+    read_flag,
+    read_limits,
+    read_number,
+    read_progress,
+)
 from lars_path.data.problem import Problem, prepare
 from lars_path.data.schema import Schema
 from lars_path.data.signal import read_positions, read_signal
@@ -75,6 +82,7 @@ def generalized_lasso(
     array([1. , 2.5, 2.5])
     """
     title, limits = "Generalized lasso", read_limits(stop_ratio, max_steps, max_features)
+    progress = read_progress(progress)
     options = _options(X, l2, intercept, standardize, categorical, convention)
     if D is None:
         raise TypeError(
@@ -142,6 +150,7 @@ def fused_lasso(
     (Segment(start=0, stop=2, level=2.0), Segment(start=2, stop=4, level=4.0))
     """
     title, limits = "Fused lasso", read_limits(stop_ratio, max_steps, max_features)
+    progress = read_progress(progress)
     options = _options(X, l2, intercept, standardize, categorical, convention)
     sparsity = read_sparsity(sparsity)
     if X is not None:
@@ -196,7 +205,7 @@ def trend_filter(
     >>> trend_filter([0, 1, 2, 1, 0]).at(0.5, mode="lambda").change_points
     array([2])
     """
-    limits = read_limits(stop_ratio, max_steps, max_features)
+    limits, progress = read_limits(stop_ratio, max_steps, max_features), read_progress(progress)
     if np.ndim(order):
         raise TypeError("order is an array. The positions go by name: trend_filter(y, x=x).")
     order = read_count(order, "order")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from lars_path.data.chunks import multiply_rows
+from lars_path.data.given_gram import missing_yty
 from lars_path.data.options import read_choice, read_number
 from lars_path.data.problem import Problem, Setup
 from lars_path.data.storage import multiply
@@ -51,7 +52,7 @@ class Path(Frozen, ABC):
 
     # A subclass works in standardised coefficients, of only the columns `_used` that are ever
     # non-zero, and in the user's units of lambda. Its *listed points* are its knots or its grid.
-    _norm_name = "L1"
+    _norm_name, _size_label = "L1", "Active variables"
 
     def __init__(self, title: str, setup: Setup, used: Indices, stop_reason: str | None = None):
         self._title, self._setup, self._used, self._stop_reason = title, setup, used, stop_reason
@@ -409,7 +410,7 @@ class Path(Frozen, ABC):
         """The variance to score with. Refuses where a criterion would favour interpolation."""
         read_choice(criterion, "criterion", CRITERIA)
         if np.isnan(self._setup.total_squares):
-            raise ValueError(f"{criterion!r} needs y'y. Pass yty= to Moments.from_gram.")
+            raise missing_yty(repr(criterion))
         if sigma2 is not None:
             if criterion in ("adj_r2", "gcv"):
                 raise ValueError(f"{criterion!r} does not use sigma2=. Use 'cp', 'aic' or 'bic'.")
@@ -454,7 +455,8 @@ class Path(Frozen, ABC):
         labels = {"fraction": f"{name} ratio", "norm": f"{name} norm", "df": "Degrees of freedom"}
         is_lambda = xvar.endswith("lambda")
         xlabel = "Lambda" if is_lambda else labels.get(xvar, "Step")
-        return {"xlabel": xlabel, "log_x": xvar == "log_lambda", "reverse_x": is_lambda}
+        scale = {"log_x": xvar == "log_lambda", "reverse_x": is_lambda}
+        return {"xlabel": xlabel, "size_label": self._size_label, **scale}
 
 
 def _read_variance(sigma2: Any) -> float:

@@ -103,7 +103,7 @@ class CurvedPath(Path):
         return self._search.along(self.lambdas, s) if mode == "step" else self._search.find(s, mode)
 
     def _points(self, lambdas: Floats) -> list[Point]:
-        with Progress(self._progress, self._title, len(lambdas), "lambda") as bar:
+        with Progress(self._progress, self._title, len(lambdas), " lambdas") as bar:
             return self._tracker.solve(lambdas, bar.update)
 
     def _solve(self, s: Floats, mode: str) -> Floats:
@@ -164,7 +164,7 @@ class CurvedPath(Path):
 
     def _events(self, knots: Iterator[Knot]) -> tuple[Event, ...]:
         events: list[Event] = []
-        with Progress(self._progress, "Locating events", unit="event") as bar:
+        with Progress(self._progress, "Locating events", unit=" events") as bar:
             for lam, entered, left in knots:
                 step = int(np.count_nonzero(self.lambdas >= lam)) - 1
                 events.append(Event(step, float(lam), self._named(entered), self._named(left)))

@@ -12,7 +12,7 @@ class Frozen:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name[0] != "_":
-            raise AttributeError(f"A {type(self).__name__} is immutable: cannot set {name!r}.")
+            raise AttributeError(f"This {type(self).__name__} is immutable: cannot set {name!r}.")
         self.__dict__[name] = value
 
     def __getstate__(self) -> dict[str, Any]:

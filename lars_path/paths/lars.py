@@ -12,7 +12,7 @@ from lars_path.paths.linear import LinearPath
 from lars_path.paths.relaxed import RelaxedPath
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Knots, Rules
-from lars_path.solvers.optimality import worst_violation
+from lars_path.solvers.homotopy.optimality import worst_violation
 
 # Below this share of y'y, the RSS is taken from the residual and not by subtraction.
 _CANCELS = 1e-4

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from lars_path.data.arrays import counted
 from lars_path.data.design import slices
 from lars_path.paths.base import Path, Profile
 from lars_path.paths.model import Fit
@@ -74,7 +75,7 @@ class LinearPath(Path):
         return supports
 
     def _extent(self) -> str:
-        return f"{len(self.lambdas):,} knots, {super()._extent()}"
+        return f"{counted(len(self.lambdas), 'knot')}, {super()._extent()}"
 
     # From a query to its place
 

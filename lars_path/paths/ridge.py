@@ -36,7 +36,7 @@ class RidgePath(Path):
     matrix without the intercept, and "step" counts along `lambdas`.
     """
 
-    _norm_name = "L2"
+    _norm_name, _size_label = "L2", "Effective degrees of freedom"
 
     def __init__(self, setup: Setup, spectrum: Spectrum, rows: Observations | None):
         super().__init__("Ridge", setup, np.arange(len(setup.multiplier)))
@@ -117,10 +117,6 @@ class RidgePath(Path):
         """
         return self.at(self._optimum(criterion, sigma2) / self._unit, "lambda")
 
-    def plot(self, xvar: XVar | None = None, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the ridge trace, by default against log lambda. See `Path.plot`."""
-        return _name_top_axis(super().plot(xvar, ax=ax))
-
     def plot_criterion(
         self,
         criterion: RidgeCriterion = "gcv",
@@ -134,13 +130,12 @@ class RidgePath(Path):
 
         best, xvar_name = self._optimum(criterion, sigma2), self._read_xvar(xvar)
         l2 = np.union1d(self._grid, best)[::-1]
-        ax = plot_criterion(
+        return plot_criterion(
             self._axis(l2, xvar_name), self._scorer(criterion, sigma2)(l2),
             ylabel=LABELS.get(criterion, "Leave-one-out mean squared error"),
             best=self._axis(np.array([best]), xvar_name)[0], sizes=self._spectrum.df(l2), ax=ax,
             **self._axis_style(xvar_name),
         )  # fmt: skip
-        return _name_top_axis(ax)
 
     def _check(self, X: Any, y: Any) -> float:
         """Recompute Z'(y - Z b) = lambda v b from the data, at each of `lambdas`."""
@@ -262,8 +257,3 @@ class RidgePath(Path):
 
     def _extent(self) -> str:
         return f"every lambda, rank {self.df[-1]:.0f}"
-
-
-def _name_top_axis(ax: "Axes") -> "Axes":
-    ax.child_axes[-1].xaxis.label.set_text("Effective degrees of freedom")
-    return ax

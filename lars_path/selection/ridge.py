@@ -44,9 +44,7 @@ def leave_one_out_of_ridge(path: RidgePath, lambdas: Floats | None) -> CrossVali
     def score(s: Floats) -> Scores:
         blocks = (s[part] for part in slices(len(s), 1 + _BLOCK // n))
         found = [
-            Scores.of(
-                block, (path._left_out._residuals(block * path._unit) ** 2 / weights).T, weights
-            )
+            Scores.of(block, (path._left_out.errors(block * path._unit) ** 2 / weights).T, weights)
             for block in blocks
         ]
         return Scores(*map(np.concatenate, zip(*found, strict=True)))

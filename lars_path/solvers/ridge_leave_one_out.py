@@ -51,9 +51,10 @@ class LeaveOneOut:
     def sum_of_squares(self, lambdas: Floats) -> Floats:
         """The sum of squared leave-one-out residuals at each lambda."""
         blocks = np.array_split(lambdas, 1 + len(lambdas) * len(self.slack) // _BLOCK)
-        return np.concatenate([squared_lengths(self._residuals(block).T) for block in blocks])
+        return np.concatenate([squared_lengths(self.errors(block).T) for block in blocks])
 
-    def _residuals(self, lambdas: Floats) -> Floats:
+    def errors(self, lambdas: Floats) -> Floats:
+        """Each row's residual from the fit to all the others, at each lambda."""
         # An interpolated row is 0 / 0 at lambda = 0, so take the largest s out of both parts.
         spectrum = self.spectrum
         least = spectrum.span()[0]

@@ -58,7 +58,7 @@ class StructuredPath(LinearPath):
     nullity of the rows in which D b is zero. Of over 300 coefficients, `plot` draws a sample.
     """
 
-    _norm_name = "Penalty"
+    _norm_name, _size_label = "Penalty", "Degrees of freedom"
 
     def __init__(
         self, title: str, setup: Setup, penalty: Penalty, knots: Knots, solutions: Solutions
@@ -192,9 +192,6 @@ class StructuredPath(LinearPath):
             return self._traced.norms
         self._require_complete("xvar='fraction'")
         return self._traced.norms / (self._traced.norms[-1] or 1.0)
-
-    def _axis_style(self, xvar: str) -> dict[str, Any]:
-        return super()._axis_style(xvar) | {"size_label": "Degrees of freedom"}
 
     def _used_names(self) -> list[str]:
         return [self._setup.spec.schema.name(j) for j in evenly(len(self._used), _MOST_DRAWN)]

@@ -22,7 +22,7 @@ from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.factors import cholesky, solve_factored, unit_svd
-from lars_path.solvers.homotopy import Rules, trace_path
+from lars_path.solvers.refit import non_negative_least_squares
 
 _GROWTH = 10.0
 _BOLDEST = 1e12
@@ -117,7 +117,7 @@ class DualNewton:
     def _positive_limit(self, start: Floats) -> tuple[Floats, Floats, Floats]:
         """Non-negative least squares settles the fit, and which columns may take part in it."""
         columns, coefs = self._unit_columns, np.zeros(len(start))
-        lengths = _non_negative_least_squares(columns, self._y)
+        lengths = non_negative_least_squares(PlainDesign(columns.T, self._y))
         fit = product(lengths, columns)
         if not lengths.any():
             return coefs, self._y, fit
@@ -204,14 +204,6 @@ class DualNewton:
             length = _line_search(shrink, shift, float(gradient @ move), float(stiffness @ move**2))
             theta, shrink = theta + length * move, shrink.moved(length * shift)
         return theta, shrink, steps, bool(error == 0)
-
-
-def _non_negative_least_squares(columns: Floats, y: Floats) -> Floats:
-    """The end of the positive lasso. SciPy's nnls can miss the optimum if columns are dependent."""
-    knots = trace_path(PlainDesign(columns.T, y), np.ones(len(columns)), Rules(positive=True))
-    coefs = np.zeros(len(columns))
-    coefs[knots.used] = knots.coefs[-1]
-    return coefs
 
 
 def _solve_normal(rows: Floats, diagonal: Floats, right: Floats) -> Floats:

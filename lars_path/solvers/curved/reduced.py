@@ -91,10 +91,7 @@ class Reduced:
         """``vectors @ Z[:, index]``, for rows that are orthogonal to the free columns."""
         if index is not None:
             return self._design.correlate(vectors, self.order[index])
-        if len(vectors) == 1 and isinstance(self._design, PlainDesign):
-            result = product(vectors[0], self._design.matrix)[None]  # Far faster than one row.
-        else:
-            result = self._design.correlate(vectors)
+        result = self._design.correlate(vectors)
         return result if self._in_order else result.take(self.order, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:

@@ -11,8 +11,8 @@ The few groups that this does not clear are tested at every lambda.
 
 import numpy as np
 
-from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Mask
+from lars_path.solvers.chords import distance_to_chords
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
 
@@ -31,7 +31,7 @@ class Screen:
         """Each group's score at each theta. One that is held or cleared repeats its last."""
         data, penalty = self._data, self._penalty
         (last,) = penalty.scores(data.correlate(thetas[-1:]))
-        margins = _distance_to_chord(thetas, self._theta, thetas[-1]) * self._reach
+        margins = distance_to_chords(thetas, self._theta, thetas[-1]) * self._reach
         suspects = np.flatnonzero((np.maximum(self._scores, last) + margins > _CLEAR) & ~is_held)
         self._theta, self._scores = thetas[-1], last
         scores = np.tile(last, (len(thetas), 1))
@@ -42,10 +42,3 @@ class Screen:
         exact = data.correlate(thetas, penalty.columns(suspects))
         scores[:, suspects] = penalty.subset(suspects).scores(exact)
         return scores
-
-
-def _distance_to_chord(points: Floats, start: Floats, end: Floats) -> float:
-    """The farthest that any point is from the segment between `start` and `end`."""
-    chord, offsets = end - start, points - start
-    along = product(offsets, chord) / (np.square(chord).sum() or 1.0)
-    return float(np.linalg.norm(offsets - np.outer(along.clip(0, 1), chord), axis=1).max())

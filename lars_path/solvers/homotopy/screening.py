@@ -17,6 +17,7 @@ import numpy as np
 from lars_path.data.design import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.chords import distance_to_chords
 from lars_path.solvers.homotopy.rounding import noise_at, tie_at
 from lars_path.solvers.homotopy.state import COEF, NORM, SIGN, TARGET
 from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
@@ -108,7 +109,9 @@ class Screen:
 
         rough, error = self._design.screen(np.vstack([thetas[anchors], ahead]))
         ratios = self.ratios(rough)
-        margin = _distance_to_chords(thetas, anchors) + (knots.ties / levels).max()
+        after = np.searchsorted(anchors, np.arange(len(thetas)))
+        starts, ends = thetas[anchors[np.maximum(after - 1, 0)]], thetas[anchors[after]]
+        margin = distance_to_chords(thetas, starts, ends) + (knots.ties / levels).max()
         margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
         return ratios, margin * self._reach
 
@@ -163,14 +166,3 @@ def _first_alike(values: Floats, tolerance: Floats, positions: Indices) -> Indic
     runs = np.cumsum(starts_run) - 1
     leaders = order[np.lexsort((positions[order], runs))][starts_run]
     return leaders[runs][np.argsort(order)]
-
-
-def _distance_to_chords(points: Floats, anchors: Indices) -> float:
-    """The farthest that any point is from the chord between the anchors on either side."""
-    after = np.searchsorted(anchors, np.arange(len(points)))
-    starts = points[anchors[np.maximum(after - 1, 0)]]
-    chords, offsets = points[anchors[after]] - starts, points - starts
-    lengths = np.einsum("ij,ij->i", chords, chords)
-    along = np.einsum("ij,ij->i", offsets, chords) / np.where(lengths > 0, lengths, 1.0)
-    offsets -= np.clip(along, 0, 1)[:, None] * chords
-    return float(np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max()))

@@ -13,7 +13,7 @@ import numpy as np
 
 from lars_path.data.design import Design, slices
 from lars_path.runtime.types import Floats
-from lars_path.solvers.homotopy import Knots, Rules
+from lars_path.solvers.homotopy.trace import Knots, Rules
 
 
 def worst_violation(design: Design, penalty: Floats, rules: Rules, knots: Knots) -> float:
