@@ -6,7 +6,8 @@
 
 Both sides get the same arguments. scikit-learn keeps its default tolerance and grid, so its
 answers are approximate, except that RidgeCV gets 100 values on both sides in place of its three.
-A ratio above 1 means that lars_path is faster.
+A ratio above 1 means that lars_path is faster. Where it is below, scikit-learn is timed again with
+a tolerance of 1e-12, which is nearer to the accuracy of ours.
 """
 
 import argparse
@@ -78,8 +79,8 @@ def main():
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu else time.perf_counter
     warnings.simplefilter("ignore")
-    print("| Class | Data | Setting | lars_path, ms | scikit-learn, ms | Ratio |")
-    print("|---" * 6 + "|")
+    print("| Class | Data | Setting | lars_path, ms | scikit-learn, ms | Ratio | With tol=1e-12 |")
+    print("|---" * 7 + "|")
     for name in arguments.names:
         classes = getattr(ours, name), getattr(linear_model, COUNTERPARTS.get(name, name))
         for kind in (kind for kind in DATA if kind.startswith(tuple(arguments.data))):
@@ -88,7 +89,12 @@ def main():
             for label, options in settings(name, X, y).items():
                 mine, theirs = (median_time(made(**options), X, y, clock) for made in classes)
                 times = f"{1000 * mine:.4g} | {1000 * theirs:.4g} | {theirs / mine:.2f}x"
-                print(f"| {name} | {kind}, {n} x {p} | {label} | {times} |", flush=True)
+                tight = ""
+                if theirs < mine and "tol" in classes[1]().get_params():
+                    tight = (
+                        f"{median_time(classes[1](**options, tol=1e-12), X, y, clock) / mine:.2f}x"
+                    )
+                print(f"| {name} | {kind}, {n} x {p} | {label} | {times} | {tight} |", flush=True)
 
 
 if __name__ == "__main__":

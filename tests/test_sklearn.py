@@ -127,6 +127,20 @@ def test_estimators_of_one_matrix_share_their_copy_of_it(form):
     assert fitted[1].path_.check(X, 2 * y) < 1e-12
 
 
+@pytest.mark.parametrize("shape", [(4000, 1000), (200, 20000)])
+def test_a_fit_makes_one_copy_of_a_large_matrix_at_a_time(shape, monkeypatch):
+    monkeypatch.setattr("lars_path.sklearn.fixed._SMALL", 0)
+    X, y, _ = make_data(*shape)
+    alpha = 0.2 * np.abs((y - y.mean()) @ X).max() / len(y)
+    ours.Lasso(alpha).fit(X, y)  # Compiles.
+    tracemalloc.start()
+    estimator = ours.Lasso(alpha).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert X.nbytes < peak < 1.2 * X.nbytes
+    assert_allclose(estimator.coef_, estimator.path_.coef(alpha, "lambda"), atol=1e-9)
+
+
 def test_full_path():
     X, y, _ = make_data()
     assert ours.Lasso(0.1).fit(X, y).path_.lambdas[-1] == pytest.approx(0.1)

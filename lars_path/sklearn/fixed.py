@@ -24,6 +24,8 @@ from lars_path.solvers.homotopy import Blocks, Rules, trace_path
 from lars_path.solvers.iterative import solve_iteratively
 from lars_path.solvers.ridge_single import solve_ridge
 
+_SMALL = 2**23  # Values of X.
+
 
 class _AtOneAlpha(LinearRegressor):
     """An estimator whose path may cost more than its fit, and so waits until it is used."""
@@ -54,12 +56,13 @@ class _AtOneAlpha(LinearRegressor):
         l1, l2 = alpha * ratio * setup.units.l1, alpha * (1 - ratio) * setup.units.l2
         if l1 and not _prefers_gram(design.n_rows, design.n_columns) and is_worth_keeping(design):
             with suppress(MemoryError):  # The path needs no copy.
-                problem = own_copy(problem)
-                coef = solve_iteratively(problem.design, l1, l2, setup.spec.positive)
+                # Products are quicker on a copy, but a large one waits for the solver's to go.
+                kept = own_copy(problem) if design.n_rows * design.n_columns <= _SMALL else None
+                coef = solve_iteratively((kept or problem).design, l1, l2, setup.spec.positive)
                 if coef is not None:
-                    self._path = partial(trace, problem)
+                    self._path = partial(trace, kept or own_copy(problem))
                     return self._adopt(coef, setup)
-        self._path = trace(Problem(design, setup))
+        self._path = trace(problem)
         return self._take(self._path, alpha)
 
     def _adopt(self, standardised: Floats, setup: Setup) -> Self:

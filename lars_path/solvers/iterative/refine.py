@@ -1,8 +1,10 @@
 """Iterative refinement: judge a solution on Z itself, and correct it on a rough copy."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from lars_path.data.design import Design
+from lars_path.data.design import TILE, Design, PlainDesign, slices
 from lars_path.data.sparse import SparseDesign, compressed
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -20,7 +22,7 @@ def solve_iteratively(design: Design, l1: float, l2: float, positive: bool) -> F
     """The b that minimises ``0.5 |y - Z b|^2 + l1 |b|_1 + 0.5 l2 |b|^2``, to rounding level.
 
     Returns None if the columns are so near dependent that b is vague, or that a direct method
-    would be quicker. The `design` must be sparse, or hold Z as it is.
+    would be quicker.
     """
     if not design.total_squares:
         return np.zeros(design.n_columns)
@@ -43,7 +45,8 @@ class _RoughCopy:
             direct = 100 + p * min(n, p) ** 2 / (200 * len(values) + 1)
         else:
             rows = np.empty((p, n), np.float32)
-            kernels.copy_columns(design.columns(), to_unit, rows)
+            for part, block in _column_blocks(design):
+                kernels.copy_columns(block, to_unit[part], rows[part])
             columns, self._places = (rows.ravel(), n * np.arange(p + 1), np.zeros(p)), None
             direct = min(n, p) / 4
         self._columns, self._positive = columns, positive
@@ -171,11 +174,20 @@ class _Refinement:
         return is_solved and bool(np.linalg.norm(probe[kernels.COEFS]) * _LEAST_CURVATURE < 1)
 
 
+def _column_blocks(design: Design) -> Iterator[tuple[slice, Floats]]:
+    """All of Z if it is held as it is, and else a few columns at a time."""
+    if isinstance(design, PlainDesign):
+        return iter([(slice(None), design.matrix)])
+    index = np.arange(design.n_columns)
+    parts = slices(len(index), max(16, TILE // design.n_rows))
+    return ((part, design.columns(index[part])) for part in parts)
+
+
 def _correlations(design: Design, coefs: Floats) -> Floats:
     """Z'(y - Z b)."""
     active = np.flatnonzero(coefs)
-    if isinstance(design, SparseDesign):
+    if not isinstance(design, PlainDesign):
         return design.correlate(design.residuals(coefs[None, active], active))[0]
     used = active if 16 * len(active) < len(coefs) else slice(None)  # Picking out costs more.
-    Z = design.columns()
+    Z = design.matrix
     return product(design.response - product(Z[:, used], coefs[used]), Z)
