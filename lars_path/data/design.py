@@ -159,9 +159,10 @@ class Design(ABC):
         return PlainDesign(factor[:, :-1], factor[:, -1], has_observations=False)
 
     def _row_slices(self, width: int) -> Iterator[slice]:
-        # BLAS likes 1,024 rows at a time, but Ctrl-C should not wait long for their products.
+        # BLAS likes many rows at a time, but Ctrl-C should not wait long for their products.
         width = max(width, 1)
-        return slices(self.n_rows, max(256, TILE // width, min(1024, 2**34 // width**2)))
+        liked, bearable = max(1024, width), max(256, 2**34 // width**2)
+        return slices(self.n_rows, max(TILE // width, min(liked, bearable)))
 
     def _column_slices(self, count: int) -> Iterator[slice]:
         return slices(count, max(16, TILE // self.n_rows))

@@ -15,6 +15,7 @@ _COOLING = 0.3  # The limits fall by this factor at a time, which keeps the mode
 _CALM = 0.01  # Sweeps give way to conjugate gradients once no more than this share of signs turn.
 _LEAST_CURVATURE = 1e-6  # With less, rounding would leave the solution vague.
 _TIGHT = 1e-9  # A variable this near to entering may be tied with those that are in.
+_REACH = 1000  # How far a correction may move a correlation, in violations.
 _BATCH = 2e9  # Values read between chances to interrupt.
 
 
@@ -138,6 +139,8 @@ class _Refinement:
     def _correct(self, violation: float) -> bool:
         """Remove as much of a violation as the rough copy can, unless that takes too long."""
         rough, table = self._rough, self._table
+        # A small correction cannot bring in a distant variable. If it does, the next round tells.
+        near = self._usable[self._excess()[self._usable] > -_REACH * violation]
         while rough.visits_left > 0:
             blur = rough.precision * max(violation, float(np.linalg.norm(rough.change)) / 4)
             aim = max(blur, self._noise() / 4)
@@ -145,7 +148,7 @@ class _Refinement:
                 if rough.conjugate_gradients(table, self._usable, aim):
                     return True
                 continue
-            worst, turned = rough.sweep(table, self._usable)
+            worst, turned = rough.sweep(table, near)
             if not worst > 2 * aim:
                 return True
             # While signs turn, the equations are not the final ones, and a rough answer will do.
