@@ -1,5 +1,7 @@
 """Properties of the four least-angle paths, and of their options."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -117,6 +119,37 @@ def test_integer_weights_are_repeated_rows(problem, method):
     path = lp.lars(X, y, method, weights=counts)
     assert_same_path(path, repeated.lambdas, repeated.coefs)
     assert_allclose(path.summary()["Cp"], repeated.summary()["Cp"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        *(partial(lp.lars, method=method) for method in METHODS),
+        partial(lp.elastic_net, l2=0.1),
+        lambda X, y: lp.lasso(X, y).relaxed(),
+        lambda X, y: lp.lasso(lp.Moments(X, y)),
+        lambda X, y: lp.lasso(
+            lp.Moments.from_gram(X.T @ X, y @ X, len(y), yty=y @ y), intercept=False
+        ),
+        lambda X, y: lp.elastic_net(X, y, l2=0.1).relaxed(),
+    ],
+)
+def test_rounding_in_an_exact_fit_of_repeated_rows_is_not_taken_for_noise(fit):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(30, 30)) + 10 * rng.normal(size=(30, 1)), rng.normal(size=30)
+        path = fit(X.repeat(2, axis=0), y.repeat(2))
+        assert np.isnan(path.summary()["Cp"]).all()
+        with pytest.raises(ValueError, match="fits the data exactly"):
+            path.best("bic")
+
+
+def test_a_refit_keeps_the_digits_of_a_tiny_residual():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 10))
+    y = X.sum(axis=1) + 1e-7 * rng.normal(size=200)
+    expected = np.linalg.lstsq(np.column_stack([X, np.ones(200)]), y)[1][0]
+    assert_allclose(lp.lasso(X, y).relaxed().rss[-1], expected, rtol=1e-6)
 
 
 def test_penalty_factors_keep_and_exclude_by_name(diabetes):

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 XVar = Literal["fraction", "norm", "lambda", "log_lambda", "step", "df"]
-# A residual this far below the response is rounding, and says nothing of the noise.
-_EXACT_FIT = 1e-26
+# A sum of squares this far below y's may be the rounding of an ill-conditioned exact fit.
+_EXACT_FIT = 1e-18
 
 
 class Profile(NamedTuple):

@@ -7,12 +7,14 @@ import numpy as np
 
 from lars_path.paths.frozen import read_only
 from lars_path.paths.lars import LarsPath
+from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.linear import LinearPath, Places
 from lars_path.paths.model import Fit
 from lars_path.paths.relaxed import RelaxedPath
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.freedom import degrees_of_freedom, least_squares_residual
+from lars_path.solvers.curved.freedom import degrees_of_freedom
 from lars_path.solvers.curved.penalty import Penalty
+from lars_path.solvers.refit import refit
 
 
 class ElasticNetPath(LinearPath):
@@ -81,11 +83,11 @@ class ElasticNetPath(LinearPath):
 
     def _rss(self, coefs: Floats) -> Floats:
         residuals = self._naive._core.residuals(coefs, np.arange(len(self._used)))
-        return np.square(residuals).sum(axis=1) + 0 * self._setup.total_squares  # NaN if unknown.
+        return rss_if_known(np.square(residuals).sum(axis=1), self._setup)
 
     def _noise_variance(self) -> float | None:
         """The path ends at ridge regression, so least squares is done apart."""
         if not self.complete:
             return None
-        core = self._naive._core
-        return self._variance_left(*least_squares_residual(core.columns().T, core.response))
+        coefs, rss = refit(self._naive._core, np.ones((1, len(self._used)), bool), positive=False)
+        return self._variance_left(int(np.count_nonzero(coefs)), rss[0])

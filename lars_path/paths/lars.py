@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import Design
+from lars_path.data.design import Design, GramDesign
 from lars_path.data.problem import Problem, prepare_again
 from lars_path.paths.frozen import read_only
 from lars_path.paths.linear import LinearPath
@@ -13,6 +13,7 @@ from lars_path.paths.relaxed import RelaxedPath
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Knots, Rules
 from lars_path.solvers.homotopy.optimality import worst_violation
+from lars_path.solvers.refit import gram_rounding
 
 # Below this share of y'y, the RSS is taken from the residual and not by subtraction.
 _CANCELS = 1e-4
@@ -29,10 +30,20 @@ class LarsPath(LinearPath):
         self._core: Design = design.restrict(knots.used, accurate=knots.ill_conditioned)
         self._last_rss = setup.total_squares - sum(knots.gains.tolist())
         if self._last_rss < _CANCELS * setup.total_squares:
-            source = self._core if knots.ill_conditioned else design
-            columns = np.arange(len(knots.used)) if knots.ill_conditioned else knots.used
-            residual = source.residuals(knots.coefs[-1:], columns)[0]
-            self._last_rss = np.square(residual).sum() + self._ridge_terms(knots.coefs[-1:])[0]
+            self._measure_near_exact_fit(design)
+
+    def _measure_near_exact_fit(self, design: Design) -> None:
+        """Take the last RSS from the residual, and keep rows if a Gram matrix would blur it."""
+        knots, coefs = self._traced, self._traced.coefs[-1:]
+        source = self._core if knots.ill_conditioned else design
+        columns = np.arange(len(knots.used)) if knots.ill_conditioned else knots.used
+        rss = np.square(source.residuals(coefs, columns)).sum() + self._ridge_terms(coefs)[0]
+        rounding = gram_rounding(source, coefs, columns)[0]
+        if type(design) is GramDesign:  # No rows were ever seen.
+            rss = rss if rss > rounding else 0.0
+        elif rss < 1e4 * rounding and isinstance(self._core, GramDesign):
+            self._core = design.restrict(knots.used, accurate=True)
+        self._last_rss = rss
 
     @cached_property
     def lambdas(self) -> Floats:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design
-from lars_path.runtime.types import Floats, Mask
+from lars_path.data.design import Design, GramDesign
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.homotopy import Rules, trace_path
 from lars_path.solvers.orthogonal import OrthogonalBasis
 
@@ -39,7 +39,15 @@ def refit(design: Design, supports: Mask, positive: bool) -> Refits:
             coefs[k, columns] = non_negative_least_squares(compact.restrict(columns, accurate=True))
             residual = compact.residuals(coefs[k : k + 1], np.arange(compact.n_columns))[0]
         rss[k], previous = np.square(residual).sum(), k
+    if isinstance(design, GramDesign):
+        rss[rss <= gram_rounding(design, coefs, np.arange(design.n_columns))] = 0.0
     return Refits(coefs, rss)
+
+
+def gram_rounding(design: Design, coefs: Floats, index: Indices) -> Floats:
+    """The error in y'y - 2 b'Z'y + b'Z'Z b, for each row b of coefficients of these columns."""
+    sizes = np.abs(coefs) @ np.sqrt(design.squared_norms[index]) + np.sqrt(design.total_squares)
+    return 16 * EPS * sizes**2
 
 
 def _become(basis: OrthogonalBasis, support: Mask) -> None:
