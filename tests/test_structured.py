@@ -181,6 +181,12 @@ class TestAccuracy:
         assert_precise(path, X, y, D, np.ones(20), 1e-9)
         assert path.check(X, y) < 1e-13
 
+    @pytest.mark.parametrize("seed", range(12))
+    def test_columns_1e11_apart_are_followed_with_or_without_standardising(self, seed):
+        X, y, D = badly_scaled("graph", seed, 1e-3, 1e11)
+        assert_precise(lp.generalized_lasso(X, y, D), X, y, D, np.ones(20), 1e-6)
+        assert lp.generalized_lasso(X, y, D, standardize=True).check(X, y) < 1e-10
+
     def test_a_path_that_took_a_real_gap_for_rounding_is_refused(self, monkeypatch):
         monkeypatch.setattr("lars_path.solvers.structured.dense.DenseAlgebra.shortest_step", 1e-6)
         with pytest.raises(FloatingPointError, match="cannot be followed"):

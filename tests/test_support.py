@@ -98,8 +98,10 @@ def query(s, mode):
 
 def criteria(fit):
     path = fit(X, y)
+    noise = {"sigma2": 1.0} if fit in SIGNAL_MODELS.values() else {}
     for criterion in ("cp", "aic", "bic"):
-        assert path.rss.min() - 1e-9 <= path.best(criterion).rss <= path.rss.max() + 1e-9
+        assert path.rss.min() - 1e-9 <= path.best(criterion, **noise).rss < path.rss.max()
+        assert np.isfinite(path.best(criterion).rss)  # A signal can estimate its own noise too.
 
 
 def scale_free_criteria(fit):
