@@ -94,7 +94,7 @@ class Design(ABC):
         """Return vectors @ Z[:, index], for vectors of shape (k, n_rows)."""
         index = np.arange(self.n_columns) if index is None else index
         result = np.empty((len(vectors), len(index)))
-        for part in self._column_slices(len(index)):
+        for part in self.column_slices(len(index)):
             result[:, part] = product(vectors, self.columns(index[part]))
         return result
 
@@ -164,7 +164,8 @@ class Design(ABC):
         liked, bearable = max(1024, width), max(256, 2**34 // width**2)
         return slices(self.n_rows, max(TILE // width, min(liked, bearable)))
 
-    def _column_slices(self, count: int) -> Iterator[slice]:
+    def column_slices(self, count: int) -> Iterator[slice]:
+        """Cut `count` columns into runs that are small enough to make dense together."""
         return slices(count, max(16, TILE // self.n_rows))
 
 

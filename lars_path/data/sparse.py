@@ -80,7 +80,7 @@ class SparseDesign(LargeDesign):
             np.ascontiguousarray(weighted.T), weighted.sum(axis=1), result,
         )  # fmt: skip
         full = np.flatnonzero(self._is_full[index])
-        for part in self._column_slices(len(full)):
+        for part in self.column_slices(len(full)):
             block = self.tile(slice(0, self.n_rows), index[full[part]])
             result[:, full[part]] = product(vectors, block)
         return result
@@ -124,7 +124,7 @@ class SparseDesign(LargeDesign):
         fitted -= product(thin_coefs, self._shifts[index])[:, None]
         fitted *= self._rows.root_weights
         full, full_coefs = index[is_full], coefs[:, is_full]
-        for part in self._column_slices(len(full)):
+        for part in self.column_slices(len(full)):
             fitted += product(full_coefs[:, part], self.tile(slice(0, self.n_rows), full[part]).T)
         return fitted
 
@@ -137,7 +137,7 @@ class SparseDesign(LargeDesign):
         gram, stored = np.outer(-means, means), (compressed(matrix), compressed(matrix.tocsr()))
         for part in self._reporting(slices(len(index), 64), len(index), " columns"):
             _add_gram(*stored, part.start, gram[part])
-        for part in self._column_slices(len(full)):
+        for part in self.column_slices(len(full)):
             products = self.correlate(self.tile(slice(0, self.n_rows), index[full[part]]).T, index)
             gram[full[part]], gram[:, full[part]] = products, products.T
         mirror(gram)

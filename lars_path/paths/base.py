@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from lars_path.data.chunks import multiply_rows
-from lars_path.data.given_gram import missing_yty
 from lars_path.data.options import read_choice, read_number
 from lars_path.data.problem import Problem, Setup
 from lars_path.data.storage import multiply
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, best_of, score
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.least_squares import require_total_squares
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.table import Table
@@ -53,6 +53,7 @@ class Path(Frozen, ABC):
     # A subclass works in standardised coefficients, of only the columns `_used` that are ever
     # non-zero, and in the user's units of lambda. Its *listed points* are its knots or its grid.
     _norm_name, _size_label = "L1", "Active variables"
+    _partial_modes = "'lambda', 'norm' or 'step'"  # Those that need no end of the path.
 
     def __init__(self, title: str, setup: Setup, used: Indices, stop_reason: str | None = None):
         self._title, self._setup, self._used, self._stop_reason = title, setup, used, stop_reason
@@ -409,8 +410,7 @@ class Path(Frozen, ABC):
     def _variance_for(self, criterion: str, sigma2: float | None) -> float | None:
         """The variance to score with. Refuses where a criterion would favour interpolation."""
         read_choice(criterion, "criterion", CRITERIA)
-        if np.isnan(self._setup.total_squares):
-            raise missing_yty(repr(criterion))
+        require_total_squares(self._setup, repr(criterion))
         if sigma2 is not None:
             if criterion in ("adj_r2", "gcv"):
                 raise ValueError(f"{criterion!r} does not use sigma2=. Use 'cp', 'aic' or 'bic'.")
@@ -433,7 +433,7 @@ class Path(Frozen, ABC):
         if not self.complete:
             raise ValueError(
                 f"{purpose} needs the end of the path, but {self.stop_reason} stopped it early. "
-                f"Fit again without {self.stop_reason}=, or use 'lambda', 'norm' or 'step'."
+                f"Fit again without {self.stop_reason}=, or use {self._partial_modes}."
             )
 
     def _read_xvar(self, xvar: str | None) -> str:

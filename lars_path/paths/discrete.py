@@ -26,6 +26,8 @@ class DiscretePath(Path):
     `lambdas` is NaN.
     """
 
+    _partial_modes = "'df' or 'step'"
+
     _norm_name = "L0"
     _models: Floats  # Standardised coefficients of the used columns, a row for each step.
     _df: Indices
@@ -92,13 +94,6 @@ class DiscretePath(Path):
     def _noise_variance(self) -> float | None:
         """The residual variance of the fit on all the columns, wherever the path ends."""
         return self._variance_left(*self._full)
-
-    def _require_complete(self, purpose: str) -> None:
-        if not self.complete:
-            raise ValueError(
-                f"{purpose} needs the end of the path, but {self.stop_reason} stopped it early. "
-                f"Fit again without {self.stop_reason}=, or use 'df' or 'step'."
-            )
 
     def _sizes(self) -> Floats:
         return self.df

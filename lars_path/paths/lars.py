@@ -28,7 +28,7 @@ class LarsPath(LinearPath):
         self._rules, self._traced = rules, knots
         # The used columns, for refits and exact sums of squares once the user's X is gone.
         self._core: Design = design.restrict(knots.used, accurate=knots.ill_conditioned)
-        self._last_rss = setup.total_squares - sum(knots.gains.tolist())
+        self._last_rss = setup.total_squares - sum(knots.gains.tolist())  # Quicker for a few.
         if self._last_rss < _CANCELS * setup.total_squares:
             self._measure_near_exact_fit(design)
 

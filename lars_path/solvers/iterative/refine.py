@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lars_path.data.design import TILE, Design, PlainDesign, slices
+from lars_path.data.design import Design, PlainDesign
 from lars_path.data.sparse import SparseDesign, compressed
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -182,8 +182,7 @@ def _column_blocks(design: Design) -> Iterator[tuple[slice, Floats]]:
     if isinstance(design, PlainDesign):
         return iter([(slice(None), design.matrix)])
     index = np.arange(design.n_columns)
-    parts = slices(len(index), max(16, TILE // design.n_rows))
-    return ((part, design.columns(index[part])) for part in parts)
+    return ((part, design.columns(index[part])) for part in design.column_slices(len(index)))
 
 
 def _correlations(design: Design, coefs: Floats) -> Floats:
