@@ -1,13 +1,19 @@
 """The solver of one model, against the optimality conditions in extended precision."""
 
+import pickle
+
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
 from lars_path.data.problem import prepare
+from lars_path.data.sparse import by_columns
+from lars_path.data.standardise import weigh_rows
+from lars_path.sklearn import Ridge
 from lars_path.sklearn.kept import own_copy
-from lars_path.solvers.iterative import solve_iteratively
+from lars_path.solvers.iterative import solve_dual, solve_iteratively
 
 from checks.curved import assert_close, simulate, violation
 from checks.hard_designs import FAMILIES, standardise
@@ -62,3 +68,99 @@ def test_a_solution_that_is_not_unique_is_left_to_the_path(form):
     blend = (np.sign(coefs[first]) * X[:, first] + np.sign(coefs[second]) * X[:, second]) / 2
     for extra in (X[:, first], -X[:, first], blend):
         assert solve(form(np.column_stack([X, extra])), y, lam, 1) is None
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("ratio", [1, 0.5])
+def test_a_common_factor_that_stalls_the_sweeps_is_left_to_conjugate_gradients(form, ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(401, 83)) + 2 * rng.normal(size=(401, 1))
+    y = X @ rng.normal(size=83)
+    lam = 1e-3 * largest_lambda(X, y)
+    assert_optimal(X, y, lam, ratio, solve(form(X), y, lam, ratio))
+
+
+@pytest.mark.parametrize("form", FORMS[:2])
+def test_a_matrix_that_is_read_in_tiles_is_solved_to_rounding_level(form):
+    X, y = simulate(0, 703, 201)
+    lam = 0.02 * largest_lambda(X, y)
+    design = prepare(form(X), y, standardize=False).design
+    assert_optimal(X, y, lam, 1, solve_iteratively(design, lam, 0.0, positive=False))
+
+
+def wide_sparse(trait):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 300)) * (rng.random((40, 300)) < 0.2)
+    weights = np.ones(40)
+    match trait:
+        case "indicators":
+            X = (X != 0) * 1.0
+        case "repeated and empty rows":
+            X[0], X[1] = X[2], 0.0
+        case "a tiny row":
+            X[0] *= 1e-9
+        case "a constant column":
+            X[:, 0] = 1.0
+        case "a strong column":
+            X[:, 0] = 10 * rng.normal(size=40)
+        case "a large offset":
+            X[:, 0] += 2.0**30
+        case "weights":
+            weights = rng.exponential(size=40) * (np.arange(40) % 7 > 0)
+    return X, rng.normal(size=40) + 100, weights
+
+
+def stacked_ridge(X, y, weights, intercept, l2):
+    """Least squares on the rows of X and of sqrt(l2) I."""
+    origin = X[0] * intercept
+    means, mean = (np.average(a, 0, weights) * intercept for a in (X - origin, y))
+    roots, p = np.sqrt(weights), X.shape[1]
+    matrix = np.vstack([(X - origin - means) * roots[:, None], np.sqrt(l2) * np.eye(p)])
+    coefs = np.linalg.lstsq(matrix, np.append((y - mean) * roots, np.zeros(p)))[0]
+    return coefs, mean - (origin + means) @ coefs
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    "trait",
+    [
+        "plain",
+        "indicators",
+        "repeated and empty rows",
+        "a constant column",
+        "a strong column",
+        "weights",
+    ],
+)
+def test_the_dual_of_wide_ridge_regression_is_least_squares_on_stacked_rows(trait, intercept):
+    X, y, weights = wide_sparse(trait)
+    transposed, rows = by_columns(sparse.csr_array(X).T), weigh_rows(y, weights, intercept)
+    for l2 in (0.1, 30, 1e9):
+        coefs, constant = solve_dual(transposed, rows, intercept, l2)
+        expected = stacked_ridge(X, y, weights, intercept, l2)
+        assert_allclose(coefs, expected[0], atol=1e-11 * np.abs(expected[0]).max(), rtol=0)
+        assert constant == pytest.approx(expected[1], rel=1e-12)
+
+
+@pytest.mark.parametrize("trait", ["weights", "a tiny row", "a large offset"])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_wide_sparse_ridge_is_right_and_keeps_its_own_data(form, trait):
+    X, y, weights = wide_sparse(trait)
+    coefs, constant = stacked_ridge(X, y, weights, True, 2.0)
+    matrix = form(X)
+    fitted = Ridge(2.0).fit(matrix, y, weights)
+    assert np.array_equal(matrix.toarray(), X)
+    matrix.data[:], y[:], weights[:] = 1.0, 0.0, 1.0
+    for found in (fitted.coef_, pickle.loads(pickle.dumps(fitted)).path_.coef(2.0, "lambda")):
+        assert_allclose(found, coefs, atol=1e-12, rtol=0)
+    assert fitted.intercept_ == pytest.approx(constant, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("value", "words"), [(np.nan, "missing value"), (np.inf, "infinite"), (1e200, "other units")]
+)
+def test_wide_sparse_ridge_names_a_bad_value(value, words):
+    X, y, _ = wide_sparse("plain")
+    X[3, 4] = value
+    with pytest.raises(ValueError, match=words):
+        Ridge().fit(sparse.csr_array(X), y)

@@ -31,9 +31,14 @@ class DenseDesign(Design):
         """The response, y."""
         return self._rows.response
 
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether X is stored by rows, and so is best read in tiles of whole rows."""
+        return self._by_rows is not None
+
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        order: Any = "F" if self._by_rows is None else "C"
+        order: Any = "C" if self.is_by_rows else "F"
         out = np.empty((rows.stop - rows.start, len(index)), order=order)
         self._standardise(rows, index, self._scaling.multiplier, out)
         return out

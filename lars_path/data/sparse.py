@@ -5,6 +5,7 @@ a column's mean exceeds its deviation, which takes non-zeros on half of the weig
 column is centred explicitly instead, a block at a time.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -108,13 +109,15 @@ class SparseDesign(LargeDesign):
         part._n_chosen = self._n_chosen
         return part
 
-    def uncentred(self, index: Indices | None = None) -> tuple[Any, Floats]:
-        """Return a CSC matrix V and a vector m, such that V'V - m m' is the Gram matrix."""
+    def uncentred(
+        self, index: Indices | None = None, factors: Floats | float = 1.0
+    ) -> tuple[Any, Floats]:
+        """Return a CSC V and a vector m, such that V'V - m m' is the Gram matrix of Z * factors."""
         chosen = slice(None) if index is None else index
-        matrix = self._matrix.copy() if index is None else self._matrix[:, index]
-        matrix.data *= self._rows.root_weights.take(matrix.indices)
-        matrix.data *= self._scaling.multiplier[chosen].repeat(np.diff(matrix.indptr))
-        return matrix, self._shifts[chosen] * np.sqrt(self._rows.total_weight)
+        matrix = self._matrix if index is None else self._matrix[:, index]
+        roots, multiplier = self._rows.root_weights, self._scaling.multiplier[chosen] * factors
+        means = self._shifts[chosen] * factors * np.sqrt(self._rows.total_weight)
+        return rescaled(matrix, roots, multiplier), means
 
     def _fitted(self, coefs: Floats, index: Indices) -> Floats:
         is_full = self._is_full[index]
@@ -148,6 +151,22 @@ def compressed(matrix: Any) -> Compressed:
     """The arrays of a CSC or CSR matrix. Unsigned indices need no test for wrapping round."""
     starts, places = (part.view(f"u{part.itemsize}") for part in (matrix.indptr, matrix.indices))
     return starts, places, matrix.data
+
+
+def rescaled(matrix: Any, row_factors: Floats, column_factors: Floats) -> Any:
+    """Return a CSC matrix with its rows and columns multiplied. The two share their indices."""
+    result = copy(matrix)
+    result.data = np.empty_like(matrix.data)
+    _rescale(compressed(matrix), row_factors, column_factors, result.data)
+    return result
+
+
+@kernel
+def _rescale(columns: Compressed, row_factors: Floats, column_factors: Floats, out: Floats) -> None:
+    starts, places, values = columns
+    for j, factor in enumerate(column_factors):
+        for entry in range(starts[j], starts[j + 1]):
+            out[entry] = values[entry] * row_factors[places[entry]] * factor
 
 
 @kernel

@@ -48,6 +48,11 @@ def inlined(function: Function) -> Function:
     return _inner(function, inline="always")
 
 
+def fused_step(function: Function) -> Function:
+    """Compile a `step` that costs no call, yet keeps the order of its sums within any caller."""
+    return _inner(function, fastmath={"contract"}, forceinline=True)
+
+
 def _outer(function: Function, **options: Any) -> Function:
     options |= _COMMON | {"nogil": True}
     # Numba's cache watches only the kernel's own file, but its steps may be anywhere in the

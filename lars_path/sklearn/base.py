@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -71,6 +72,5 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
 
 def _is_plain(array: Any, ndim: int) -> bool:
-    return (
-        type(array) is np.ndarray and array.dtype == float and array.ndim == ndim and array.size > 0
-    )
+    is_known = type(array) is np.ndarray or (issparse(array) and array.format in _FORMATS)
+    return is_known and array.dtype == float and array.ndim == ndim and 0 not in array.shape

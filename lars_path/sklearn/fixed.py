@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -10,18 +11,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from lars_path.data.arrays import is_sparse
 from lars_path.data.design import PlainDesign
+from lars_path.data.inputs import read_vector, read_weights
 from lars_path.data.moments import Moments
 from lars_path.data.options import Limits, read_flag, read_number
 from lars_path.data.problem import Problem, Setup, prepare
+from lars_path.data.sparse import by_columns
+from lars_path.data.standardise import weigh_rows
+from lars_path.data.storage import Coded
 from lars_path.models.elastic_net import at_fixed_ratio, elastic_net
-from lars_path.models.ridge import ridge_path
+from lars_path.models.ridge import ridge, ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
-from lars_path.sklearn.kept import is_worth_keeping, own_copy
+from lars_path.sklearn.kept import is_worth_keeping, own_copy, shared_sparse
 from lars_path.solvers.homotopy import Blocks, Rules, trace_path
-from lars_path.solvers.iterative import solve_iteratively
+from lars_path.solvers.iterative import solve_dual, solve_iteratively
 from lars_path.solvers.ridge_single import solve_ridge
 
 _SMALL = 2**23  # Values of X.
@@ -209,6 +214,8 @@ class Ridge(_AtOneAlpha):
         alpha = read_number(self.alpha, "alpha")
         X, y, options = self._read(X, y, sample_weight)
         n, p = X.matrix.shape
+        if alpha and n < p and is_sparse(X.matrix) and self._fit_by_rows(X, y, options, alpha):
+            return self
         if n > 4 * p and (_prefers_gram(n, p) or not is_sparse(X.matrix)):
             moments = Moments(X, y, weights=options.pop("weights"))
             problem = prepare(moments, None, for_ridge=True, **options)
@@ -219,3 +226,15 @@ class Ridge(_AtOneAlpha):
         if (coef := solve_ridge(problem.design, alpha)) is None:
             return self._take(self._traced(), alpha)
         return self._adopt(coef, problem.setup)
+
+    def _fit_by_rows(self, X: Coded, y: Any, options: dict[str, Any], alpha: float) -> bool:
+        """Try the dual problem, which needs nothing of the columns that `prepare` would make."""
+        transposed, n = shared_sparse(by_columns(X.matrix.T)), X.matrix.shape[0]
+        y, weights = read_vector(y, "y", n), read_weights(options["weights"], n)
+        intercept = options["intercept"]
+        fit = solve_dual(transposed, weigh_rows(y, weights, intercept), intercept, alpha)
+        if fit is not None:
+            self.coef_, self.intercept_ = fit
+            kept: dict[str, Any] = options | {"weights": copy(weights), "progress": False}
+            self._path = partial(ridge, X._replace(matrix=transposed.T), y.copy(), **kept)
+        return fit is not None

@@ -27,12 +27,17 @@ def own_copy(problem: Problem) -> Problem:
     """The problem, safe from later changes to the caller's X."""
     design = problem.design
     if isinstance(design, SparseDesign):  # Its matrix is a copy already.
-        matrix = design._matrix
-        matrix.data, matrix.indices = _shared(matrix.data), _shared(matrix.indices)
+        shared_sparse(design._matrix)
         return problem
     Z = _shared(design.columns(np.arange(design.n_columns)))
     sums = design.squared_norms, design.correlations
     return problem._replace(design=PlainDesign(Z, design.response, sums=sums))
+
+
+def shared_sparse(matrix: Any) -> Any:
+    """Let a copy of a sparse matrix give up its arrays for equal ones in use, and return it."""
+    matrix.data, matrix.indices = _shared(matrix.data), _shared(matrix.indices)
+    return matrix
 
 
 def _shared(array: NDArray[Any]) -> NDArray[Any]:

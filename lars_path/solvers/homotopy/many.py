@@ -10,6 +10,7 @@ import numpy as np
 
 from lars_path.data.design import Design
 from lars_path.data.options import Limits
+from lars_path.runtime.memory import aligned
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.trace import Rules, make_cursor, trace_path
@@ -35,17 +36,11 @@ def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
     cursors = make_cursor(design, rules)
     state = start_state(Variables(design, np.arange(p), penalty, np.zeros(p)), cursors, gram)
     codes, norms = design.correlate(responses), np.linalg.norm(responses, axis=1)
-    work, is_finished = _aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
+    work, is_finished = aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
     work[: len(state)] = state
     state, pending = np.split(work, [len(state)])
     kernel.walk_each(gram, pending, state, cursors, codes, norms, bound, is_finished)
     return codes, is_finished
-
-
-def _aligned(n_rows: int, n_columns: int) -> Floats:
-    """An empty matrix that starts on a cache line, which makes the kernel a sixth faster."""
-    room = np.empty(n_rows * n_columns + 8)
-    return room[-room.ctypes.data % 64 // 8 :][: n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 def solve_one(goal: Goal, response: Floats) -> Floats:

@@ -1,9 +1,11 @@
 """One exact lasso, elastic net or ridge model, with neither a path nor a Gram matrix.
 
-The kernels iterate on a rough copy of Z, and `solve_iteratively` judges each result on Z itself
-and has them correct what is left. So only the speed depends on the copy.
+The kernels in `descent` and `gradients` iterate on a rough copy of Z. `refine` judges each result
+on Z itself and has them correct what is left, so only the speed depends on the copy. Read that
+first. `primal` and `dual` set it to work on the columns or on the rows.
 """
 
-from lars_path.solvers.iterative.refine import solve_iteratively
+from lars_path.solvers.iterative.dual import solve_dual
+from lars_path.solvers.iterative.primal import solve_iteratively
 
-__all__ = ["solve_iteratively"]
+__all__ = ["solve_dual", "solve_iteratively"]

@@ -1,104 +1,58 @@
 """Iterative refinement: judge a solution on Z itself, and correct it on a rough copy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design, PlainDesign
-from lars_path.data.sparse import SparseDesign, compressed
-from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.iterative import kernels
+from lars_path.solvers.iterative.columns import COEFS, CORRELATIONS, LIMITS, N_ROWS
+from lars_path.solvers.iterative.rough import RoughCopy
 
 _ROUNDS = 7
 _COOLING = 0.3  # The limits fall by this factor at a time, which keeps the model small on the way.
-_CALM = 0.01  # Sweeps give way to conjugate gradients once no more than this share of signs turn.
 _LEAST_CURVATURE = 1e-6  # With less, rounding would leave the solution vague.
 _TIGHT = 1e-9  # A variable this near to entering may be tied with those that are in.
 _REACH = 1000  # How far a correction may move a correlation, in violations.
-_BATCH = 2e9  # Values read between chances to interrupt.
 
 
-def solve_iteratively(design: Design, l1: float, l2: float, positive: bool) -> Floats | None:
-    """The b that minimises ``0.5 |y - Z b|^2 + l1 |b|_1 + 0.5 l2 |b|^2``, to rounding level.
+class Squares(NamedTuple):
+    """The loss 0.5 |Z b|^2 - c'b."""
 
-    Returns None if the columns are so near dependent that b is vague, or that a direct method
-    would be quicker.
-    """
-    if not design.total_squares:
-        return np.zeros(design.n_columns)
-    with np.errstate(all="ignore"):  # What overflows ends as NaN, and is not accepted.
-        return _Refinement(design, l1, l2, positive).solve()
+    rough: RoughCopy
+    to_unit: Floats  # 1 / |z_j|, or 0 for a column of zeros.
+    size: float  # That of the response, which sets the rounding error of c.
+    correlations: Floats  # c
+    correlations_at: Callable[[Floats], Floats]  # c - Z'Z b, in full precision.
+    is_wide: bool
 
 
-class _RoughCopy:
-    """Unit columns in float32 or sparse, and the kernels' work on them, which is rationed."""
-
-    def __init__(self, design: Design, to_unit: Floats, positive: bool):
-        n, p = design.n_rows, design.n_columns
-        columns: kernels.Columns
-        self._places: kernels.Places
-        if isinstance(design, SparseDesign):
-            matrix, means = design.uncentred()
-            starts, places, values = compressed(matrix)
-            values *= to_unit.repeat(np.diff(matrix.indptr))
-            columns, self._places = (values, starts, means * to_unit), places
-            direct = 100 + p * min(n, p) ** 2 / (200 * len(values) + 1)
-        else:
-            rows = np.empty((p, n), np.float32)
-            for part, block in _column_blocks(design):
-                kernels.copy_columns(block, to_unit[part], rows[part])
-            columns, self._places = (rows.ravel(), n * np.arange(p + 1), np.zeros(p)), None
-            direct = min(n, p) / 4
-        self._columns, self._positive = columns, positive
-        self.change = np.zeros(n + 1, columns[0].dtype)
-        self.precision = 8 * float(np.finfo(self.change.dtype).eps)
-        # A direct method costs about `direct` passes over Z, and iterating may cost as much.
-        self.visits_left, self.n_passes = p * (100 + min(direct, 3000)), 0
-
-    def sweep(self, table: Floats, listed: Indices, inflation: float = 1.0) -> tuple[float, int]:
-        self.n_passes += 1
-        self.visits_left -= len(listed)
-        return kernels.sweep(
-            self._columns, self._places, table, self._positive, self.change, listed, inflation
-        )
-
-    def conjugate_gradients(
-        self, table: Floats, active: Indices, aim: float, limit: float = np.inf
-    ) -> bool:
-        """Take a batch of steps, and say whether they came to an end by themselves."""
-        count, batch = max(len(active), 1), max(_BATCH / (len(self._columns[0]) + 1), 100)
-        most = max(int(min(self.visits_left / count, 50 + 4 * count, batch, limit)), 1)
-        passes = kernels.conjugate_gradients(
-            self._columns, self._places, table, self._positive, self.change, active, aim, most
-        )
-        self.n_passes += passes
-        self.visits_left -= passes * count
-        return passes < most
+def refine(loss: Squares, l1: float, l2: float, positive: bool) -> Floats | None:
+    """The b that minimises ``loss + l1 |b|_1 + 0.5 l2 |b|^2``, unless it is vague or slow."""
+    return _Refinement(loss, l1, l2, positive).solve()
 
 
 class _Refinement:
     """Works on a y and columns of unit norm, so that every tolerance is relative."""
 
-    def __init__(self, design: Design, l1: float, l2: float, positive: bool):
-        self._design, self._positive, self._has_signs = design, positive, positive or l1 > 0
-        self._usable = np.flatnonzero(design.squared_norms)
-        self._size = np.sqrt(design.total_squares)
-        self._to_unit = np.where(design.squared_norms > 0, design.squared_norms**-0.5, 0.0)
-        self._rough = _RoughCopy(design, self._to_unit, positive)
-        self._is_probed = np.zeros(design.n_columns, dtype=bool)
+    def __init__(self, loss: Squares, l1: float, l2: float, positive: bool):
+        self._loss, self._rough, to_unit = loss, loss.rough, loss.to_unit
+        self._positive, self._has_signs = positive, positive or l1 > 0
+        self._usable = np.flatnonzero(to_unit)
+        self._is_probed = np.zeros(len(to_unit), dtype=bool)
 
-        self._table = np.zeros((5, design.n_columns))
-        self._coefs, self._correlations, self._limits, self._ridge, scaling = self._table
-        self._correlations[:] = design.correlations * self._to_unit / self._size
-        self._limits[:], self._ridge[:] = l1 * self._to_unit / self._size, l2 * self._to_unit**2
-        # Wide ridge regression lies in the span of the rows, where only the first scaling stays.
-        is_wide_ridge = not self._has_signs and design.n_columns > design.n_rows
-        scaling[:] = 1 / (self._ridge if is_wide_ridge else 1 + self._ridge)
+        self._table = np.zeros((N_ROWS, len(to_unit)))
+        self._coefs, self._correlations, self._limits, self._ridge, scaling = self._table[:5]
+        self._correlations[:] = loss.correlations * to_unit / loss.size
+        self._limits[:], self._ridge[:] = l1 * to_unit / loss.size, l2 * to_unit**2
+        scaling[:] = 1 / (1 + self._ridge)
+        if loss.is_wide and not self._has_signs:
+            # Wide ridge regression lies in the span of the rows, where only this scaling stays.
+            scaling[:], self._rough.is_brisk = 1 / self._ridge, False
 
     def solve(self) -> Floats | None:
         """Correct the coefficients until the optimality conditions hold on Z itself."""
-        coefs = np.zeros(self._design.n_columns)
+        loss, coefs = self._loss, np.zeros(len(self._coefs))
         for round_ in range(_ROUNDS):
             worst = self._violation()
             # Terms of one sign pile up more error than is usual, which only further rounds reveal.
@@ -110,11 +64,11 @@ class _Refinement:
             self._rough.change[:] = 0.0
             if round_ == 0 and self._limits.any():
                 self._approach()
-            if not self._correct(worst):
+            if not self._correct(worst, is_first=round_ == 0):
                 break
             self._coefs[np.abs(self._coefs) * (1 + self._ridge) < self._noise() / 4] = 0.0
-            coefs = self._coefs * self._to_unit * self._size
-            self._correlations[:] = _correlations(self._design, coefs) * self._to_unit / self._size
+            coefs = self._coefs * loss.to_unit * loss.size
+            self._correlations[:] = loss.correlations_at(coefs) * loss.to_unit / loss.size
         return None
 
     def _noise(self) -> float:
@@ -131,32 +85,46 @@ class _Refinement:
 
     def _approach(self) -> None:
         """Come down roughly from the penalty at which the first variable enters."""
-        inflation = 1 + float(np.max((self._excess() / self._limits)[self._usable]))
+        limits = self._limits.copy()
+        inflation = 1 + float(np.max((self._excess() / limits)[self._usable]))
         while (inflation := _COOLING * min(inflation, 1e6)) > 1:
-            self._rough.sweep(self._table, self._usable, inflation)
-            self._rough.sweep(self._table, np.flatnonzero(self._coefs), inflation)
+            self._limits[:] = inflation * limits
+            self._rough.descend(self._table, self._positive, self._usable, 0.0, 1)
+            self._rough.descend(self._table, self._positive, np.flatnonzero(self._coefs), 0.0, 1)
+        self._limits[:] = limits
 
-    def _correct(self, violation: float) -> bool:
+    def _correct(self, violation: float, is_first: bool) -> bool:
         """Remove as much of a violation as the rough copy can, unless that takes too long."""
-        rough, table = self._rough, self._table
+        rough = self._rough
         # A small correction cannot bring in a distant variable. If it does, the next round tells.
         near = self._usable[self._excess()[self._usable] > -_REACH * violation]
         while rough.visits_left > 0:
             blur = rough.precision * max(violation, float(np.linalg.norm(rough.change)) / 4)
-            aim = max(blur, self._noise() / 4)
-            if not self._has_signs:
-                if rough.conjugate_gradients(table, self._usable, aim):
-                    return True
-                continue
-            worst, turned = rough.sweep(table, near)
-            if not worst > 2 * aim:
+            if rough.is_brisk:
+                is_done = self._by_sweeps(near, max(2 * blur, self._noise()), is_first)
+            else:
+                is_done = self._by_gradients(near, max(blur, self._noise() / 4))
+            if is_done:
                 return True
-            # While signs turn, the equations are not the final ones, and a rough answer will do.
-            reduction, active = 0.1 if turned else 0.0, np.flatnonzero(self._coefs)
-            while turned > _CALM * len(active) and rough.visits_left > 0:
-                worst, turned = rough.sweep(table, active)
-            active = active[self._coefs[active] != 0]
-            rough.conjugate_gradients(table, active, max(aim, reduction * worst))
+        return False
+
+    def _by_sweeps(self, near: Indices, aim: float, is_first: bool) -> bool:
+        """Sweep until one meets no violation above `aim`, of which it leaves only a fraction."""
+        worst, _, passes = self._rough.descend(self._table, self._positive, near, aim)
+        # After a long way, one more sweep must visit the variables that were left out on it.
+        return worst <= aim and not (is_first and self._has_signs and passes > 1)
+
+    def _by_gradients(self, near: Indices, aim: float) -> bool:
+        """Sweep until the signs settle, and solve for the values."""
+        rough, state = self._rough, (self._table, self._positive)
+        if not self._has_signs:
+            return rough.conjugate_gradients(*state, self._usable, aim)
+        worst, turned, _ = rough.descend(*state, near, 2 * aim, 1)
+        if not worst > 2 * aim:
+            return True
+        if turned:  # The equations are not the final ones, so a rough answer will do.
+            aim = max(aim, 0.1 * rough.descend(*state, np.flatnonzero(self._coefs), aim)[0])
+        rough.conjugate_gradients(*state, np.flatnonzero(self._coefs), aim)
         return False
 
     def _is_well_determined(self, margin: float) -> bool:
@@ -164,32 +132,15 @@ class _Refinement:
 
         If they are not, their equations have no modest solution for a random right-hand side.
         """
-        tight = self._usable[self._excess()[self._usable] > -margin]
+        rough, tight = self._rough, self._usable[self._excess()[self._usable] > -margin]
         if self._is_probed[tight].all() or (self._ridge[tight] >= _LEAST_CURVATURE).all():
             return True
         self._is_probed[:] = False
         self._is_probed[tight] = True
         probe = self._table.copy()
-        probe[kernels.COEFS] = self._rough.change[:] = 0.0
-        probe[kernels.CORRELATIONS, tight] = np.random.default_rng(0).standard_normal(len(tight))
-        # Three digits should take no more passes than the solution's own did.
-        is_solved = self._rough.conjugate_gradients(probe, tight, 1e-3, 20 + self._rough.n_passes)
-        return is_solved and bool(np.linalg.norm(probe[kernels.COEFS]) * _LEAST_CURVATURE < 1)
-
-
-def _column_blocks(design: Design) -> Iterator[tuple[slice, Floats]]:
-    """All of Z if it is held as it is, and else a few columns at a time."""
-    if isinstance(design, PlainDesign):
-        return iter([(slice(None), design.matrix)])
-    index = np.arange(design.n_columns)
-    return ((part, design.columns(index[part])) for part in design.column_slices(len(index)))
-
-
-def _correlations(design: Design, coefs: Floats) -> Floats:
-    """Z'(y - Z b)."""
-    active = np.flatnonzero(coefs)
-    if not isinstance(design, PlainDesign):
-        return design.correlate(design.residuals(coefs[None, active], active))[0]
-    used = active if 16 * len(active) < len(coefs) else slice(None)  # Picking out costs more.
-    Z = design.matrix
-    return product(design.response - product(Z[:, used], coefs[used]), Z)
+        probe[COEFS] = probe[LIMITS] = rough.change[:] = 0.0
+        probe[CORRELATIONS, tight] = np.random.default_rng(0).standard_normal(len(tight))
+        limit = 20 + rough.n_passes  # Three digits should take no more passes than the solution.
+        is_solved = rough.is_brisk and rough.descend(probe, False, tight, 2e-3, limit)[0] <= 2e-3
+        is_solved = is_solved or rough.conjugate_gradients(probe, False, tight, 1e-3, limit)
+        return is_solved and bool(np.linalg.norm(probe[COEFS]) * _LEAST_CURVATURE < 1)
