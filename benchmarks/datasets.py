@@ -28,6 +28,15 @@ def pure_noise(n, p):
     return autoregressive(n, p) | {"y": np.random.default_rng(1).normal(size=n)}
 
 
+def scattered(n, p, density):
+    """Gaussian values in random places of a CSR matrix."""
+    from scipy import sparse
+
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=density, rng=rng, data_sampler=rng.standard_normal)
+    return with_response(X.tocsr(), rng)
+
+
 def nci60():
     """The first gene of the NCI60 data, on the other 6,829. Needs `pip install --no-deps ISLP`."""
     genes = np.load(distribution("ISLP").locate_file("ISLP/data/NCI60data.npy"))
@@ -45,7 +54,7 @@ def hitters():
 def with_response(X, rng):
     support = rng.choice(X.shape[1], min(20, X.shape[1]), replace=False)
     signal = X[:, support] @ rng.normal(size=len(support))
-    return {"X": X, "y": signal + rng.normal(size=len(X)) * signal.std() / np.sqrt(3)}
+    return {"X": X, "y": signal + rng.normal(size=X.shape[0]) * signal.std() / np.sqrt(3)}
 
 
 def signals(n, atoms, count, seed=0):

@@ -25,22 +25,13 @@ import datasets
 COUNTERPARTS = {"LassoIC": "LassoLarsIC"}
 
 
-def scattered(n, p, density):
-    """Gaussian values in random places of a CSR matrix."""
-    rng = np.random.default_rng(0)
-    X = sparse.random_array((n, p), density=density, rng=rng, data_sampler=rng.standard_normal)
-    X = X.tocsr()
-    signal = X[:, rng.choice(p, 20, replace=False)] @ rng.normal(size=20)
-    return {"X": X, "y": signal + rng.normal(size=n) * signal.std() / np.sqrt(3)}
-
-
 DATA = {
     "small": lambda: datasets.autoregressive(442, 10),
     "tall": lambda: datasets.autoregressive(5000, 300),
     "large": lambda: datasets.autoregressive(2000, 1000),
     "wide": lambda: datasets.autoregressive(200, 5000),
-    "sparse tall": lambda: scattered(20_000, 1000, 0.01),
-    "sparse wide": lambda: scattered(1000, 10_000, 0.01),
+    "sparse tall": lambda: datasets.scattered(20_000, 1000, 0.01),
+    "sparse wide": lambda: datasets.scattered(1000, 10_000, 0.01),
 }
 
 

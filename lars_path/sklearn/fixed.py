@@ -25,7 +25,7 @@ from lars_path.paths.lars import LarsPath
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
 from lars_path.sklearn.kept import is_worth_keeping, own_copy, shared_sparse
-from lars_path.solvers.homotopy import Blocks, Rules, trace_path
+from lars_path.solvers.homotopy import Rules, trace_path
 from lars_path.solvers.iterative import solve_dual, solve_iteratively
 from lars_path.solvers.ridge_single import solve_ridge
 
@@ -136,10 +136,7 @@ def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
     rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    # Few of many columns are likely to enter, so the whole Gram matrix would be waste.
-    is_short = len(pulls) > max(500, 3 * int(np.count_nonzero(pulls > end)))
-    knots = trace_path(design, spec.penalty, rules, False, Blocks(pooled=is_short or None))
-    return LarsPath("Lasso", problem, rules, knots)
+    return LarsPath("Lasso", problem, rules, trace_path(design, spec.penalty, rules))
 
 
 class ElasticNet(_AtOneAlpha):

@@ -63,7 +63,7 @@ def trace_path(
     variables = Variables(design, np.arange(design.n_columns), penalty, rules.l2 * penalty)
     cursors = make_cursor(design, rules)
     walker: Walker | PoolWalker
-    if _needs_pool(design, rules.limits) if blocks.pooled is None else blocks.pooled:
+    if _needs_pool(design, rules) if blocks.pooled is None else blocks.pooled:
         walker = PoolWalker(variables, cursors, blocks.delay, blocks.spare)
     else:
         walker = Walker(variables, cursors, blocks.delay)
@@ -116,14 +116,19 @@ def make_cursor(design: Design, rules: Rules) -> Any:
     return np.frombuffer(record, CURSOR)
 
 
-def _needs_pool(design: Design, limits: Limits) -> bool:
+def _needs_pool(design: Design, rules: Rules) -> bool:
     """The whole Gram matrix is waste on wide data, and on a path that uses few variables."""
     if design.has_cheap_gram:
         return False
-    p = design.n_columns
-    counts = (count for count in (limits.max_steps, limits.max_features) if count is not None)
-    is_short = 8 * min(counts, default=p) < p or (p > 1000 and (limits.stop_ratio or 0) >= 0.05)
-    return is_short or not design.prefers_gram
+    p, (stop_ratio, *counts) = design.n_columns, rules.limits
+    if not design.prefers_gram or any(count is not None and 8 * count < p for count in counts):
+        return True
+    if not stop_ratio or p <= 500:
+        return False
+    # Mostly those variables enter whose correlation starts above the last lambda.
+    pulls = design.correlations if rules.positive else np.abs(design.correlations)
+    n_likely = int(np.count_nonzero(pulls > stop_ratio * pulls.max()))
+    return 3 * n_likely < p or (p > 1000 and stop_ratio >= 0.05)
 
 
 def _walk_on(
