@@ -32,6 +32,7 @@ from lars_path.solvers.iterative.columns import (
 )
 
 _CALM = 0.01  # Signs have settled once no more than this share of them turn in a sweep.
+_SLACK = 4.0  # How far the violation may fall behind the rate that is asked of it.
 _MARGIN = 2.0  # A variable at zero is left out once it is so many violations short of entering.
 
 
@@ -46,11 +47,11 @@ def descend(
     Returns the last violation, how many signs that sweep turned, and the number of sweeps and of
     columns read.
     """
-    listed, room, visits, allowed = listed.copy(), np.empty(4), 0, 0.0
+    listed, room, visits, allowed = listed.copy(), np.empty(4), 0, np.inf
     for passes in range(1, max_passes + 1):
         _sweep(columns, places, table, positive, change, listed, room)
         worst, turned, n_active = _measure(table, listed)
-        visits, allowed = visits + len(listed), rate * (3 * worst if passes == 1 else allowed)
+        visits, allowed = visits + len(listed), rate * min(allowed, _SLACK * worst)
         is_slow = not worst < allowed if rate else turned <= _CALM * n_active
         if not worst > aim or is_slow or passes == max_passes:
             break

@@ -11,6 +11,9 @@ from lars_path.solvers.iterative.rough import RoughCopy
 
 _ROUNDS = 7
 _COOLING = 0.3  # The limits fall by this factor at a time, which keeps the model small on the way.
+# Sweeps that shrink the violation by less give way to conjugate gradients, which shrug off a few
+# extreme eigenvalues. They give way sooner if there are no signs to find.
+_RATE_WITH_SIGNS, _RATE_WITHOUT = 0.75, 0.3
 _LEAST_CURVATURE = 1e-6  # With less, rounding would leave the solution vague.
 _TIGHT = 1e-9  # A variable this near to entering may be tied with those that are in.
 _REACH = 1000  # How far a correction may move a correlation, in violations.
@@ -46,9 +49,10 @@ class _Refinement:
         self._correlations[:] = loss.correlations * to_unit / loss.size
         self._limits[:], self._ridge[:] = l1 * to_unit / loss.size, l2 * to_unit**2
         scaling[:] = 1 / (1 + self._ridge)
+        self._rough.rate = _RATE_WITH_SIGNS if self._has_signs else _RATE_WITHOUT
         if loss.is_wide and not self._has_signs:
             # Wide ridge regression lies in the span of the rows, where only this scaling stays.
-            scaling[:], self._rough.is_brisk = 1 / self._ridge, False
+            scaling[:], self._rough.rate = 1 / self._ridge, 0.0
 
     def solve(self) -> Floats | None:
         """Correct the coefficients until the optimality conditions hold on Z itself."""
@@ -100,7 +104,7 @@ class _Refinement:
         near = self._usable[self._excess()[self._usable] > -_REACH * violation]
         while rough.visits_left > 0:
             blur = rough.precision * max(violation, float(np.linalg.norm(rough.change)) / 4)
-            if rough.is_brisk:
+            if rough.rate:
                 is_done = self._by_sweeps(near, max(2 * blur, self._noise()), is_first)
             else:
                 is_done = self._by_gradients(near, max(blur, self._noise() / 4))
@@ -141,6 +145,6 @@ class _Refinement:
         probe[COEFS] = probe[LIMITS] = rough.change[:] = 0.0
         probe[CORRELATIONS, tight] = np.random.default_rng(0).standard_normal(len(tight))
         limit = 20 + rough.n_passes  # Three digits should take no more passes than the solution.
-        is_solved = rough.is_brisk and rough.descend(probe, False, tight, 2e-3, limit)[0] <= 2e-3
+        is_solved = rough.rate > 0 and rough.descend(probe, False, tight, 2e-3, limit)[0] <= 2e-3
         is_solved = is_solved or rough.conjugate_gradients(probe, False, tight, 1e-3, limit)
         return is_solved and bool(np.linalg.norm(probe[COEFS]) * _LEAST_CURVATURE < 1)

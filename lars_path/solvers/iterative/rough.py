@@ -13,7 +13,6 @@ from lars_path.solvers.iterative.descent import descend
 from lars_path.solvers.iterative.gradients import conjugate_gradients
 
 _BATCH = 2e9  # Values read between chances to interrupt.
-_BRISK = 0.8  # Where sweeps shrink the violation by less, conjugate gradients do better.
 
 
 class RoughCopy:
@@ -25,8 +24,8 @@ class RoughCopy:
         The fit of the distance moved since it was last zeroed.
     precision : float
         The relative error of that.
-    is_brisk : bool
-        Whether sweeps have so far converged quickly.
+    rate : float
+        The factor by which each sweep must shrink the violation. It is 0 once they have failed to.
     visits_left, n_passes : float, int
         How many more columns may be read, and the passes made.
     """
@@ -42,18 +41,19 @@ class RoughCopy:
         side = min(n_rows, p)
         direct = side / 4 if places is None else 100 + p * side**2 / (200 * len(values) + 1)
         self.visits_left, self.n_passes = p * (100 + min(direct, 3000)), 0
-        self.is_brisk = True
+        self.rate = 0.0
 
     def descend(
         self, table: Floats, positive: bool, listed: Indices, aim: float, limit: float = np.inf
     ) -> tuple[float, int, int]:
         """Take a batch of sweeps. Return the last one's violation and turned signs, and a count."""
-        most, rate = self._most_passes(len(listed), limit), _BRISK * self.is_brisk
+        most = self._most_passes(len(listed), limit)
         worst, turned, passes, visits = descend(
             self._columns, self._places, table, positive, self.change, self._room[0], listed, aim,
-            rate, most,
+            self.rate, most,
         )  # fmt: skip
-        self.is_brisk &= worst <= aim or passes == most
+        if not (worst <= aim or passes == most):
+            self.rate = 0.0
         self.n_passes += passes
         self.visits_left -= max(visits, 1)
         return worst, turned, passes
