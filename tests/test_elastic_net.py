@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 
 import lars_path as lp
+from lars_path.solvers.curved.active_set import ActiveSet
 
 from checks.curved import (
     REFERENCE,
@@ -154,6 +155,28 @@ def test_a_small_model_of_tall_data_needs_no_gram_matrix(options):
         lam = share * whole.lambdas[0]
         assert_close(with_intercept(path, [lam]), with_intercept(whole, [lam]), 1e-11)
         assert path._tracker.data.deferred == is_deferred
+
+
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("shape", [(260, 250), (150, 400)])
+def test_long_jumps_move_many_variables_at_once(shape, positive):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+    y = X @ rng.normal(0.3, size=shape[1]) + 10 * rng.normal(size=shape[0])
+    path = lp.elastic_net(X, y, l1_ratio=0.99, positive=positive)
+    lambdas = path.lambdas[0] * np.array([1e-2, 1e-4, 1.3e-3, 1e-5])
+    coefs = np.array([path.coef(lam, "lambda") for lam in lambdas])
+    assert violation(X, y, lambdas, coefs, np.arange(shape[1]), 0.99, positive=positive) < 5e-14
+    assert list(path._tracker._methods) == [ActiveSet]  # No other method came to its rescue.
+
+
+def test_a_ridge_term_keeps_the_quick_method_accurate_at_a_small_lambda():
+    X, y = simulate(3, 40, 200)
+    quick, sure = half(X, 1e3 * y), half(X, 1e3 * y)
+    lam = 1.01 * quick._tracker._quick_above
+    sure._tracker._quick_above = 100 * lam
+    assert lam < 1e-9 * quick.lambdas[0]
+    assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-8)
 
 
 def test_an_unpenalised_positive_column_is_never_screened_out():

@@ -10,6 +10,8 @@ from lars_path.solvers.curved.reduced import Reduced
 from lars_path.solvers.curved.working_set import WorkingSet
 from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky
 
+_FAR = 3.0  # A factor serves the lambdas within this ratio of its own.
+_AHEAD = 0.4  # Paths run downward, so the next factor is made for this share of lambda.
 _SLIGHT = 1e-2  # As a share of the Gram matrix's diagonal.
 
 
@@ -21,7 +23,7 @@ class ActiveSet(WorkingSet):
         self.capacity = data.gram_capacity
         self._gram = self._factor = np.empty((0, 0))
         self._table = np.zeros((7, self.capacity))
-        self._work = np.empty((8, self.capacity))
+        self._work = np.empty((kernels.WORK_ROWS, self.capacity))
         self._active = np.empty(self.capacity, dtype=np.intp)
         self._size = kernels.FAILED
         self._factored_at = 0.0
@@ -66,30 +68,34 @@ class ActiveSet(WorkingSet):
             self._active[: self._size] = np.flatnonzero(start)
             self._refactor(lam)
             self._is_fresh = False
-        elif self._is_stale(lam):
+        elif self._is_far(lam):
+            self._refactor(lam * _AHEAD if lam < self._factored_at else lam)
+        elif self._steps > 40 + self._size // 4:  # They have cost more than a few new factors.
             self._refactor(lam)
         if self._size != kernels.FAILED:
             self._size, steps = kernels.settle(
                 self._gram, self._table, len(start), self._factor, self._active, self._size,
-                lam, self._factored_at, self.whole.positive, self._is_fresh, self._work,
+                lam, self._factored_at, SMALLEST_PIVOT, self.whole.positive, self._is_fresh,
+                self._work,
             )  # fmt: skip
             self._steps, self._is_fresh = self._steps + steps, True
         return None if self._size == kernels.FAILED else coefs.copy()
 
-    def _is_stale(self, lam: float) -> bool:
-        """Whether the steps taken with this factor have cost more than a few new factors."""
-        far = not 0.25 * self._factored_at <= lam <= 4 * self._factored_at
+    def _is_far(self, lam: float) -> bool:
+        """Whether the factor's ridge term is too unlike that of `lam`."""
+        far = not self._factored_at / _FAR <= lam <= _FAR * self._factored_at
         if far and self.data.well_conditioned:  # A ridge term that stays slight changes little.
             ridge = max(lam, self._factored_at) * self.penalty.ridge
             far = bool((ridge > _SLIGHT * self.norms**2).any())
-        return far or self._steps > 40 + self._size // 4
+        return far
 
     def _refactor(self, lam: float) -> None:
         self._factored_at, self._steps = lam, 0
         if self._size == 0:
             return
         active = self._active[: self._size]
-        matrix = self._gram.take(active, axis=0).take(active, axis=1)
+        matrix = np.empty((self._size, self._size))
+        kernels.gather(self._gram, active, matrix)
         matrix.flat[:: self._size + 1] += lam * self._table[kernels.RIDGE, active]
         if (lower := cholesky(matrix, SMALLEST_PIVOT)) is None:
             self._size = kernels.FAILED

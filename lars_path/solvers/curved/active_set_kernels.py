@@ -11,14 +11,16 @@ reach rounding level in a few steps. R is updated as variables come and go.
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, step, summing_step
+from lars_path.runtime.compile import kernel, lean_kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.factors import SMALLEST_PIVOT
 
-_ROUGH_ROUNDS = 2  # Rounds that only look for the active set, and so solve roughly.
+_ROUGH_ROUNDS = 6  # For so long, a round that admits variables solves only roughly.
 _ROUGH = 1e-2
 _MAX_ROUNDS = 50
 _MAX_GRADIENT_STEPS = 50
+_BATCH = 16  # Variables that enter or leave in one pass over R.
+_SPARE = 8  # The first row of `work` that holds a batch. Those before it serve the solves.
+WORK_ROWS = _SPARE + _BATCH + 1
 FAILED = -1
 # The rows of the table, which has a column for each variable of the working set.
 TARGETS, NORMS, WEIGHTS, RIDGE, COEFS, SIGNS, CORRELATIONS = range(7)
@@ -39,19 +41,21 @@ def _add_multiple(target: Floats, factor: float, source: Floats, count: int) -> 
 
 
 @summing_step
-def _solve_lower(factor: Floats, x: Floats, size: int) -> None:
-    """Overwrite x with the solution of R' x = x, four rows of R at a time."""
+def _solve_lower(factor: Floats, rights: Floats, size: int) -> None:
+    """Overwrite each row x of `rights` with the solution of R' x = x. R is read once for all."""
     for top in range(0, size, 4):
         end = min(top + 4, size)
-        for i in range(top, end):
-            x[i] /= factor[i, i]
-            for j in range(i + 1, end):
-                x[j] -= x[i] * factor[i, j]
-        if end < size:
-            a, b, c, d = factor[top], factor[top + 1], factor[top + 2], factor[top + 3]
-            at_a, at_b, at_c, at_d = x[top], x[top + 1], x[top + 2], x[top + 3]
-            for k in range(np.uintp(end), np.uintp(size)):
-                x[k] -= at_a * a[k] + at_b * b[k] + at_c * c[k] + at_d * d[k]
+        for which in range(len(rights)):
+            x = rights[which]
+            for i in range(top, end):
+                x[i] /= factor[i, i]
+                for j in range(i + 1, end):
+                    x[j] -= x[i] * factor[i, j]
+            if end < size:
+                a, b, c, d = factor[top], factor[top + 1], factor[top + 2], factor[top + 3]
+                at_a, at_b, at_c, at_d = x[top], x[top + 1], x[top + 2], x[top + 3]
+                for k in range(np.uintp(end), np.uintp(size)):
+                    x[k] -= at_a * a[k] + at_b * b[k] + at_c * c[k] + at_d * d[k]
 
 
 @summing_step
@@ -73,30 +77,60 @@ def _solve_upper(factor: Floats, x: Floats, size: int) -> None:
 
 
 @step
-def _append(factor: Floats, size: int, column: Floats, diagonal: float) -> bool:
-    """Border R'R with `column` and `diagonal`; False if the result is nearly singular."""
-    _solve_lower(factor, column, size)
-    pivot = diagonal - _dot(column, column, size)
-    for i in range(size):
-        factor[i, size] = column[i]
-    factor[size, size] = np.sqrt(abs(pivot))
-    return pivot > SMALLEST_PIVOT * diagonal
+def _append(factor: Floats, size: int, columns: Floats, smallest_pivot: float) -> bool:
+    """Border R'R with the rows of `columns`; False if the result is nearly singular."""
+    _solve_lower(factor, columns, size)
+    for k in range(len(columns)):
+        column, end = columns[k], size + k
+        for i in range(size, end):
+            above = columns[i - size]
+            column[i] = (column[i] - _dot(above, column, i)) / above[i]
+        pivot = column[end] - _dot(column, column, end)
+        if not pivot > smallest_pivot * column[end]:
+            return False
+        column[end] = np.sqrt(pivot)
+    for i in range(size + len(columns)):
+        for k in range(max(i - size, 0), len(columns)):
+            factor[i, size + k] = columns[k, i]
+    return True
 
 
 @step
-def _delete(factor: Floats, size: int, position: int) -> None:
-    """Remove a column of R, and restore the triangle by Givens rotations."""
+def _close_gaps(target: Floats, source: Floats, start: int, size: int, gaps: Indices) -> None:
+    """Copy source[start:size] but for the `gaps`, each entry moving left past those before it."""
+    for passed in range(len(gaps) + 1):
+        first = max(start, gaps[passed - 1] + 1) if passed else start
+        end = gaps[passed] if passed < len(gaps) else size
+        for j in range(np.uintp(first), np.uintp(max(first, end))):
+            target[j - np.uintp(passed)] = source[j]
+
+
+@summing_step
+def _rotate_into(row: Floats, spilled: Floats, start: int, size: int) -> None:
+    """The Givens rotation of both that makes spilled[start] zero."""
+    radius = np.hypot(row[start], spilled[start])
+    cosine, sine = row[start] / radius, spilled[start] / radius
+    for j in range(np.uintp(start), np.uintp(size)):
+        kept, spill = row[j], spilled[j]
+        row[j], spilled[j] = cosine * kept + sine * spill, cosine * spill - sine * kept
+
+
+@step
+def _delete(factor: Floats, size: int, gaps: Indices, spilled: Floats) -> None:
+    """Remove the columns `gaps` of R in one pass. Their rows are rotated into the later rows."""
+    passed, line = 0, spilled[len(gaps)]
     for i in range(size):
-        row = factor[i, max(position, i - 1) : size]
-        for j in range(len(row) - 1):
-            row[j] = row[j + 1]
-    for i in range(position, size - 1):
-        upper, lower = factor[i, i : size - 1], factor[i + 1, i : size - 1]
-        radius = np.hypot(upper[0], lower[0])
-        cosine, sine = upper[0] / radius, lower[0] / radius
-        for j in range(len(upper)):
-            above, below = upper[j], lower[j]
-            upper[j], lower[j] = cosine * above + sine * below, cosine * below - sine * above
+        if passed < len(gaps) and i == gaps[passed]:
+            _close_gaps(spilled[passed], factor[i], i, size, gaps)
+            passed += 1
+            continue
+        start, row = max(i - passed, gaps[0]), factor[i - passed]
+        # By way of `line`, since a copy that overlaps itself is not vectorised.
+        _close_gaps(line, factor[i], max(i, gaps[0]), size, gaps)
+        for j in range(np.uintp(start), np.uintp(size - len(gaps))):
+            row[j] = line[j]
+        for k in range(passed):
+            _rotate_into(row, spilled[k], start, size - len(gaps))
 
 
 @step
@@ -120,7 +154,7 @@ def _conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: flo
             target = max(0.25, reduction * worst)
         if worst <= target:
             return steps
-        _solve_lower(factor, solved, size)
+        _solve_lower(factor, work[4:5], size)
         current = _dot(solved, solved, size)
         _solve_upper(factor, solved, size)
         momentum, curvature = current / previous, 0.0
@@ -136,29 +170,74 @@ def _conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: flo
 
 
 @step
-def _advance(
-    factor: Floats, active: Indices, size: int, coefs: Floats, signs: Floats, work: Floats
-) -> int:
-    """Follow the move until a coefficient reaches zero, drop that, and return the new size."""
-    residual, move, before = work[0], work[3], work[7]
+def _advance(gram: Floats, table: Floats, active: Indices, size: int, work: Floats) -> None:
+    """Follow the move while the objective falls. A coefficient that reaches zero stays there.
+
+    That bends the way, but the objective is quadratic along each straight piece, and one row of
+    G gives the next piece. So one solve can drop many variables, and still never climbs.
+    """
+    coefs, signs = table[COEFS], table[SIGNS]
+    residual, move, image = work[0], work[3], work[7]
+    for i in range(size):  # `image` was the residual before the move, and becomes H move.
+        residual[i], image[i] = image[i], image[i] - residual[i]
     length = 1.0
-    for i in range(size):
-        if signs[active[i]] * move[i] < 0:
-            length = min(length, abs(coefs[active[i]] / move[i]))
+    while length > 0:
+        blocker = -1
+        for i in range(size):
+            j = active[i]
+            if signs[j] * move[i] < 0 and abs(coefs[j]) <= length * abs(move[i]):
+                length, blocker = abs(coefs[j] / move[i]), i
+        _add_multiple(residual, -length, image, size)
+        for i in range(size):
+            coefs[active[i]] += length * move[i]
+        if blocker < 0:
+            return
+        for k in range(size):
+            j = active[k]
+            if k == blocker or (signs[j] * move[k] < 0 and signs[j] * coefs[j] <= 0):
+                for i in range(size):
+                    image[i] -= move[k] * gram[j, active[i]]
+                coefs[j] = signs[j] = move[k] = 0.0
+        curvature = _dot(move, image, size)
+        length = min(_dot(move, residual, size) / curvature, 1.0) if curvature > 0 else 0.0
+
+
+@step
+def _drop(
+    factor: Floats, signs: Floats, active: Indices, size: int, work: Floats, batch: Indices
+) -> int:
+    """Take the variables that have lost their sign out of the active set, and return its size."""
+    count = 0
     for i in range(size - 1, -1, -1):
-        j = active[i]
-        residual[i] += (1 - length) * (before[i] - residual[i])
-        if signs[j] * move[i] < 0 and abs(coefs[j] / move[i]) <= length:
-            coefs[j] = signs[j] = 0.0
-            _delete(factor, size, i)
-            size -= 1
-            for later in range(i, size):
-                active[later] = active[later + 1]
-                for row in range(3):
-                    work[row, later] = work[row, later + 1]
-        else:
-            coefs[j] += length * move[i]
+        if signs[active[i]] == 0:
+            count += 1
+            batch[_BATCH - count] = i
+        if count == _BATCH or (count and i == 0):
+            gaps = batch[_BATCH - count :]
+            _delete(factor, size, gaps, work[_SPARE:])
+            for row in range(3):
+                _close_gaps(work[row], work[row], gaps[0], size, gaps)
+            _close_gaps(active, active, gaps[0], size, gaps)
+            size, count = size - count, 0
     return size
+
+
+@step
+def _admit(
+    gram: Floats, ridge: Floats, factor: Floats, active: Indices, size: int, new_size: int,
+    factored_at: float, smallest_pivot: float, columns: Floats,
+) -> bool:  # fmt: skip
+    """Extend the factor to the first `new_size` of `active`; False if it is nearly singular."""
+    for first in range(size, new_size, _BATCH):
+        count = min(_BATCH, new_size - first)
+        for k in range(count):
+            j = active[first + k]
+            for i in range(first + k + 1):
+                columns[k, i] = gram[j, active[i]]
+            columns[k, first + k] += factored_at * ridge[j]
+        if not _append(factor, first, columns[:count], smallest_pivot):
+            return False
+    return True
 
 
 @step
@@ -188,6 +267,14 @@ def _rounding_error(table: Floats, count: int) -> float:
     return 4 * EPS * (largest + total)
 
 
+@lean_kernel
+def gather(gram: Floats, active: Indices, out: Floats) -> None:
+    """Fill the upper triangle of `out` with that of G_AA."""
+    for i in range(len(active)):
+        for k in range(i, len(active)):
+            out[i, k] = gram[active[i], active[k]]
+
+
 @kernel
 def settle(
     gram: Floats,
@@ -198,6 +285,7 @@ def settle(
     size: int,
     lam: float,
     factored_at: float,
+    smallest_pivot: float,
     positive: bool,
     is_fresh: bool,
     work: Floats,
@@ -205,27 +293,28 @@ def settle(
     """Move the first `count` variables of `table` to the solution at `lam`.
 
     `is_fresh` says that the correlations of the active variables are already right.
-    Returns the size of the active set, or FAILED, and the conjugate gradient steps taken.
+    Returns the size of the active set, or FAILED if a pivot is below the share `smallest_pivot`
+    of its diagonal entry, and the conjugate gradient steps taken.
     """
     norms, weights, ridge = table[NORMS], table[WEIGHTS], table[RIDGE]
     coefs, signs, correlations = table[COEFS], table[SIGNS], table[CORRELATIONS]
     residual, drift, tolerance, before = work[0], work[1], work[2], work[7]
-    steps = 0
+    spare, batch = work[_SPARE:], np.empty(_BATCH, np.intp)
+    steps = exact_rounds = 0
     for round_ in range(_MAX_ROUNDS):
         if round_ or not is_fresh:
             _correlate(gram, active, size, table, count)
         # Terms of one sign pile up more error than is usual, which only further rounds reveal.
-        noise = _rounding_error(table, count) * max(1.0, round_ - 3.0)
+        noise = _rounding_error(table, count) * max(1.0, exact_rounds - 1.0)
         # The first round admits nobody: the old solution overstates who wants to enter.
+        old = size
         for j in range(count if round_ else 0):
             pull = correlations[j] if positive else abs(correlations[j])
             if signs[j] == 0 and pull > lam * weights[j] + noise * norms[j]:
-                for i in range(size):
-                    before[i] = gram[j, active[i]]
-                if not _append(factor, size, before, gram[j, j] + factored_at * ridge[j]):
-                    return FAILED, steps
                 active[size], signs[j] = j, np.sign(correlations[j])
                 size += 1
+        if not _admit(gram, ridge, factor, active, old, size, factored_at, smallest_pivot, spare):
+            return FAILED, steps
         settled = round_ > 0
         for i in range(size):
             j = active[i]
@@ -234,12 +323,14 @@ def settle(
             settled &= abs(residual[i]) <= tolerance[i]
         if settled:
             return size, steps
+        is_rough = round_ == 0 or (size > old and round_ < _ROUGH_ROUNDS)
+        exact_rounds += not is_rough
         previous = size + 1
         while size < previous:
             previous = size
             for i in range(size):
                 before[i] = residual[i]
-            reduction = _ROUGH if round_ < _ROUGH_ROUNDS else 0.0
-            steps += _conjugate_gradients(factor, size, work, reduction)
-            size = _advance(factor, active, size, coefs, signs, work)
+            steps += _conjugate_gradients(factor, size, work, _ROUGH if is_rough else 0.0)
+            _advance(gram, table, active, size, work)
+            size = _drop(factor, signs, active, size, work, batch)
     return FAILED, steps

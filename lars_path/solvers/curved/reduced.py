@@ -134,8 +134,9 @@ class Reduced:
 def _judge_gram(design: Design) -> tuple[bool, bool]:
     """Whether the Gram matrix is well conditioned, and whether it would lose the least RSS."""
     scales = 1 / np.sqrt(design.squared_norms)
-    cosines = design.gram() * scales * scales[:, None]
-    size = np.abs(cosines).sum(axis=0).max()
+    cosines = design.gram() * scales
+    cosines *= scales[:, None]
+    size = lapack.dlange("1", cosines.T)
     factor = cholesky(cosines)
     if factor is None or lapack.dpocon(factor, size, uplo="L")[0] < _WELL_CONDITIONED:
         return False, True

@@ -20,6 +20,7 @@ from lars_path.solvers.curved.screening import Screen
 from lars_path.solvers.curved.sure import QUICK_NOISE, SureMethod, remnants
 from lars_path.solvers.curved.ties import TIGHT, break_ties
 from lars_path.solvers.curved.working_set import WorkingSet
+from lars_path.solvers.factors import SMALLEST_PIVOT
 
 _NEAR = 0.75  # Lambdas within this ratio have much the same solution.
 _STRIDE = 0.2  # A longer jump in lambda is broken into strides, down to
@@ -66,8 +67,16 @@ class Tracker:
     def _work_on(self, data: Reduced) -> None:
         self._methods: dict[type[WorkingSet], WorkingSet] = {}
         self._may_tie = not data.well_conditioned and not self.penalty.ridge.all()
-        self._quick_above = -1.0 if data.well_conditioned else _QUICK_FLOOR * self.lambda_max
+        self._quick_above = -1.0 if data.well_conditioned else self._quick_floor(data)
         self.data, self._screen = data, Screen(data, self.penalty)
+
+    def _quick_floor(self, data: Reduced) -> float:
+        """The least lambda for a quick method, on data that may be dependent."""
+        floor, ridge = _QUICK_FLOOR * self.lambda_max, self.penalty.ridge
+        if not ridge.all():
+            return floor
+        # While the ridge term keeps every pivot large enough, the problem is well conditioned.
+        return min(floor, SMALLEST_PIVOT * float(np.max(data.norms**2 / ridge, initial=0.0)))
 
     @classmethod
     def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
