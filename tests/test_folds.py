@@ -59,6 +59,31 @@ def test_splitters_that_do_not_partition_the_rows(splitter):
     assert_allclose(cv.se, np.std(errors, axis=0, ddof=1) / np.sqrt(len(errors)))
 
 
+@pytest.mark.parametrize("fit", [lp.lasso, NET])
+@pytest.mark.parametrize("flaw", ["none", "outlier", "near copy", "rare column", "offset"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_folds_with_fewer_rows_than_columns(fit, flaw, intercept):
+    matrix, w = np.random.default_rng(1).standard_normal((48, 20)), 1.0 + np.arange(48) % 5
+    matrix[:, :6] = X
+    if flaw == "outlier":
+        matrix[5, 0] = 1e7
+    elif flaw == "near copy":
+        matrix[:, 7] = matrix[:, 0] + 1e-6 * matrix[:, 7]
+    elif flaw == "rare column":
+        matrix[:, 7] *= LABELS == 2
+    elif flaw == "offset":
+        matrix[:, 0] += 1e5
+    fit, lambdas = partial(fit, convention="sklearn", intercept=intercept), [0.5, 0.05, 1e-4, 0]
+    errors = []
+    for held in np.arange(4)[:, None] == LABELS:
+        path = fit(matrix[~held], y[~held], weights=w[~held])
+        errors.append(
+            w[held] @ (y[held, None] - path.predict(matrix[held], lambdas, "lambda")) ** 2
+        )
+    cv = lp.cross_validate(fit, matrix, y, LABELS, lambdas=lambdas, weights=w)
+    assert_allclose(cv.mean, np.sum(errors, axis=0) / w.sum(), rtol=1e-7)
+
+
 def test_weights_are_copies_of_rows():
     counts = np.arange(48) % 3
     copies = X.repeat(counts, axis=0), y.repeat(counts), LABELS.repeat(counts)

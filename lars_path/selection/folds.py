@@ -6,7 +6,7 @@ cv.glmnet aligns its folds, in every convention and with or without standardisin
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -91,16 +91,28 @@ class SplitRows:
         n, p = np.count_nonzero(weights), X.schema.n_columns
         partitions = is_partition(splits, weights)
         self.leaves_one_out = partitions and n == len(splits)
-        is_tall = n - max(len(split.test) for split in splits) > p + 1
+        most_held = max(len(split.test) for split in splits)
+        is_tall = n - most_held > p + 1
         has_room = 3 * min(len(splits), FAN) * p * p <= max(self.n_values, _SPARE_VALUES)
         shares = partitions and is_tall and has_room and not is_dask(X.matrix)
-        self.one_pass = OnePass(splits, self._measure, Moments()) if shares else None
+        # The moments of fewer rows than columns are singular, and every sum of them would need a
+        # root. But then X is short, so each fold can keep its rows and share only the products.
+        self.shares_products = shares and most_held <= p + 1 and len(splits) <= FAN
+        shares_moments = shares and not self.shares_products
+        self.one_pass = OnePass(splits, self._measure, Moments()) if shares_moments else None
 
     def whole(self) -> Coded:
         """X for the fit on all the rows, which takes its Gram matrix from the folds' pass too."""
+        if self.shares_products:
+            return self.X._replace(moments=self._all_products)
         if self.one_pass is None or self.leaves_one_out:
             return self.X
         return self.X._replace(moments=self.one_pass.total)
+
+    def without(self, fold: int, weights: Floats) -> Coded:
+        """X for a fold that is fitted with these weights, with the other folds' products."""
+        others = self._products[:fold] + self._products[fold + 1 :]
+        return self.X._replace(moments=partial(_weighed_sum, others, weights.sum()))
 
     def held(self, rows: Indices, one_by_one: bool) -> HeldRows:
         """Some rows to score. Those of an X that may not fit in memory are not copied."""
@@ -121,6 +133,17 @@ class SplitRows:
                     moments.update(chunk, self.y[rows], self.weights[rows])
         return measured
 
+    def _all_products(self) -> Moments:
+        return sum(self._products, Moments())
+
+    @cached_property
+    def _products(self) -> list[Moments]:
+        """The moments that each split holds out, without their roots."""
+        measured = self._measure([[split] for split in self.splits])
+        for moments in measured:
+            moments._scatter = moments._scatter._replace(floor=0.0, root=None)
+        return measured
+
     @cached_property
     def _by_row(self) -> Any:
         return self.X.matrix.tocsr() if is_sparse(self.X.matrix) else self.X.matrix
@@ -132,12 +155,15 @@ class RowFolds:
     def __init__(self, rows: SplitRows, scheme: Scheme):
         self.rows, self.scheme = rows, scheme
         self._one_by_one = scheme.scores_rows(rows.splits)
-        self.fit_size = 4 * rows.X.schema.n_columns**2 if rows.one_pass else rows.n_values
+        has_gram = rows.one_pass or rows.shares_products
+        self.fit_size = 4 * rows.X.schema.n_columns**2 if has_gram else rows.n_values
 
     def __len__(self) -> int:
         return len(self.rows.splits)
 
     def __iter__(self) -> Iterator[Fold]:
+        if self.rows.shares_products:
+            return map(self._from_products, range(len(self)))
         if self.rows.one_pass is None:
             return map(self.from_rows, self.rows.splits)
         return map(self._from_moments, self.rows.one_pass)
@@ -147,6 +173,11 @@ class RowFolds:
         rows = self.rows
         options = {"weights": self.scheme.training_weights(split, rows.weights)}
         return Fold((rows.X, rows.y), options, rows.held(split.test, self._one_by_one))
+
+    def _from_products(self, number: int) -> Fold:
+        fold = self.from_rows(self.rows.splits[number])
+        X = self.rows.without(number, fold.options["weights"])
+        return fold._replace(data=(X, self.rows.y))
 
     def _from_moments(self, run: Run) -> Fold:
         fold = _fold_of_moments(run, self.scheme)
@@ -172,6 +203,10 @@ class MomentFolds:
 
 def _add_up(runs: list[Sequence[Moments]]) -> list[Moments]:
     return [sum(run, Moments()) for run in runs]
+
+
+def _weighed_sum(parts: list[Moments], total_weight: float) -> Moments:
+    return sum(parts, Moments())._reweighed(total_weight)
 
 
 def _fold_of_moments(run: Run, scheme: Scheme) -> Fold:
