@@ -158,7 +158,7 @@ def test_a_small_model_of_tall_data_needs_no_gram_matrix(options):
 
 
 @pytest.mark.parametrize("positive", [False, True])
-@pytest.mark.parametrize("shape", [(260, 250), (150, 400)])
+@pytest.mark.parametrize("shape", [(260, 250), (200, 280)])
 def test_long_jumps_move_many_variables_at_once(shape, positive):
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))

@@ -9,6 +9,8 @@ lambda differs from it by a small diagonal, and as a preconditioner it lets conj
 reach rounding level in a few steps. R is updated as variables come and go.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lars_path.runtime.compile import kernel, lean_kernel, step, summing_step
@@ -96,7 +98,7 @@ def _append(factor: Floats, size: int, columns: Floats, smallest_pivot: float) -
 
 
 @step
-def _close_gaps(target: Floats, source: Floats, start: int, size: int, gaps: Indices) -> None:
+def _close_gaps(target: Any, source: Any, start: int, size: int, gaps: Indices) -> None:
     """Copy source[start:size] but for the `gaps`, each entry moving left past those before it."""
     for passed in range(len(gaps) + 1):
         first = max(start, gaps[passed - 1] + 1) if passed else start
