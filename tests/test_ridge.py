@@ -14,30 +14,15 @@ from checks.classical import (
     R_Y,
     R,
     assert_close,
+    augmented,
     problems,
+    refitted_error,
     weighted_and_centred,
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, gaussian, standardise
 
 WIDE = gaussian(np.random.default_rng(0), 20, 50)
-
-
-def augmented(Z, y, penalties):
-    """Ridge as least squares on extra rows, with columns scaled so that each is accurate."""
-    rows = np.vstack([Z, np.diag(np.sqrt(penalties))])
-    lengths = np.linalg.norm(rows, axis=0)
-    return np.linalg.lstsq(rows / lengths, np.append(y, 0 * penalties))[0] / lengths
-
-
-def refitted_error(X, y, penalties, weights, intercept=True):
-    errors = []
-    for i in range(len(y)):
-        rest = weights * (np.arange(len(y)) != i)
-        coef = augmented(*weighted_and_centred(X, y, rest, intercept), penalties)
-        residuals = y - X @ coef
-        errors.append(residuals[i] - intercept * np.average(residuals, weights=rest))
-    return np.average(np.square(errors), weights=weights)
 
 
 def test_prostate_figures(prostate):

@@ -126,7 +126,15 @@ def test_nothing_is_made_dense(large):
         assert peak() < 100e6
 
 
-@pytest.mark.parametrize("name", ["ridge", "ols", "pcr", "stepwise"])
+def test_wide_ridge_makes_no_dense_copy(large):
+    X, y = large[0][:600], large[1][:600]
+    with tracing() as peak:
+        model = lp.ridge(X, y).at(0.5, "lambda")
+        assert_allclose(np.square(y - model.predict(X)).sum(), model.rss)
+        assert peak() < 8 * 600 * X.shape[1] / 4
+
+
+@pytest.mark.parametrize("name", ["ols", "pcr", "stepwise"])
 def test_a_method_that_needs_dense_data_says_so_first(large, name):
     with tracing() as peak:
         with pytest.raises(TypeError, match=r"needs dense data.*0\.80 GB.*toarray"):

@@ -36,6 +36,11 @@ class LargeDesign(Design):
         """On tall data, the Gram matrix is smaller than a pool of dense columns."""
         return super().has_cheap_gram or self.n_columns <= min(self.n_rows, _NARROW)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether a dense copy of it all is harmless."""
+        return self.n_rows * self.n_columns <= _HARMLESS
+
     def columns(self, index: Indices | None = None) -> Floats:
         """Return Z[:, index]. All of Z is refused, unless it is small."""
         if index is None:

@@ -10,7 +10,7 @@ from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, Specification, prepare
 from lars_path.paths.least_squares import LeastSquares, require_total_squares
 from lars_path.runtime.progress import Progress
-from lars_path.runtime.types import EPS, Mask
+from lars_path.runtime.types import EPS, Floats, Mask
 from lars_path.solvers.least_squares import Factor, Regression
 
 
@@ -90,13 +90,16 @@ def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
     matrix[:, :-1], matrix[:, -1] = compact.matrix, compact.response
     if offered is not None:
         matrix[:, np.append(~offered, False)] = 0.0
+    # The n of bare inner products may be a total weight.
+    room = design.n_columns + 1 if type(design) is GramDesign else n - setup.spec.intercept
+    return Factor(matrix, noise_of(problem), room)
 
-    # A column carries the rounding of our arithmetic, and that of its values before centring.
-    rounding = 8 * EPS * np.sqrt(max(n, design.n_columns))
-    room = n - setup.spec.intercept
+
+def noise_of(problem: Problem) -> Floats:
+    """The rounding in each column: that of our arithmetic, and of its values before centring."""
+    design, setup = problem
+    rounding = 8 * EPS * np.sqrt(max(setup.n_observations, design.n_columns))
     if type(design) is GramDesign:
-        # Bare inner products hold half the digits, and their n may be a total weight.
-        rounding, room = np.sqrt(rounding), design.n_columns + 1
+        rounding = np.sqrt(rounding)  # Bare inner products hold half the digits.
     offsets = np.abs(setup.centre) * setup.multiplier * np.sqrt(setup.total_weight)
-    noise = rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets
-    return Factor(matrix, noise, room)
+    return rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets

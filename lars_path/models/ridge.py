@@ -1,5 +1,6 @@
 """Ridge regression."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,14 @@ from lars_path.data.conventions import ConventionName
 from lars_path.data.dense import DenseDesign
 from lars_path.data.options import read_flag
 from lars_path.data.problem import Problem, prepare
-from lars_path.models.least_squares import factor_of
+from lars_path.data.sparse import SparseDesign
+from lars_path.models.least_squares import factor_of, noise_of
 from lars_path.paths.ridge import RidgePath
 from lars_path.runtime.progress import Progress
 from lars_path.solvers.ridge import Spectrum
 from lars_path.solvers.ridge_decomposition import from_factor, from_gram, from_kernel
 from lars_path.solvers.ridge_leave_one_out import Observations
+from lars_path.solvers.ridge_sparse import from_sparse_rows
 
 _MOST_KEPT = 2**25  # Values of X that a path keeps unasked: 256 MiB.
 
@@ -48,7 +51,7 @@ def ridge(
         The package whose standardisation and scale of lambda to use.
     keep_rows : bool, optional
         Whether the path keeps a standardised copy of the data, which leave-one-out needs.
-        By default it does for a dense X of up to 2^25 values.
+        By default it does for a sparse X, and for a dense X of up to 2^25 values.
 
     Returns
     -------
@@ -77,11 +80,15 @@ def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) 
     """The ridge path of a prepared problem."""
     design = problem.design
     if keep_rows is None:
-        keep_rows = isinstance(design, DenseDesign) and (
-            design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
+        is_cheap = design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
+        keep_rows = isinstance(design, SparseDesign) or (
+            isinstance(design, DenseDesign) and is_cheap
         )
     elif read_flag(keep_rows, "keep_rows") and not design.has_observations:
         raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
+    if isinstance(design, SparseDesign) and _is_wide(problem) and not design.is_small:
+        spectrum, stand_in = _decompose_sparse_rows(problem, design, progress)
+        return RidgePath(problem.setup, spectrum, stand_in if keep_rows else None)
     rows = _observations(problem) if keep_rows else None
     return RidgePath(problem.setup, decompose(problem, progress, rows), rows)
 
@@ -95,10 +102,28 @@ def decompose(
         bar.update(0)
         if _is_wide(problem):
             rows = rows or _observations(problem)
-            spectrum = from_kernel(rows.Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
+            Z = rows.Z if isinstance(rows.Z, np.ndarray) else rows.Z.columns()[rows.numbers]
+            spectrum = from_kernel(Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
         else:
             spectrum = from_gram(problem.design, spec.penalty)
         return spectrum or from_factor(factor_of(problem), spec.penalty)
+
+
+def _decompose_sparse_rows(
+    problem: Problem, design: SparseDesign, progress: bool | None
+) -> tuple[Spectrum, Observations]:
+    with Progress(progress, "Decomposing", 1, " matrix") as bar:
+        bar.update(0)
+        penalty = problem.setup.spec.penalty
+        found = from_sparse_rows(design, _observations(problem), penalty, noise_of(problem))
+    if found is None:
+        gigabytes = 8e-9 * design.n_rows * design.n_columns
+        raise TypeError(
+            "Ridge regression needs dense data here, since the rows of this sparse X are nearly "
+            f"but not exactly dependent. A copy would take {gigabytes:,.2f} GB. Pass X.toarray() "
+            "if that fits, or drop the rows that almost repeat others or have almost no weight."
+        )
+    return found
 
 
 def _is_wide(problem: Problem) -> bool:
@@ -111,4 +136,9 @@ def _observations(problem: Problem) -> Observations:
     roots = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
     kept = slice(None) if roots.all() else roots > 0
     ones = roots[kept] if spec.intercept else None
-    return Observations(design.columns()[kept], design.response[kept], ones, np.flatnonzero(roots))
+    if isinstance(design, SparseDesign):  # Its matrix is a copy already.
+        Z: Any = copy(design)
+        Z._gram = Z._compact = None
+    else:
+        Z = design.columns()[kept]
+    return Observations(Z, design.response[kept], ones, np.flatnonzero(roots))

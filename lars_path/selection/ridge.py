@@ -15,7 +15,7 @@ from lars_path.selection.result import CrossValidation
 from lars_path.selection.scores import Scores, Verdict
 from lars_path.selection.search import search_lambdas
 
-_BLOCK = 2**22  # Residuals held at a time.
+_BLOCK = 2**22  # Residuals or coefficients held at a time.
 
 
 def ridge_scorer(path: RidgePath, held: HeldRows) -> Callable[[Floats], Errors]:
@@ -24,8 +24,11 @@ def ridge_scorer(path: RidgePath, held: HeldRows) -> Callable[[Floats], Errors]:
     A prediction is the null model's, plus the share d^2 / (d^2 + lambda) of each direction's part.
     """
     spectrum = path._spectrum
-    null = held._predict(path, spectrum.null_coef[None])
-    parts = held._predict(path, spectrum.combine(np.diag(spectrum.projections / spectrum.values)))
+    # A row of weights for the null model, and one for each direction. All of V may not fit.
+    weights = np.vstack([0 * spectrum.values, np.diag(spectrum.projections / spectrum.values)])
+    blocks = (weights[part] for part in slices(len(weights), 1 + _BLOCK // len(path._used)))
+    fits = np.hstack([held._predict(path, spectrum.combine(block)) for block in blocks])
+    null, parts = np.hsplit(fits, [1])
     predict = partial(_predict, null, parts - null, spectrum.values**2 / path._unit)
     return partial(replace(held, X=None).errors_of, predict, width=len(spectrum.values))
 
@@ -50,4 +53,5 @@ def leave_one_out_of_ridge(path: RidgePath, lambdas: Floats | None) -> CrossVali
         return Scores(*map(np.concatenate, zip(*found, strict=True)))
 
     scores = search_lambdas(score, path) if lambdas is None else score(lambdas)
+    del vars(path)["_left_out"]  # It is as large as a dense X, and quick to find again.
     return CrossValidation(path, Verdict.on_grid(scores), "lambda", n)

@@ -31,6 +31,8 @@ class Spectrum:
     null_coef: Floats  # The coefficients at infinite lambda.
     unpenalised: tuple[int, ...] = ()  # Those columns, less any that are aliased.
     left: Floats | None = None  # U, for wide data, where it is far cheaper than V.
+    # If the above describe a stand-in for Z, the map from its coefficients to those of Z.
+    expand: Callable[[Floats], Floats] | None = None
 
     def combine(self, weights: Floats) -> Floats:
         """The coefficients that have each row of `weights` along V."""
@@ -38,7 +40,7 @@ class Spectrum:
             weights = product(weights / self.values, self.left.T)
         coefs = product(weights, self.directions)
         coefs += self.null_coef
-        return coefs
+        return self.expand(coefs) if self.expand else coefs
 
     def coefs(self, lambdas: Floats) -> Floats:
         """One row of coefficients for each lambda."""

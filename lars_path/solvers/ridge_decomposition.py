@@ -16,9 +16,9 @@ from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
 from lars_path.solvers.ridge import Spectrum
 
-_ERROR = 1e-11
-_CONDITION = 1e4  # Of the matrix decomposed. Times a few units of rounding, it is below _ERROR.
-_GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose the short ones.
+ERROR = 1e-11
+CONDITION = 1e4  # Of the matrix decomposed. Times a few units of rounding, it is below ERROR.
+GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose the short ones.
 
 
 def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
@@ -27,15 +27,15 @@ def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
     if not (kept.size and penalty[kept].all()):
         return None
     scales = penalty[kept] ** -0.5
-    squares, vectors = _eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
-    if squares[-1] * _CONDITION <= squares[0]:
+    squares, vectors = eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
+    if squares[-1] * CONDITION <= squares[0]:
         return None
     values, directions = np.sqrt(squares), np.zeros((len(kept), len(penalty)))
     directions[:, kept] = vectors.T * scales
     projections = product(directions, design.correlations) / values
     # The RSS is a difference, which a near-perfect fit cancels.
     least_rss = total - np.sum(projections**2)
-    if EPS * (total + squares[0] * np.sum(projections**2 / squares)) > _ERROR * least_rss:
+    if EPS * (total + squares[0] * np.sum(projections**2 / squares)) > ERROR * least_rss:
         return None
     return Spectrum(values, projections, least_rss, directions, np.zeros(len(penalty)))
 
@@ -50,8 +50,8 @@ def from_kernel(Z: Floats, y: Floats, penalty: Floats, rank: int) -> Spectrum | 
     uniform = np.all(penalty == 1)
     kernel = np.zeros((len(y), len(y)))
     add_gram(kernel, Z.T if uniform else (Z / np.sqrt(penalty)).T)
-    squares, vectors = _eigen(kernel)
-    if squares[rank - 1] * _CONDITION <= squares[0]:
+    squares, vectors = eigen(kernel)
+    if squares[rank - 1] * CONDITION <= squares[0]:
         return None
     values, left = np.sqrt(squares[:rank]), np.ascontiguousarray(vectors[:, :rank])
     directions = Z if uniform else Z / penalty
@@ -85,7 +85,7 @@ def from_factor(factor: Factor, penalty: Floats) -> Spectrum:
     return Spectrum(values, projections, least_rss, directions, null_coef, tuple(unpenalised))
 
 
-def _eigen(symmetric: Floats) -> tuple[Floats, Floats]:
+def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
     """Eigenvalues, largest first, and their vectors, from the upper triangle."""
     values, vectors = eigh(symmetric.T, driver="evd", overwrite_a=True, check_finite=False)
     return values[::-1], vectors[:, ::-1]
@@ -103,7 +103,7 @@ def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
         right, values, left = (m.T for m in svd(A.T, full_matrices=False, check_finite=False))
     left, values, right = left[:, :rank], values[:rank], right[:rank]
     lengths = np.sqrt(squared_lengths(A))
-    if lengths.max() > _GRADED * lengths.min() and values[0] > _CONDITION * values[-1]:
+    if lengths.max() > GRADED * lengths.min() and values[0] > CONDITION * values[-1]:
         return _graded_directions(Regression(block))
     kept = values > np.sqrt(np.einsum("kj,kj,j->k", right, right, block.noise**2))
     left = left[:, kept]

@@ -13,7 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
+from lars_path.data.design import TILE, slices
+from lars_path.data.sparse import SparseDesign
 from lars_path.runtime.blas import product
+from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.least_squares import squared_lengths
 from lars_path.solvers.ridge import Spectrum
@@ -21,15 +24,23 @@ from lars_path.solvers.ridge import Spectrum
 _LITTLE_SLACK = 1e-2  # Below this, 1 - leverage has lost digits and is found another way.
 _ORTHOGONAL = 100.0  # A condition number up to which Z V / d is orthonormal as it stands.
 _BLOCK = 2**22  # Residuals held at a time.
+_BAND = 2**16  # Values of U that are squared at a time, in cache.
 
 
 class Observations(NamedTuple):
     """The rows that have weight, each multiplied by the square root of it."""
 
-    Z: Floats
+    Z: Floats | SparseDesign  # The design has every row of X.
     y: Floats
     ones: Floats | None  # The intercept's column, if there is one.
     numbers: Indices  # Where the rows stand in X.
+
+    def fitted(self, coefs: Floats) -> Floats:
+        """Z b, for each row b of `coefs`."""
+        if isinstance(self.Z, SparseDesign):
+            fitted = self.Z._fitted(coefs, np.arange(self.Z.n_columns))
+            return fitted if len(self.y) == self.Z.n_rows else fitted[:, self.numbers]
+        return product(coefs, self.Z.T)
 
 
 @dataclass(frozen=True)
@@ -38,14 +49,13 @@ class LeaveOneOut:
 
     spectrum: Spectrum
     left: Floats  # U
-    squares: Floats  # U^2
     projections: Floats  # U'y, for this very U: rounding turns the least directions a little.
     residuals: Floats  # At lambda = 0.
     slack: Floats  # 1 - leverage at lambda = 0: exactly zero for a row that is interpolated.
 
     def undetermined(self) -> Indices:
         """The rows that the unpenalised terms fit alone, and that the others cannot predict."""
-        room = self.slack + self.squares.sum(axis=1)
+        room = self.slack + squared_lengths(self.left.T)
         return np.flatnonzero(room <= (64 * EPS) ** 2 * len(room))
 
     def sum_of_squares(self, lambdas: Floats) -> Floats:
@@ -61,61 +71,67 @@ class LeaveOneOut:
         relative = 1 / (1 + (spectrum.values**2 - least) / (least + lambdas[:, None]))
         largest = spectrum.shrinkage(lambdas).max(axis=1, initial=0.0, keepdims=True)
         common = np.where(self.slack > 0, largest, 1.0)
-        residuals = _combine(relative * self.projections, self.left)
+        residuals = product(relative * self.projections, self.left.T)
         residuals *= common
         residuals += self.residuals
-        slack = _combine(relative, self.squares)
+        bands = slices(len(self.left), max(256, _BAND // max(len(spectrum.values), 1)))
+        slack = np.hstack([product(relative, self.left[band].T ** 2) for band in bands])
         slack *= common
         slack += self.slack
         residuals /= slack
         return residuals
 
 
-def _combine(weights: Floats, columns: Floats) -> Floats:
-    """Each row of `weights` times the transpose of `columns`; one row goes the faster way."""
-    if len(weights) == 1:
-        return product(columns, weights[0])[None]
-    return product(weights, columns.T)
-
-
 def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
     """Find U, and each row's residual and slack at lambda = 0."""
-    Z, y, ones, _ = rows
-    if spectrum.left is not None:
-        return _interpolating(spectrum, spectrum.left, y)
-    fixed = np.column_stack([*([] if ones is None else [ones]), Z[:, list(spectrum.unpenalised)]])
-    left = product(Z, (spectrum.directions / spectrum.values[:, None]).T)
+    y, n = rows.y, len(rows.y)
     condition = np.sqrt(np.divide(*spectrum.span()[::-1]))
-    if spectrum.unpenalised or condition > _ORTHOGONAL:
-        basis = _orthonormalise(np.column_stack([fixed, left]))
-        fixed, left = np.hsplit(basis, [fixed.shape[1]])
-        left = np.ascontiguousarray(left)
+    fixed = [] if rows.ones is None else [rows.ones / np.linalg.norm(rows.ones)]
+    if spectrum.left is None:
+        basis = _fitted_directions(spectrum, rows, fixed)
+        if spectrum.unpenalised or condition > _ORTHOGONAL:
+            basis = _orthonormalise(basis)
     else:
-        fixed /= np.sqrt(squared_lengths(fixed))
-    if fixed.shape[1] + left.shape[1] >= len(y):
-        return _interpolating(spectrum, left, y)
+        basis = np.vstack([*fixed, spectrum.left.T]).T
+    left = np.asfortranarray(basis[:, basis.shape[1] - len(spectrum.values) :])
+    if basis.shape[1] >= n:
+        return LeaveOneOut(spectrum, left, product(y, left), *np.zeros((2, n)))  # It interpolates.
 
     def unexplained(vectors: Floats) -> Floats:
-        for basis in (fixed, left, fixed, left):  # Twice is enough (Kahan and Parlett).
-            vectors = vectors - product(basis, product(basis.T, vectors))
-        return vectors
+        return vectors - product(basis, product(basis.T, vectors))
 
-    squares, residuals = left**2, unexplained(y)
-    slack = 1 - squares.sum(axis=1) - squared_lengths(fixed.T)
-    tight = np.flatnonzero(slack < _LITTLE_SLACK)
-    # The slack of row i is the squared length of what the fit leaves of the i-th unit vector.
-    units = unexplained(np.equal.outer(np.arange(len(y)), tight).astype(float))
-    units[:, squared_lengths(units) <= (64 * EPS * min(condition, 1e6)) ** 2 * len(y)] = 0
-    slack[tight], residuals[tight] = squared_lengths(units), product(residuals, units)
-    return LeaveOneOut(spectrum, left, squares, product(y, left), residuals, slack)
+    # Projecting twice is enough (Kahan and Parlett).
+    residuals, slack = unexplained(unexplained(y)), 1 - squared_lengths(basis.T)
+    all_tight, rough = np.flatnonzero(slack < _LITTLE_SLACK), residuals.copy()
+    for part in slices(len(all_tight), 1 + _BLOCK // n):
+        # The slack of row i is the squared length of what the fit leaves of the i-th unit vector.
+        tight = all_tight[part]
+        units = unexplained(np.equal.outer(np.arange(n), tight) - product(basis, basis[tight].T))
+        units[:, squared_lengths(units) <= (64 * EPS * min(condition, 1e6)) ** 2 * n] = 0
+        slack[tight], residuals[tight] = squared_lengths(units), product(rough, units)
+    return LeaveOneOut(spectrum, left, product(y, left), residuals, slack)
 
 
-def _interpolating(spectrum: Spectrum, left: Floats, y: Floats) -> LeaveOneOut:
-    """For a fit that leaves no residual and no slack at lambda = 0."""
-    return LeaveOneOut(spectrum, left, left**2, product(y, left), *np.zeros((2, len(y))))
+def _fitted_directions(spectrum: Spectrum, rows: Observations, fixed: list[Floats]) -> Floats:
+    """The `fixed` columns, the unpenalised columns, and U = Z V / d."""
+    directions, first = spectrum.directions, len(fixed)
+    units = np.equal.outer(spectrum.unpenalised, np.arange(directions.shape[1]))
+    coefs = np.vstack([units, directions / spectrum.values[:, None]])
+    n, width = len(rows.y), first + len(coefs)
+    require_memory(
+        8.0 * n * width,
+        f"Leave-one-out on {n:,} rows in {width:,} directions",
+        "Use 'gcv', or a few folds: lp.cross_validate(lp.ridge, X, y), or RidgeCV(cv=10).",
+    )
+    transposed = np.empty((width, n))
+    transposed[:first] = np.reshape(fixed, (first, n))
+    for part in slices(len(coefs), max(64, TILE // n)):
+        transposed[first:][part] = rows.fitted(coefs[part])
+    return transposed.T
 
 
 def _orthonormalise(columns: Floats) -> Floats:
-    """Gram-Schmidt's result, by Householder reflections."""
-    basis, triangle = qr(columns, mode="economic", check_finite=False)
-    return basis * np.copysign(1.0, triangle.diagonal())
+    """Overwrite the columns with Gram-Schmidt's result, by Householder reflections."""
+    basis, triangle = qr(columns, mode="economic", overwrite_a=True, check_finite=False)
+    basis *= np.copysign(1.0, triangle.diagonal())
+    return basis

@@ -43,3 +43,20 @@ def problems(draw, most_columns=12):
         factors[rng.integers(p)] = np.inf
         factors[rng.integers(p, size=2)] = 0
     return (X + 3) * 10 ** rng.uniform(-1, 1, p), y, options | {"penalty_factor": factors}
+
+
+def augmented(Z, y, penalties):
+    """Ridge as least squares on extra rows, with columns scaled so that each is accurate."""
+    rows = np.vstack([Z, np.diag(np.sqrt(penalties))])
+    lengths = np.linalg.norm(rows, axis=0)
+    return np.linalg.lstsq(rows / lengths, np.append(y, 0 * penalties))[0] / lengths
+
+
+def refitted_error(X, y, penalties, weights, intercept=True):
+    errors = []
+    for i in range(len(y)):
+        rest = weights * (np.arange(len(y)) != i)
+        coef = augmented(*weighted_and_centred(X, y, rest, intercept), penalties)
+        residuals = y - X @ coef
+        errors.append(residuals[i] - intercept * np.average(residuals, weights=rest))
+    return np.average(np.square(errors), weights=weights)
