@@ -95,6 +95,24 @@ def test_a_fit_imports_no_heavy_library():
     assert not {"matplotlib", "pandas", "sklearn", "dask", "joblib"} & set(loaded.stdout.split())
 
 
+@pytest.mark.parametrize("name", SOURCES)
+def test_kernels_compile_in_nothing_from_another_folder(name):
+    """An edit there would not renew their cache. What `runtime` gives them does not change."""
+    tree, folder = ast.parse(SOURCES[name].read_text()), name.rpartition(".")[0]
+    foreign = {
+        alias.asname or alias.name
+        for node in tree.body
+        if isinstance(node, ast.ImportFrom) and node.module in SOURCES
+        if node.module != folder
+        if node.module.rpartition(".")[0] not in (folder, "lars_path.runtime")
+        for alias in node.names
+    }
+    members = vars(importlib.import_module(name)).values()
+    compiled = [member.py_func for member in members if hasattr(member, "py_func")]
+    used = {word for f in compiled if f.__module__ == name for word in f.__code__.co_names}
+    assert not used & foreign
+
+
 def test_an_edit_to_a_step_in_another_file_renews_the_cache(tmp_path):
     header = "from lars_path.runtime.compile import kernel, step\n"
     (tmp_path / "outer.py").write_text(f"{header}from inner import g\n@kernel\ndef f(): return g()")
