@@ -488,3 +488,16 @@ def test_plot(fit, options):
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert band.max() == pytest.approx((cv.mean + cv.se).max())
     assert len(ax.child_axes) == (cv.mode != "df")
+
+
+@pytest.mark.parametrize("options", [{"l1_ratio": 1}, {"l1_ratio": [0.5, 1]}, {"l1_ratio": 0.5}])
+def test_the_plot_of_an_exact_fit_ends_before_rounding_level(options):
+    X = make_data()[0]
+    cv = lp.cross_validate(lp.elastic_net, X, X[:, :3] @ [3, -2, 1], **options)
+    assert cv.lambda_min < 1e-9
+    ax = cv.plot()
+    assert all("off the axis" in text.get_text() for text in ax.get_legend().get_texts())
+    assert ax.lines[0].get_ydata()[-1] < 1e-6 * cv.mean[0]
+    assert min(ax.get_xlim()) > 1e-6
+    if hasattr(cv, "plot_surface"):
+        assert min(cv.plot_surface().get_xlim()) > 1e-6

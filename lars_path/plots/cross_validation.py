@@ -29,6 +29,7 @@ def plot_errors(
     se: Floats,
     *,
     choices: tuple[float, float],
+    limit: float,
     sizes: tuple[Floats, Floats] | None,
     title: str,
     xlabel: str,
@@ -38,11 +39,11 @@ def plot_errors(
 ) -> Axes:
     """Draw the error and its band. `choices` are the x of least error and of the 1se rule.
 
-    `sizes` are some positions and the degrees of freedom at each, for the top axis.
+    `limit` is the error that this rule allows. `sizes` are some positions and the degrees of
+    freedom at each, for the top axis.
     """
     log_x = log_x and bool(drawable(x, log_x).any())
     ax = make_axes(ax, xlabel=xlabel, ylabel=_ERROR, title=title, log_x=log_x, reverse_x=reverse_x)
-    limit = (mean + se)[np.argmax(x == choices[0])]
     shown = drawable(x, log_x)
     x, mean, se = x[shown], mean[shown], se[shown]
     if not len(x):
@@ -66,7 +67,8 @@ def plot_errors(
 def _mark(ax: Axes, x: Floats, mean: Floats, at: float, rule: str, colour: str, style: str) -> None:
     if (x == at).any():
         ax.plot(at, mean[np.argmax(x == at)], "o", color=colour, markersize=5, zorder=3)
-    mark_choice(ax, x, at, f"{rule}: {at:.4g}", colour, style)
+    place = at if at >= x.min() else 0.0  # Beyond the end of a log axis, as zero is.
+    mark_choice(ax, x, place, f"{rule}: {at:.4g}", colour, style)
 
 
 def plot_surface(

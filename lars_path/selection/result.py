@@ -13,13 +13,14 @@ from lars_path.paths.model import Model
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import first_least
-from lars_path.selection.scores import Verdict
+from lars_path.selection.scores import Scores, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Rule = Literal["min", "1se"]
 RULES = ("min", "1se")
+_EXACT = 1e-7  # A plot ends once the error stays below this share of the simplest model's.
 _COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
 
 
@@ -130,11 +131,12 @@ class CrossValidation(Frozen):
         """
         from lars_path.plots.cross_validation import plot_errors
 
-        drawn = self._verdict.drawn
+        drawn, best = self._drawn(), self._position("min")
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
         sizes = np.array([self.path._describe(s, self.mode).df for s in marked], dtype=float)
         return plot_errors(
             *drawn, choices=(self.s_min, self.s_1se), title=self._title(), ax=ax,
+            limit=self.mean[best] + self.se[best],
             sizes=None if self.mode == "df" else (marked, sizes), **self._x_axis(),
         )  # fmt: skip
 
@@ -151,6 +153,14 @@ class CrossValidation(Frozen):
         if self.mode == "lambda":
             return s
         return np.array([self.path._describe(place, self.mode).lam for place in s], dtype=float)
+
+    def _drawn(self) -> Scores:
+        """The scores to draw. An exact fit would stretch a log axis down to rounding level."""
+        drawn = self._verdict.drawn
+        if self.mode != "lambda":
+            return drawn
+        last = np.flatnonzero(drawn.mean >= _EXACT * drawn.mean[0])[-1]
+        return drawn.take(slice(last + 2))
 
     def _x_axis(self) -> dict[str, Any]:
         """The path's own label, scale and direction for `mode`."""
@@ -223,7 +233,7 @@ class Search(CrossValidation):
         values = sorted(self._results)
         results = [self._results[value] for value in values]
         return plot_surface(
-            values, [result._verdict.drawn[:2] for result in results],
+            values, [result._drawn()[:2] for result in results],
             minima=[result.s_min for result in results], best=values.index(self._value),
             ylabel=self._parameter, title=self._title(), ax=ax, **self._x_axis(),
         )  # fmt: skip
