@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.optimize import nnls
 
 import lars_path as lp
 from lars_path.solvers.curved.active_set import ActiveSet
+from lars_path.solvers.curved.sure import SureMethod
 
 from checks.curved import (
     REFERENCE,
@@ -170,13 +172,15 @@ def test_long_jumps_move_many_variables_at_once(shape, positive):
     assert list(path._tracker._methods) == [ActiveSet]  # No other method came to its rescue.
 
 
-def test_a_ridge_term_keeps_the_quick_method_accurate_at_a_small_lambda():
-    X, y = simulate(3, 40, 200)
-    quick, sure = half(X, 1e3 * y), half(X, 1e3 * y)
-    lam = 1.01 * quick._tracker._quick_above
+@pytest.mark.parametrize("form", [np.array, sparse.csc_array])
+def test_the_quick_method_loses_no_digits_to_a_faint_ridge_term(form):
+    X, y = simulate(3, 40, 300)
+    quick, sure = half(form(X), 1e3 * y), half(X, 1e3 * y)
+    lam = 10 * quick._tracker._quick_above
     sure._tracker._quick_above = 100 * lam
-    assert lam < 1e-9 * quick.lambdas[0]
-    assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-8)
+    assert lam < 1e-8 * quick.lambdas[0]
+    assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-12)
+    assert SureMethod not in quick._tracker._methods
 
 
 def test_an_unpenalised_positive_column_is_never_screened_out():

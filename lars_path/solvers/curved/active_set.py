@@ -3,7 +3,7 @@
 import numpy as np
 
 from lars_path.runtime.blas import product
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.curved import active_set_kernels as kernels
 from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.curved.reduced import Reduced
@@ -13,6 +13,8 @@ from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky
 _FAR = 3.0  # A factor serves the lambdas within this ratio of its own.
 _AHEAD = 0.4  # Paths run downward, so the next factor is made for this share of lambda.
 _SLIGHT = 1e-2  # As a share of the Gram matrix's diagonal.
+_FAINT = 1e-4  # Likewise. With less of a ridge term, a solution of wide data is polished,
+_POLISH = 1e-6  # which cuts its error to this share.
 
 
 class ActiveSet(WorkingSet):
@@ -28,6 +30,7 @@ class ActiveSet(WorkingSet):
         self._size = kernels.FAILED
         self._factored_at = 0.0
         self._steps = 0
+        self._polish_below = 0.0 if data.compressed else _FAINT * penalty.parity(data.norms)
         self._is_fresh = False  # Whether the table's correlations are those of its coefficients.
 
     def _extend(self, groups: Indices) -> None:
@@ -46,9 +49,21 @@ class ActiveSet(WorkingSet):
 
     def _products(self, first: int) -> Floats:
         """The rows of the Gram matrix from `first` on."""
+        is_sparse = self.data.is_sparse
+        added = self.data.columns(self.columns[first:]) if is_sparse else self.dense[first:]
+        return self._correlate(added)
+
+    def _correlate(self, vectors: Floats) -> Floats:
+        """``vectors @ Z`` on the working set. Sparse columns are not held dense."""
         if self.data.is_sparse:
-            return self.data.correlate(self.dense[first:], self.columns)
-        return product(self.dense[first:], self.dense.T)
+            return self.data.correlate(vectors, self.columns)
+        return product(vectors, self.dense.T)
+
+    def residuals(self, coefs: Floats) -> Floats:
+        """``y - Z b``, for each row b of `coefs`."""
+        if self.data.is_sparse:
+            return self.data.residuals(self.columns, coefs)
+        return super().residuals(coefs)
 
     def _square(self, matrix: Floats, used: int, needed: int) -> Floats:
         """The matrix, or a larger one with the same leading block."""
@@ -79,7 +94,28 @@ class ActiveSet(WorkingSet):
                 self._work,
             )  # fmt: skip
             self._steps, self._is_fresh = self._steps + steps, True
-        return None if self._size == kernels.FAILED else coefs.copy()
+        if self._size == kernels.FAILED:
+            return None
+        if lam < self._polish_below:
+            self._polish(lam, coefs)
+        return coefs.copy()
+
+    def _polish(self, lam: float, coefs: Floats) -> None:
+        """Take one more step, with correlations from the rows and not from the Gram matrix.
+
+        Where only a slight ridge term holds a direction, it magnifies the rounding in ``q - G b``.
+        The rounding in a residual cannot reach such a direction, since Z' maps nothing onto it.
+        """
+        active, size = self._active[: self._size], self._size
+        (correlations,) = self._correlate(self.residuals(coefs[None]))
+        gradient = correlations - lam * self.penalty.gradient(coefs)
+        drift = (lam - self._factored_at) * self.penalty.ridge
+        tolerance = EPS**2 * self.data.response_norm * self.norms
+        self._work[:3, :size] = gradient[active], drift[active], tolerance[active]
+        kernels.conjugate_gradients(self._factor, size, self._work, _POLISH)
+        polished = coefs[active] + self._work[3, :size]
+        if (polished * coefs[active] > 0).all():
+            coefs[active] = polished
 
     def _is_far(self, lam: float) -> bool:
         """Whether the factor's ridge term is too unlike that of `lam`."""

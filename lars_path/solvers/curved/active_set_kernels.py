@@ -135,8 +135,8 @@ def _delete(factor: Floats, size: int, gaps: Indices, spilled: Floats) -> None:
             _rotate_into(row, spilled[k], start, size - len(gaps))
 
 
-@step
-def _conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: float) -> int:
+@lean_kernel
+def conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: float) -> int:
     """Solve ``(R'R + diag(drift)) move = residual``, and return the number of steps.
 
     The rows of `work` are named below. R'R times the search direction follows from the same
@@ -332,7 +332,7 @@ def settle(
             previous = size
             for i in range(size):
                 before[i] = residual[i]
-            steps += _conjugate_gradients(factor, size, work, _ROUGH if is_rough else 0.0)
+            steps += conjugate_gradients(factor, size, work, _ROUGH if is_rough else 0.0)
             _advance(gram, table, active, size, work)
             size = _drop(factor, signs, active, size, work, batch)
     return FAILED, steps

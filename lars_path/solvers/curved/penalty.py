@@ -83,6 +83,10 @@ class Penalty:
         """The lambda at which each group's pull would be on its limit."""
         return self.pulls(correlations) * self.per_weight
 
+    def parity(self, norms: Floats) -> float:
+        """The lambda from which every ridge term exceeds its column's squared norm, or else 0."""
+        return float(np.max(norms**2 / self.ridge, initial=0.0)) if self.ridge.all() else 0.0
+
     def gradient(self, coefs: Floats) -> Floats:
         """The gradient of P on the non-zero groups, and zero elsewhere."""
         return self.spread(self.weights) * self.directions(coefs) + self.spread(self.ridge) * coefs

@@ -72,11 +72,9 @@ class Tracker:
 
     def _quick_floor(self, data: Reduced) -> float:
         """The least lambda for a quick method, on data that may be dependent."""
-        floor, ridge = _QUICK_FLOOR * self.lambda_max, self.penalty.ridge
-        if not ridge.all():
-            return floor
-        # While the ridge term keeps every pivot large enough, the problem is well conditioned.
-        return min(floor, SMALLEST_PIVOT * float(np.max(data.norms**2 / ridge, initial=0.0)))
+        floor, parity = _QUICK_FLOOR * self.lambda_max, self.penalty.parity(data.norms)
+        # Rows can polish a solution for as long as the ridge term keeps every pivot large enough.
+        return min(floor, SMALLEST_PIVOT * parity) if parity and not data.compressed else floor
 
     @classmethod
     def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
