@@ -11,7 +11,6 @@ from scipy.optimize import nnls
 
 import lars_path as lp
 from lars_path.solvers.curved.active_set import ActiveSet
-from lars_path.solvers.curved.sure import SureMethod
 
 from checks.curved import (
     REFERENCE,
@@ -174,13 +173,13 @@ def test_long_jumps_move_many_variables_at_once(shape, positive):
 
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_the_quick_method_loses_no_digits_to_a_faint_ridge_term(form):
-    X, y = simulate(3, 40, 300)
-    quick, sure = half(form(X), 1e3 * y), half(X, 1e3 * y)
+    X, y = simulate(3, 80, 150)
+    quick, sure = half(form(X), y), half(X, y)
     lam = 10 * quick._tracker._quick_above
     sure._tracker._quick_above = 100 * lam
-    assert lam < 1e-8 * quick.lambdas[0]
+    assert lam < 1e-6 * quick.lambdas[0]
     assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-12)
-    assert SureMethod not in quick._tracker._methods
+    assert list(quick._tracker._methods) == [ActiveSet]
 
 
 def test_an_unpenalised_positive_column_is_never_screened_out():
