@@ -8,6 +8,7 @@ cancel nothing as lambda falls:
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from lars_path.solvers.ridge import Spectrum
 
 _LITTLE_SLACK = 1e-2  # Below this, 1 - leverage has lost digits and is found another way.
 _ORTHOGONAL = 100.0  # A condition number up to which Z V / d is orthonormal as it stands.
-_BLOCK = 2**22  # Residuals held at a time.
+_BLOCK = 2**22  # Residuals, or squares of U, held at a time.
 _BAND = 2**16  # Values of U that are squared at a time, in cache.
 
 
@@ -74,12 +75,22 @@ class LeaveOneOut:
         residuals = product(relative * self.projections, self.left.T)
         residuals *= common
         residuals += self.residuals
-        bands = slices(len(self.left), max(256, _BAND // max(len(spectrum.values), 1)))
-        slack = np.hstack([product(relative, self.left[band].T ** 2) for band in bands])
+        slack = self._combine_squares(relative)
         slack *= common
         slack += self.slack
         residuals /= slack
         return residuals
+
+    def _combine_squares(self, weights: Floats) -> Floats:
+        """U^2 times each row of `weights`. A large U is squared afresh, a band at a time."""
+        if self.left.size <= _BLOCK:
+            return product(weights, self._squares.T)
+        bands = slices(len(self.left), max(256, _BAND // self.left.shape[1]))
+        return np.hstack([product(weights, self.left[band].T ** 2) for band in bands])
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.left**2
 
 
 def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
