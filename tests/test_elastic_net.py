@@ -174,7 +174,7 @@ def test_long_jumps_move_many_variables_at_once(shape, positive):
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_the_quick_method_loses_no_digits_to_a_faint_ridge_term(form):
     X, y = simulate(3, 80, 150)
-    quick, sure = half(form(X), y), half(X, y)
+    quick, sure = (lp.elastic_net(same, y, l1_ratio=0.9) for same in (form(X), X))
     lam = 10 * quick._tracker._quick_above
     sure._tracker._quick_above = 100 * lam
     assert lam < 1e-6 * quick.lambdas[0]
