@@ -42,8 +42,6 @@ def settings(name, X, y):
         return {f"alpha at {share:g}": {"alpha": share * largest} for share in (0.1, 0.01)}
     if name == "LassoIC" and sparse.issparse(X):
         return {}  # scikit-learn refuses.
-    if name == "RidgeCV" and sparse.issparse(X):
-        return {}  # Our leave-one-out refuses a sparse X that is too large to make dense.
     if name == "RidgeCV":
         return {"100 alphas": {"alphas": np.geomspace(1e-2, 1e4, 100)}}
     if name == "LassoIC" and len(y) <= X.shape[1]:

@@ -97,7 +97,7 @@ def test_a_fit_imports_no_heavy_library():
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_kernels_compile_in_nothing_from_another_folder(name):
-    """An edit there would not renew their cache. What `runtime` gives them does not change."""
+    """An edit there would not renew their cache, as one in their own folder or `runtime` does."""
     tree, folder = ast.parse(SOURCES[name].read_text()), name.rpartition(".")[0]
     foreign = {
         alias.asname or alias.name

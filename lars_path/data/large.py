@@ -32,6 +32,11 @@ class LargeDesign(Design):
         return self._rows.response
 
     @property
+    def root_weights(self) -> Floats:
+        """The factor of each row, sqrt(w)."""
+        return self._rows.root_weights
+
+    @property
     def has_cheap_gram(self) -> bool:
         """On tall data, the Gram matrix is smaller than a pool of dense columns."""
         return super().has_cheap_gram or self.n_columns <= min(self.n_rows, _NARROW)

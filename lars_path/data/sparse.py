@@ -65,7 +65,7 @@ class SparseDesign(LargeDesign):
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        matrix, roots = self._matrix, self._rows.root_weights[rows]
+        matrix, roots = self._matrix, self.root_weights[rows]
         out = np.empty((len(index), len(roots)))
         stored = matrix.indptr, matrix.indices, matrix.data
         _fill_tile(*stored, index, *self._scaling[:3], rows.start, roots, out)
@@ -74,7 +74,7 @@ class SparseDesign(LargeDesign):
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
         """Return vectors @ Z[:, index]."""
         index = np.arange(self.n_columns) if index is None else index
-        weighted = vectors * self._rows.root_weights
+        weighted = vectors * self.root_weights
         result = np.empty((len(vectors), len(index)))
         _correlate(
             compressed(self._matrix), index, self._scaling.multiplier, self._shifts,
@@ -115,7 +115,7 @@ class SparseDesign(LargeDesign):
         """Return a CSC V and a vector m, such that V'V - m m' is the Gram matrix of Z * factors."""
         chosen = slice(None) if index is None else index
         matrix = self._matrix if index is None else self._matrix[:, index]
-        roots, multiplier = self._rows.root_weights, self._scaling.multiplier[chosen] * factors
+        roots, multiplier = self.root_weights, self._scaling.multiplier[chosen] * factors
         means = self._shifts[chosen] * factors * np.sqrt(self._rows.total_weight)
         return rescaled(matrix, roots, multiplier), means
 
@@ -125,7 +125,7 @@ class SparseDesign(LargeDesign):
         fitted = np.zeros((len(coefs), self.n_rows))
         _add_columns(compressed(self._matrix), index, self._scaling.multiplier, thin_coefs, fitted)
         fitted -= product(thin_coefs, self._shifts[index])[:, None]
-        fitted *= self._rows.root_weights
+        fitted *= self.root_weights
         full, full_coefs = index[is_full], coefs[:, is_full]
         for part in self.column_slices(len(full)):
             fitted += product(full_coefs[:, part], self.tile(slice(0, self.n_rows), full[part]).T)

@@ -56,7 +56,7 @@ def fused_step(function: Function) -> Function:
 def _outer(function: Function, **options: Any) -> Function:
     options |= _COMMON | {"nogil": True}
     # Numba's cache watches only the kernel's own file, but its steps may be anywhere in the
-    # folder. The cache is filed under this name, so an edit to any of them starts a new one.
+    # folder, or in this one. The cache is filed under this name, so an edit starts a new one.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -66,7 +66,8 @@ def _outer(function: Function, **options: Any) -> Function:
 
 @cache
 def _checksum(folder: Path) -> int:
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(folder.glob("*.py"))))
+    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}, key=str)
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 
 def _inner(function: Function, **options: Any) -> Function:

@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from lars_path.data.arrays import is_sparse
-from lars_path.data.design import PlainDesign
 from lars_path.data.inputs import read_vector, read_weights
 from lars_path.data.moments import Moments
 from lars_path.data.options import Limits, read_flag, read_number
@@ -218,7 +217,7 @@ class Ridge(_AtOneAlpha):
             problem = prepare(moments, None, for_ridge=True, **options)
         else:
             problem = own_copy(prepare(X, y, for_ridge=True, **options))
-        keep_rows = isinstance(problem.design, PlainDesign)
+        keep_rows = problem.design.has_observations
         self._path = partial(ridge_path, problem, keep_rows, progress=False)
         if (coef := solve_ridge(problem.design, alpha)) is None:
             return self._take(self._traced(), alpha)

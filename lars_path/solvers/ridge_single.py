@@ -6,13 +6,14 @@ b = (Z'Z + lambda I)^-1 Z'y = Z' (ZZ' + lambda I)^-1 y.
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.data.design import TILE, Design, slices
+from lars_path.data.design import Design
 from lars_path.data.sparse import SparseDesign
-from lars_path.runtime.blas import add_gram, gram_of
+from lars_path.runtime.blas import gram_of
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.solvers.factors import cholesky, solve_factored
 from lars_path.solvers.iterative import solve_iteratively
+from lars_path.solvers.ridge_sparse import Columns
 
 _MAX_CONDITION = 1e6
 
@@ -38,11 +39,8 @@ def solve_ridge(design: Design, l2: float) -> Floats | None:
 
 def _row_products(design: Design) -> Floats:
     """The upper triangle of ZZ'."""
-    n, columns = design.n_rows, np.arange(design.n_columns)
-    require_memory(24.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
-    if not isinstance(design, SparseDesign):
-        return gram_of(design.columns().T)
-    matrix = np.zeros((n, n))
-    for part in slices(len(columns), max(256, TILE // n)):
-        add_gram(matrix, design.columns(columns[part]).T)
-    return matrix
+    n, p = design.n_rows, design.n_columns
+    require_memory(32.0 * n * n, f"Ridge regression on {n:,} wide rows", "Use fewer rows.")
+    if isinstance(design, SparseDesign):
+        return Columns(design, np.arange(n), np.arange(p), np.ones(p)).row_products()
+    return gram_of(design.columns().T)

@@ -56,15 +56,16 @@ class Columns(NamedTuple):
         padded[:, self.rows] = vectors
         return self.design.correlate(padded, self.places) * self.scales
 
-    def row_products(self, ones: Floats | None) -> Floats:
-        """The upper triangle of ZZ'. `ones` is the intercept's column, if they were centred."""
+    def row_products(self) -> Floats:
+        """The upper triangle of ZZ'."""
         uncentred, means = self.design.uncentred(self.places)
         # Centring afterwards is harmless, unless a column's mean exceeds its deviation.
         is_thin = means**2 <= self.design.squared_norms[self.places]
         is_thin &= _THIN * np.diff(uncentred.indptr) < len(self.rows)
         thin = uncentred[:, is_thin][self.rows].multiply(self.scales[is_thin]).tocsr()
         products = (thin @ thin.T).toarray()
-        if ones is not None:  # Z = thin - unit means'.
+        if means.any():  # Z = thin - unit means'.
+            ones = self.design.root_weights[self.rows]
             unit, means = ones / np.linalg.norm(ones), (means * self.scales)[is_thin]
             half = np.outer(thin @ means - 0.5 * np.square(means).sum() * unit, unit)
             products -= half
@@ -108,7 +109,7 @@ def from_sparse_rows(
             "Use fewer rows, or lars_path.sklearn.Ridge for one alpha.",
         )
         merged = Columns(design, rows.numbers, others, penalty[others] ** -0.5)
-        if found := _left_directions(merged, rows.ones):
+        if found := _left_directions(merged):
             break
     else:
         return None
@@ -139,7 +140,7 @@ def _own_columns(squared_norms: Floats, penalty: Floats, n_rows: int) -> Iterato
         yield np.ones_like(is_free)
 
 
-def _left_directions(columns: Columns, ones: Floats | None) -> tuple[Floats, Floats] | None:
+def _left_directions(columns: Columns) -> tuple[Floats, Floats] | None:
     """The non-zero d and their U, or None if the condition number is above `CONDITION`.
 
     The products of the rows blur the short directions, so those are measured again on Z itself.
@@ -147,7 +148,7 @@ def _left_directions(columns: Columns, ones: Floats | None) -> tuple[Floats, Flo
     """
     if not len(columns.places):
         return np.empty(0), np.empty((len(columns.rows), 0))
-    squares, left = eigen(columns.row_products(ones))
+    squares, left = eigen(columns.row_products())
     largest = squares[0]
     first = np.count_nonzero(squares * CONDITION > largest)
     short = np.ascontiguousarray(left[:, first:].T)
