@@ -11,6 +11,7 @@ from lars_path.data.mapped import MappedDesign, sum_mapped_columns
 from lars_path.data.schema import Schema
 from lars_path.data.sparse import SparseDesign, by_columns, sum_sparse_columns
 from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 
 # Rows this narrow are too short to vectorise, and an X this small is quickly copied by columns.
@@ -64,7 +65,7 @@ def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
     if is_sparse(matrix):
         return np.asarray(matrix.tocsr()[:, columns] @ coefs)
     if not is_mapped(matrix):
-        return (matrix[:, columns] if len(columns) < matrix.shape[1] else matrix) @ coefs
+        return product(matrix[:, columns] if len(columns) < matrix.shape[1] else matrix, coefs)
     result = np.empty((len(matrix), *coefs.shape[1:]))
     for rows in slices(len(matrix), 1 + TILE // max(len(columns), 1)):
         result[rows] = matrix[rows, columns] @ coefs

@@ -23,6 +23,8 @@ def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
         return np.zeros(left.shape[:-1] + right.shape[1:], dtype=left.dtype)
     if left.ndim == right.ndim == 2 and len(left) == 1:
         return product(left[0], right)[None]  # BLAS is much slower with a matrix of one row.
+    if left.ndim == right.ndim == 2 and right.shape[1] == 1:
+        return product(left, right[:, 0])[:, None]
     single = left.dtype == right.dtype == np.float32
     if left.ndim == 1:
         left, right = right.T, left
