@@ -37,6 +37,33 @@ def scattered(n, p, density):
     return with_response(X.tocsr(), rng)
 
 
+def documents(n, words, length):
+    """The tf-idf of documents whose words follow Zipf's law. The commonest 300 matter."""
+    from scipy import sparse
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(0)
+    places = np.arange(n).repeat(length), zipf(rng, words, n * length)
+    X = TfidfTransformer().fit_transform(
+        sparse.csr_matrix((np.ones(n * length), places), (n, words))
+    )
+    signal = X[:, :300] @ rng.normal(size=300)
+    return {"X": X, "y": signal + rng.normal(size=n) * signal.std() / np.sqrt(3)}
+
+
+def categories(n, variables, levels):
+    """One-hot columns of variables whose levels follow Zipf's law."""
+    from sklearn.preprocessing import OneHotEncoder
+
+    rng = np.random.default_rng(0)
+    return with_response(OneHotEncoder().fit_transform(zipf(rng, levels, (n, variables))), rng)
+
+
+def zipf(rng, count, size):
+    odds = 1 / np.arange(1, count + 1)
+    return rng.choice(count, size, p=odds / odds.sum())
+
+
 def nci60():
     """The first gene of the NCI60 data, on the other 6,829. Needs `pip install --no-deps ISLP`."""
     genes = np.load(distribution("ISLP").locate_file("ISLP/data/NCI60data.npy"))

@@ -25,6 +25,10 @@ import datasets
 COUNTERPARTS = {"LassoIC": "LassoLarsIC"}
 
 
+def single(data):
+    return data | {"X": data["X"].astype(np.float32)}
+
+
 DATA = {
     "small": lambda: datasets.autoregressive(442, 10),
     "tall": lambda: datasets.autoregressive(5000, 300),
@@ -32,6 +36,9 @@ DATA = {
     "wide": lambda: datasets.autoregressive(200, 5000),
     "sparse tall": lambda: datasets.scattered(20_000, 1000, 0.01),
     "sparse wide": lambda: datasets.scattered(1000, 10_000, 0.01),
+    "sparse text": lambda: datasets.documents(2000, 20_000, 100),
+    "sparse one-hot": lambda: datasets.categories(20_000, 20, 50),
+    "float32": lambda: single(datasets.autoregressive(3000, 400)),
 }
 
 

@@ -77,7 +77,7 @@ class _AtOneAlpha(LinearRegressor):
 
 def _prefers_gram(n: int, p: int) -> bool:
     """Whether the cross-products of all the columns cost less than iterating does."""
-    return p <= (200 if n > 50 * p else min(n, 100))
+    return p <= (200 if n * p > _SMALL else min(n, 100))
 
 
 class Lasso(_AtOneAlpha):

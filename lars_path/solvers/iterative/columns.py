@@ -102,14 +102,12 @@ def correlate_four(four: Four, fit: Vector) -> tuple[Four, Any]:
         at_c, at_d = at_c + c[i] * fit[i], at_d + d[i] * fit[i]
         ab, ac, ad = ab + a[i] * b[i], ac + a[i] * c[i], ad + a[i] * d[i]
         bc, bd, cd = bc + b[i] * c[i], bd + b[i] * d[i], cd + c[i] * d[i]
-    one = fit.dtype.type(1)
-    gram = (one, ab, ac, ad), (ab, one, bc, bd), (ac, bc, one, cd), (ad, bd, cd, one)
-    return (at_a, at_b, at_c, at_d), gram
+    return (at_a, at_b, at_c, at_d), (ab, ac, ad, bc, bd, cd)
 
 
 @inlined
-def add_four(four: Four, factors: Floats, fit: Vector) -> None:
-    """Add the columns, times the first four `factors`, to `fit`."""
+def add_four(four: Four, factors: Four, fit: Vector) -> None:
+    """Add the columns, times their `factors`, to `fit`."""
     (a, b, c, d), rounded = four, fit.dtype.type
     of_a, of_b = rounded(factors[0]), rounded(factors[1])
     of_c, of_d = rounded(factors[2]), rounded(factors[3])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import inlined, kernel, step, summing_step
+from lars_path.runtime.compile import fused_step, kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.iterative.columns import (
     COEFS,
@@ -47,9 +47,9 @@ def descend(
     Returns the last violation, how many signs that sweep turned, and the number of sweeps and of
     columns read.
     """
-    listed, room, visits, allowed = listed.copy(), np.empty(4), 0, np.inf
+    listed, visits, allowed = listed.copy(), 0, np.inf
     for passes in range(1, max_passes + 1):
-        _sweep(columns, places, table, positive, change, listed, room)
+        _sweep(columns, places, table, positive, change, listed)
         worst, turned, n_active = _measure(table, listed)
         visits, allowed = visits + len(listed), rate * min(allowed, _SLACK * worst)
         is_slow = not worst < allowed if rate else turned <= _CALM * n_active
@@ -64,48 +64,56 @@ def descend(
 @summing_step
 def _sweep(
     columns: Columns, places: Places, table: Floats, positive: bool, change: Vector,
-    listed: Indices, steps: Floats,
+    listed: Indices,
 ) -> None:  # fmt: skip
-    """Minimise over each `listed` variable in turn. `steps` is room for four."""
+    """Minimise over each `listed` variable in turn."""
     grouped = len(listed) - len(listed) % 4 if places is None else 0
     for k in range(0, grouped, 4):
         four = four_columns(columns, listed, k)
-        fitted, gram = correlate_four(four, change)
-        steps[0] = steps[1] = steps[2] = steps[3] = 0.0
-        _minimise_four(table, positive, listed, k, fitted, gram, steps)
+        fitted, overlaps = correlate_four(four, change)
+        steps = _minimise_four(table, positive, listed[k:], fitted, overlaps)
         if steps[0] or steps[1] or steps[2] or steps[3]:
-            # A second round reads no column again, and settles neighbours that are alike.
-            _minimise_four(table, positive, listed, k, fitted, gram, steps)
             add_four(four, steps, change)
-    for k in range(grouped, len(listed)):
-        j = listed[k]
+    for j in listed[grouped:]:
         moved = correlate(columns, places, j, change)
-        table[STEPS, j] = _minimise(table, positive, j, moved)
-        if table[STEPS, j]:
-            add_column(columns, places, j, table[STEPS, j], change)
+        taken = _take_step(table, positive, j, moved)
+        if taken:
+            add_column(columns, places, j, taken, change)
 
 
-@inlined
+@fused_step
 def _minimise_four(
-    table: Floats, positive: bool, listed: Indices, k: int, fitted: Four, gram: Any,
-    steps: Floats,
-) -> None:  # fmt: skip
-    """Add to the `steps` of four variables, which the fit does not include yet."""
-    for m in range(4):
-        moved = fitted[m] + gram[m][0] * steps[0] + gram[m][1] * steps[1]
-        moved += gram[m][2] * steps[2] + gram[m][3] * steps[3]
-        steps[m] += _minimise(table, positive, listed[k + m], moved)
-        table[STEPS, listed[k + m]] = steps[m]
+    table: Floats, positive: bool, group: Indices, fitted: Four, overlaps: Any
+) -> Four:
+    """Two rounds over four variables. The second settles neighbours that are alike, for no loads."""
+    ab, ac, ad, bc, bd, cd = overlaps
+    a = _plan_step(table, positive, group[0], fitted[0])[0]
+    b = _plan_step(table, positive, group[1], fitted[1] + ab * a)[0]
+    c = _plan_step(table, positive, group[2], fitted[2] + ac * a + bc * b)[0]
+    d = _plan_step(table, positive, group[3], fitted[3] + ad * a + bd * b + cd * c)[0]
+    a = _take_step(table, positive, group[0], fitted[0] + ab * b + ac * c + ad * d)
+    b = _take_step(table, positive, group[1], fitted[1] + bc * c + bd * d + ab * a)
+    c = _take_step(table, positive, group[2], fitted[2] + cd * d + ac * a + bc * b)
+    d = _take_step(table, positive, group[3], fitted[3] + ad * a + bd * b + cd * c)
+    return a, b, c, d
 
 
-@step
-def _minimise(table: Floats, positive: bool, j: int, moved: float) -> float:
-    """Soft-threshold one variable whose correlation has fallen by `moved`, and return its step."""
-    old = table[COEFS, j]
-    pull = table[CORRELATIONS, j] - moved + old
-    excess = table[EXCESS, j] = (pull if positive else abs(pull)) - table[LIMITS, j]
-    table[COEFS, j] = np.copysign(excess, pull) * table[SCALING, j] if excess > 0 else 0.0
-    return float(table[COEFS, j] - old)
+@fused_step
+def _plan_step(table: Floats, positive: bool, j: int, moved: float) -> tuple[float, float]:
+    """Soft-threshold a variable whose correlation has fallen by `moved`: its step and excess."""
+    at = np.uintp(j)
+    pull = table[CORRELATIONS, at] + table[COEFS, at] - moved
+    excess = (pull if positive else abs(pull)) - table[LIMITS, at]
+    new = np.copysign(excess, pull) * table[SCALING, at] if excess > 0 else 0.0
+    return new - table[COEFS, at], excess
+
+
+@fused_step
+def _take_step(table: Floats, positive: bool, j: int, moved: float) -> float:
+    (taken, excess), at = _plan_step(table, positive, j, moved), np.uintp(j)
+    table[COEFS, at] += taken
+    table[STEPS, at], table[EXCESS, at] = taken, excess
+    return taken
 
 
 @step

@@ -25,11 +25,11 @@ from lars_path.solvers.iterative.columns import (
 @summing_kernel
 def update_slopes(
     columns: Columns, places: Places, active: Indices, length: float, moved: Vector,
-    slopes: Floats, scaling: Floats, fit: Vector, factors: Floats,
+    slopes: Floats, scaling: Floats, fit: Vector,
 ) -> None:  # fmt: skip
     """Take ``length Z'moved`` from the slopes, and add ``Z (scaling slopes)`` to `fit`.
 
-    Each column is fetched once for both. `factors` is room for four.
+    Each column is fetched once for both.
     """
     grouped = len(active) - len(active) % 4 if places is None else 0
     for k in range(0, grouped, 4):
@@ -37,8 +37,8 @@ def update_slopes(
         fitted = correlate_four(four, moved)[0]
         for m in range(4):
             slopes[k + m] -= length * fitted[m]
-            factors[m] = scaling[k + m] * slopes[k + m]
-        add_four(four, factors, fit)
+        s, g = scaling[k:], slopes[k:]
+        add_four(four, (s[0] * g[0], s[1] * g[1], s[2] * g[2], s[3] * g[3]), fit)
     for k in range(grouped, len(active)):
         slopes[k] -= length * correlate(columns, places, active[k], moved)
         add_column(columns, places, active[k], scaling[k] * slopes[k], fit)
@@ -59,7 +59,7 @@ def conjugate_gradients(
     work = np.zeros((6, len(active)))
     coefs, signs, ridge, scaling = work[0], work[1], work[2], work[3]
     slopes, search = work[4], work[5]
-    slope_fit, search_fit, room = fits[0], fits[1], np.empty(4)
+    slope_fit, search_fit = fits[0], fits[1]
     for i in range(len(change)):
         slope_fit[i] = search_fit[i] = 0
     for k, j in enumerate(active):
@@ -72,7 +72,7 @@ def conjugate_gradients(
     for passes in range(1, max_passes + 1):
         for k in range(len(active)):
             slopes[k] -= length * ridge[k] * search[k]
-        update_slopes(columns, places, active, length, moved, slopes, scaling, slope_fit, room)
+        update_slopes(columns, places, active, length, moved, slopes, scaling, slope_fit)
         current = worst = 0.0
         for k in range(len(active)):
             current, worst = current + scaling[k] * slopes[k] ** 2, max(worst, abs(slopes[k]))

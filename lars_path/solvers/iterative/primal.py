@@ -57,5 +57,5 @@ def _correlations_of(Z: Floats, y: Floats, coefs: Floats) -> Floats:
         return product(y - product(Z[:, used], coefs[used]), Z)
     # With rows for columns, the slopes are the residuals, and their fit is Z'r.
     rows, result = (Z.ravel(), p * np.arange(n + 1), np.empty((0, 2))), np.zeros(p)
-    update_slopes(rows, None, np.arange(n), 1.0, coefs, y.copy(), np.ones(n), result, np.empty(4))
+    update_slopes(rows, None, np.arange(n), 1.0, coefs, y.copy(), np.ones(n), result)
     return result
