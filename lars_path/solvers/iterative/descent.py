@@ -85,7 +85,7 @@ def _sweep(
 def _minimise_four(
     table: Floats, positive: bool, group: Indices, fitted: Four, overlaps: Any
 ) -> Four:
-    """Two rounds over four variables. The second settles neighbours that are alike, for no loads."""
+    """Two rounds over four variables. The second settles alike neighbours, for no loads."""
     ab, ac, ad, bc, bd, cd = overlaps
     a = _plan_step(table, positive, group[0], fitted[0])[0]
     b = _plan_step(table, positive, group[1], fitted[1] + ab * a)[0]
