@@ -12,13 +12,14 @@ from scipy.linalg import LinAlgError, eigh, lapack, qr, solve_triangular, svd
 
 from lars_path.data.design import Design
 from lars_path.runtime.blas import add_gram, product
-from lars_path.runtime.types import EPS, Floats
+from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
 from lars_path.solvers.ridge import Spectrum
 
 ERROR = 1e-11
 CONDITION = 1e4  # Of the matrix decomposed. Times a few units of rounding, it is below ERROR.
 GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose the short ones.
+_CLEAR = 1e3  # Columns this many roundings from every dependence need no test for aliasing.
 
 
 def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
@@ -27,6 +28,9 @@ def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
     if not (kept.size and penalty[kept].all()):
         return None
     scales = penalty[kept] ** -0.5
+    diagonal = design.squared_norms[kept] * scales**2  # The eigenvalues spread at least as far.
+    if diagonal.min() * CONDITION <= diagonal.max():
+        return None
     squares, vectors = eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
     if squares[-1] * CONDITION <= squares[0]:
         return None
@@ -96,15 +100,17 @@ def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     A, y, rank = block.matrix[:, :-1], block.matrix[:, -1], block.room
     if A.size == 0 or rank <= 0:
         return np.empty(0), np.empty((0, A.shape[1])), np.empty(0), float(np.sum(y**2))
+    lengths = np.sqrt(squared_lengths(A))
+    if lengths.max() > CONDITION * lengths.min() and len(lengths) <= min(rank, len(A)):
+        return _graded_directions(block)  # The singular values spread at least as far.
     # LAPACK is faster on a tall matrix.
     if A.shape[0] >= A.shape[1]:
         left, values, right = svd(A, full_matrices=False, check_finite=False)
     else:
         right, values, left = (m.T for m in svd(A.T, full_matrices=False, check_finite=False))
     left, values, right = left[:, :rank], values[:rank], right[:rank]
-    lengths = np.sqrt(squared_lengths(A))
     if lengths.max() > GRADED * lengths.min() and values[0] > CONDITION * values[-1]:
-        return _graded_directions(Regression(block))
+        return _graded_directions(block)
     kept = values > np.sqrt(np.einsum("kj,kj,j->k", right, right, block.noise**2))
     left = left[:, kept]
     projections = product(y, left)
@@ -112,15 +118,14 @@ def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     return values[kept], right[kept], projections, least_rss
 
 
-def _graded_directions(block: Regression) -> tuple[Floats, Floats, Floats, float]:
+def _graded_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     """The same for columns of very different lengths, each to its own precision.
 
     Pivoted QR settles the rank, and the Jacobi SVD of Drmac and Veselic (2008) finds even the
     least singular values of what is left to full relative accuracy.
     """
-    block.add_longest_first()
-    rank = block.size
-    rows, y = block.work[:rank, :-1], block.work[:, -1]
+    rows, y, order = _pivoted_triangle(block)
+    rank = len(rows)
     # Set the null space aside first: the SVD's own pivoting would spoil the zeros of aliases.
     row_space, triangle = qr(rows.T, mode="economic", check_finite=False)
     values, right, left, scale, _, failed = lapack.dgejsv(triangle, joba=2, jobr=0, jobp=0)
@@ -130,6 +135,19 @@ def _graded_directions(block: Regression) -> tuple[Floats, Floats, Floats, float
     # A short direction has tiny parts along the long ones, which those multiply up. LAPACK gives
     # them only to within rounding of 1, but triangle' V = U diag(d) gives all their digits.
     right = np.tril(right) + np.triu(solve_triangular(triangle, left * values, trans=1), 1)
-    right = product(row_space, right)[np.argsort(block.order)].T
+    right = product(row_space, right)[np.argsort(order)].T
     least_rss = float(np.sum(y[rank:] ** 2))
     return values, right, product(y[:rank], left), least_rss
+
+
+def _pivoted_triangle(block: Factor) -> tuple[Floats, Floats, Indices]:
+    """Pivoted QR: R without the rows that are only rounding, Q'y, and the order of the columns."""
+    A, y, p = block.matrix[:, :-1], block.matrix[:, -1:], len(block.noise)
+    if p <= min(block.room, len(A)):  # LAPACK's is quicker, if no column is near to being aliased.
+        (reflectors, factors), rows, order = qr(A, mode="raw", pivoting=True, check_finite=False)
+        inverse, failed = lapack.dtrtri(rows / block.noise[order])
+        if not failed and lapack.dlange("F", inverse) * _CLEAR < 1:
+            return rows, lapack.dormqr("L", "T", reflectors, factors, y, 1)[0][:, 0], order
+    fit = Regression(block)
+    fit.add_longest_first()
+    return fit.work[: fit.size, :-1], fit.work[:, -1], fit.order

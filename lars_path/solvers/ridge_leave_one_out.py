@@ -12,11 +12,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import blas, lapack, qr
 
 from lars_path.data.design import TILE, slices
 from lars_path.data.sparse import SparseDesign
-from lars_path.runtime.blas import product
+from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.least_squares import squared_lengths
@@ -97,7 +97,7 @@ def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
     """Find U, and each row's residual and slack at lambda = 0."""
     y, n = rows.y, len(rows.y)
     condition = np.sqrt(np.divide(*spectrum.span()[::-1]))
-    fixed = [] if rows.ones is None else [rows.ones / np.linalg.norm(rows.ones)]
+    fixed = [] if rows.ones is None else [rows.ones / np.sqrt(np.square(rows.ones).sum())]
     if spectrum.left is None:
         basis = _fitted_directions(spectrum, rows, fixed)
         if spectrum.unpenalised or condition > _ORTHOGONAL:
@@ -142,7 +142,13 @@ def _fitted_directions(spectrum: Spectrum, rows: Observations, fixed: list[Float
 
 
 def _orthonormalise(columns: Floats) -> Floats:
-    """Overwrite the columns with Gram-Schmidt's result, by Householder reflections."""
+    """Overwrite the columns with Gram-Schmidt's result.
+
+    If they are nearly orthonormal, their products lose nothing, and are quicker than reflections.
+    """
+    gram = gram_of(columns)
+    if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
+        return blas.dtrsm(1.0, lapack.dpotrf(gram)[0], columns, side=1, overwrite_b=True)
     basis, triangle = qr(columns, mode="economic", overwrite_a=True, check_finite=False)
     basis *= np.copysign(1.0, triangle.diagonal())
     return basis
