@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.linear_model import Ridge, RidgeCV
 
 import lars_path as lp
@@ -279,3 +280,19 @@ def test_plots():
     assert_close(path.plot("df").lines[0].get_xdata(), path.df)
     marker = path.plot_criterion("loo").lines[-1]
     assert marker.get_xdata()[0] == pytest.approx(path.best("loo").lambda_)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("gap", "rank"), [(0, 27), (1e-9, 28), (1e-4, 28)])
+def test_indicators_lose_a_direction_each_but_a_near_copy_does_not(form, gap, rank):
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(10)[rng.integers(10, size=200)] for _ in range(3)])
+    X = np.column_stack([X, X[:, 0] + gap * rng.normal(size=200)])
+    y, ones = X[:, :12] @ rng.normal(size=12) + rng.normal(size=200), np.ones(200)
+    path = lp.ridge(form(X), y, standardize=False)
+    assert path.df[-1] == rank
+    for lam in (1e-2, 10):
+        penalties = np.full(31, lam)
+        expected = augmented(*weighted_and_centred(X, y, ones, True), penalties)
+        assert_close(path.coef(lam, "lambda"), expected, 1e-11)
+        assert path.loo(lam) == pytest.approx(refitted_error(X, y, penalties, ones), rel=1e-11)

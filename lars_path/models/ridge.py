@@ -105,7 +105,7 @@ def decompose(
             Z = rows.Z if isinstance(rows.Z, np.ndarray) else rows.Z.columns()[rows.numbers]
             spectrum = from_kernel(Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
         else:
-            spectrum = from_gram(problem.design, spec.penalty)
+            spectrum = from_gram(problem.design, spec.penalty, noise_of(problem))
         return spectrum or from_factor(factor_of(problem), spec.penalty)
 
 

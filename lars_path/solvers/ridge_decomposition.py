@@ -22,8 +22,8 @@ GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose 
 _CLEAR = 1e3  # Columns this many roundings from every dependence need no test for aliasing.
 
 
-def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
-    """For tall data, from Z'Z."""
+def from_gram(design: Design, penalty: Floats, noise: Floats) -> Spectrum | None:
+    """For tall data, from Z'Z. `noise` is as in `Factor`."""
     kept, total = np.flatnonzero(design.squared_norms), design.total_squares
     if not (kept.size and penalty[kept].all()):
         return None
@@ -32,16 +32,31 @@ def from_gram(design: Design, penalty: Floats) -> Spectrum | None:
     if diagonal.min() * CONDITION <= diagonal.max():
         return None
     squares, vectors = eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
-    if squares[-1] * CONDITION <= squares[0]:
-        return None
-    values, directions = np.sqrt(squares), np.zeros((len(kept), len(penalty)))
+    directions, rank = np.zeros((len(kept), len(penalty))), np.sum(squares * CONDITION > squares[0])
     directions[:, kept] = vectors.T * scales
+    if rank < len(kept) and not _are_null(design, directions[rank:], noise):
+        return None
+    squares, directions = squares[:rank], directions[:rank]
+    values = np.sqrt(squares)
     projections = product(directions, design.correlations) / values
     # The RSS is a difference, which a near-perfect fit cancels.
     least_rss = total - np.sum(projections**2)
     if EPS * (total + squares[0] * np.sum(projections**2 / squares)) > ERROR * least_rss:
         return None
     return Spectrum(values, projections, least_rss, directions, np.zeros(len(penalty)))
+
+
+def _are_null(design: Design, directions: Floats, noise: Floats) -> bool:
+    """Whether the rows show a few directions to be only rounding, as indicators and copies make."""
+    if not (design.has_observations and 4 * len(directions) < design.n_columns):
+        return False
+    # With y far shorter than the columns, nothing of Z v is lost in y - Z v.
+    stretch = np.sqrt(design.total_squares) / noise[noise > 0].min() or 1.0
+    index, fitted = np.arange(design.n_columns), 0.0
+    for part in design.column_slices(len(directions)):
+        moved = design.response - design.residuals(stretch * directions[part], index)
+        fitted += np.square(moved / stretch).sum()
+    return bool(fitted <= squared_lengths((directions * noise).T).min())
 
 
 def from_kernel(Z: Floats, y: Floats, penalty: Floats, rank: int) -> Spectrum | None:
