@@ -102,12 +102,17 @@ class Design(ABC):
         """Return vectors @ Z roughly, and e such that entry (i, j) is within e |v_i| |z_j|."""
         return self.correlate(vectors), self.n_rows * EPS
 
-    def residuals(self, coefs: Floats, index: Indices) -> Floats:
-        """Return y - Z[:, index] b for each row b of `coefs`, with shape (k, n_rows)."""
-        result = np.tile(self.response, (len(coefs), 1))
+    def fitted(self, coefs: Floats, index: Indices) -> Floats:
+        """Return Z[:, index] b for each row b of `coefs`, with shape (k, n_rows)."""
+        result = np.empty((len(coefs), self.n_rows))
         for rows in self._row_slices(len(index)):
-            result[:, rows] -= product(coefs, self.tile(rows, index).T)
+            result[:, rows] = product(coefs, self.tile(rows, index).T)
         return result
+
+    def residuals(self, coefs: Floats, index: Indices) -> Floats:
+        """Return y less each row of `fitted`."""
+        fitted = self.fitted(coefs, index)
+        return np.subtract(self.response, fitted, out=fitted)
 
     def gram_product(self, vectors: Floats) -> Floats:
         """Return vectors @ Z'Z for a few vectors, without making Z'Z if it is not there already."""

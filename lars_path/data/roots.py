@@ -33,17 +33,17 @@ def triangle(rows: Floats) -> Floats:
     return lapack.dtpqrt(0, min(width, 32), np.zeros((width, width), order="F"), rows)[0]
 
 
-def root_from_rows(design: Design, without_y: Design) -> Floats:
-    """The root of [Z y]. `without_y` is the same design with a response of zeros."""
+def root_from_rows(design: Design) -> Floats:
+    """The root of [Z y]."""
     if design.n_rows > design.n_columns + 1:
-        root = _root_if_exactly_dependent(design, without_y)
+        root = _root_if_exactly_dependent(design)
         if root is not None:
             return root
     compact = design._compact_of(np.arange(design.n_columns))
     return np.column_stack([compact.matrix, compact.response])
 
 
-def _root_if_exactly_dependent(design: Design, without_y: Design) -> Floats | None:
+def _root_if_exactly_dependent(design: Design) -> Floats | None:
     """Spare the QR factorisation if a few columns, such as copies and indicators, are to blame.
 
     If the rows confirm that those are B C, for a safe basis B with root R, then theirs is R C.
@@ -61,29 +61,30 @@ def _root_if_exactly_dependent(design: Design, without_y: Design) -> Floats | No
         columns = others[part]
         negated = np.zeros((len(columns), p))
         negated[np.arange(len(columns)), columns] = -1.0
-        coefs, misses = _regress(without_y, negated, basis, factor, gram[np.ix_(columns, basis)])
+        coefs, misses = _regress(design, 0.0, negated, basis, factor, gram[np.ix_(columns, basis)])
         if (misses > 8 * EPS * (norms[columns] + product(np.abs(coefs), norms[basis]))).any():
             return None
         root[:-1, columns] = product(factor, coefs.T)
     coefs, misses = _regress(
-        design, np.zeros((1, p)), basis, factor, design.correlations[None, basis]
+        design, design.response, np.zeros((1, p)), basis, factor, design.correlations[None, basis]
     )
     root[:, p] = np.append(product(factor, coefs[0]), misses)
     return root
 
 
 def _regress(
-    design: Design, coefs: Floats, basis: Indices, factor: Floats, products: Floats
-) -> tuple[Floats, Floats]:
+    design: Design, y: Floats | float, coefs: Floats, basis: Indices, factor: Floats,
+    products: Floats,
+) -> tuple[Floats, Floats]:  # fmt: skip
     """Fit the basis to each y - Z b, whose `products` with it are given, and refine by the rows.
 
     Return the basis's coefficients and the norms of what is left.
     """
     everything = np.arange(design.n_columns)
     coefs[:, basis] = lapack.dpotrs(factor, products.T)[0].T
-    left = design.correlate(design.residuals(coefs, everything), basis)
+    left = design.correlate(y - design.fitted(coefs, everything), basis)
     coefs[:, basis] += lapack.dpotrs(factor, left.T)[0].T
-    return coefs[:, basis], np.linalg.norm(design.residuals(coefs, everything), axis=1)
+    return coefs[:, basis], np.linalg.norm(y - design.fitted(coefs, everything), axis=1)
 
 
 def _correlations(products: Floats) -> Floats:

@@ -82,8 +82,7 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> S
     count = len(y) if weights is None else int(np.count_nonzero(weights))
     floor, root = floor_of(products) if count > width else 0.0, None
     if floor < SAFE:
-        without_y = stored.design(rows._replace(response=np.zeros(len(y))), centring)
-        root = root_from_rows(design, without_y)
+        root = root_from_rows(design)
     return Scatter(len(y), count, rows.total_weight, *means, products, varies, floor, root)
 
 

@@ -90,15 +90,24 @@ class SparseDesign(LargeDesign):
         """Multiply in full precision. The two terms of a column add up to at most 3 |z|."""
         return self.correlate(vectors), 3 * (self.n_rows + 4) * EPS
 
-    def residuals(self, coefs: Floats, index: Indices) -> Floats:
-        """Return y - Z[:, index] b for each row b of `coefs`."""
-        return self.response - self._fitted(coefs, index)
+    def fitted(self, coefs: Floats, index: Indices) -> Floats:
+        """Return Z[:, index] b for each row b of `coefs`."""
+        is_full = self._is_full[index]
+        thin_coefs = np.ascontiguousarray(np.where(is_full, 0.0, coefs))
+        fitted = np.zeros((len(coefs), self.n_rows))
+        _add_columns(compressed(self._matrix), index, self._scaling.multiplier, thin_coefs, fitted)
+        fitted -= product(thin_coefs, self._shifts[index])[:, None]
+        fitted *= self.root_weights
+        full, full_coefs = index[is_full], coefs[:, is_full]
+        for part in self.column_slices(len(full)):
+            fitted += product(full_coefs[:, part], self.tile(slice(0, self.n_rows), full[part]).T)
+        return fitted
 
     def gram_product(self, vectors: Floats) -> Floats:
         """Return vectors @ Z'Z."""
         if self._gram is not None:
             return super().gram_product(vectors)
-        return self.correlate(self._fitted(vectors, np.arange(self.n_columns)))
+        return self.correlate(self.fitted(vectors, np.arange(self.n_columns)))
 
     def restrict(self, index: Indices, *, accurate: bool = False) -> Design:
         """Return a design of these columns, which as a rule are still sparse."""
@@ -118,18 +127,6 @@ class SparseDesign(LargeDesign):
         roots, multiplier = self.root_weights, self._scaling.multiplier[chosen] * factors
         means = self._shifts[chosen] * factors * np.sqrt(self._rows.total_weight)
         return rescaled(matrix, roots, multiplier), means
-
-    def _fitted(self, coefs: Floats, index: Indices) -> Floats:
-        is_full = self._is_full[index]
-        thin_coefs = np.ascontiguousarray(np.where(is_full, 0.0, coefs))
-        fitted = np.zeros((len(coefs), self.n_rows))
-        _add_columns(compressed(self._matrix), index, self._scaling.multiplier, thin_coefs, fitted)
-        fitted -= product(thin_coefs, self._shifts[index])[:, None]
-        fitted *= self.root_weights
-        full, full_coefs = index[is_full], coefs[:, is_full]
-        for part in self.column_slices(len(full)):
-            fitted += product(full_coefs[:, part], self.tile(slice(0, self.n_rows), full[part]).T)
-        return fitted
 
     def _gram_of(self, index: Indices) -> Floats:
         matrix, means = self.uncentred(index)

@@ -50,13 +50,9 @@ def _are_null(design: Design, directions: Floats, noise: Floats) -> bool:
     """Whether the rows show a few directions to be only rounding, as indicators and copies make."""
     if not (design.has_observations and 4 * len(directions) < design.n_columns):
         return False
-    # With y far shorter than the columns, nothing of Z v is lost in y - Z v.
-    stretch = np.sqrt(design.total_squares) / noise[noise > 0].min() or 1.0
-    index, fitted = np.arange(design.n_columns), 0.0
-    for part in design.column_slices(len(directions)):
-        moved = design.response - design.residuals(stretch * directions[part], index)
-        fitted += np.square(moved / stretch).sum()
-    return bool(fitted <= squared_lengths((directions * noise).T).min())
+    index, parts = np.arange(design.n_columns), design.column_slices(len(directions))
+    squares = sum(np.square(design.fitted(directions[part], index)).sum() for part in parts)
+    return bool(squares <= squared_lengths((directions * noise).T).min())
 
 
 def from_kernel(Z: Floats, y: Floats, penalty: Floats, rank: int) -> Spectrum | None:

@@ -39,7 +39,7 @@ class Observations(NamedTuple):
     def fitted(self, coefs: Floats) -> Floats:
         """Z b, for each row b of `coefs`."""
         if isinstance(self.Z, SparseDesign):
-            fitted = self.Z._fitted(coefs, np.arange(self.Z.n_columns))
+            fitted = self.Z.fitted(coefs, np.arange(self.Z.n_columns))
             return fitted if len(self.y) == self.Z.n_rows else fitted[:, self.numbers]
         return product(coefs, self.Z.T)
 
