@@ -18,12 +18,15 @@ import lars_path as lp
 
 ROOT = Path(__file__).parents[1]
 CODE_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
     for file in sorted((ROOT / "lars_path").rglob("*.py"))
 }
-LAYERS = ["runtime", "data", "solvers", "plots", "paths", "models", "selection", "sklearn"]
+LAYERS = [
+    *("runtime", "linalg", "data", "inputs", "designs", "losses", "problems", "penalties"),
+    *("solvers", "plots", "paths", "models", "selection", "inference", "storage", "sklearn"),
+]
 
 
 @pytest.mark.parametrize(
