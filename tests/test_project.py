@@ -4,7 +4,6 @@ import ast
 import doctest
 import importlib
 import inspect
-import os
 import re
 import runpy
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import lars_path as lp
+from lars_path.runtime.cache import dependencies
 
 ROOT = Path(__file__).parents[1]
 CODE_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -71,9 +71,9 @@ def test_docstrings_name_every_parameter(name):
     )
 
 
-def imports_of(name):
-    """The package's modules that this one imports, inside functions too."""
-    for node in ast.walk(ast.parse(SOURCES[name].read_text())):
+def imports_of(name, nodes_of=ast.walk):
+    """The package's modules that this one imports, by default inside functions too."""
+    for node in nodes_of(ast.parse(SOURCES[name].read_text())):
         if isinstance(node, ast.ImportFrom):
             members = (f"{node.module}.{alias.name}" for alias in node.names)
             found = {member if member in SOURCES else node.module for member in members}
@@ -98,32 +98,10 @@ def test_a_fit_imports_no_heavy_library():
     assert not {"matplotlib", "pandas", "sklearn", "dask", "joblib"} & set(loaded.stdout.split())
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_kernels_compile_in_nothing_from_another_folder(name):
-    """An edit there would not renew their cache, as one in their own folder or `runtime` does."""
-    tree, folder = ast.parse(SOURCES[name].read_text()), name.rpartition(".")[0]
-    foreign = {
-        alias.asname or alias.name
-        for node in tree.body
-        if isinstance(node, ast.ImportFrom) and node.module in SOURCES
-        if node.module != folder
-        if node.module.rpartition(".")[0] not in (folder, "lars_path.runtime")
-        for alias in node.names
-    }
-    members = vars(importlib.import_module(name)).values()
-    compiled = [member.py_func for member in members if hasattr(member, "py_func")]
-    used = {word for f in compiled if f.__module__ == name for word in f.__code__.co_names}
-    assert not used & foreign
-
-
-def test_an_edit_to_a_step_in_another_file_renews_the_cache(tmp_path):
-    header = "from lars_path.runtime.compile import kernel, step\n"
-    (tmp_path / "outer.py").write_text(f"{header}from inner import g\n@kernel\ndef f(): return g()")
-    command = [sys.executable, "-B", "-c", "import outer; print(outer.f())"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    for value in "12":
-        (tmp_path / "inner.py").write_text(f"{header}@step\ndef g(): return {value}")
-        assert (
-            subprocess.check_output(command, cwd=tmp_path, env=environment).strip()
-            == value.encode()
-        )
+def test_the_cache_of_a_kernel_watches_all_that_its_module_imports():
+    for name in SOURCES:
+        members = vars(importlib.import_module(name))
+        for imported in imports_of(name, ast.iter_child_nodes):
+            assert dependencies(imported) <= dependencies(name), (name, imported)
+        homes = {value.__module__ for value in members.values() if hasattr(value, "py_func")}
+        assert homes <= dependencies(name)

@@ -1,1 +1,1 @@
-"""What every layer needs: compilation, BLAS, progress and the memory limit."""
+"""What every layer needs: compilation, BLAS, threads, progress and the memory limit."""

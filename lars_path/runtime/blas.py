@@ -4,6 +4,7 @@ NumPy and SciPy each ship their own BLAS, and the idle threads of one slow the o
 LAPACK comes from SciPy, so hot loops take their products from here and not from `@`.
 """
 
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from lars_path.runtime.types import Floats
 
 # Up to so many columns and rows, BLAS spends longer on packing them than on multiplying.
 _FEW, _SHORT = 16, 8192
+# OpenBLAS's threaded syrk overruns a fixed buffer, and kills the process, from an order of 15,000
+# to 23,000, depending on the processor. Larger orders than this one are cut into panels.
+MAX_SYRK_ORDER = 8192
 
 
 def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
@@ -36,17 +40,38 @@ def product(left: NDArray[Any], right: NDArray[Any]) -> NDArray[Any]:
     return (blas.sgemm if single else blas.dgemm)(1.0, a, b, trans_a=trans_a, trans_b=trans_b).T
 
 
-def add_gram(total: Floats, rows: Floats, factor: float = 1.0) -> None:
-    """Add ``factor * rows.T @ rows`` to the upper triangle of the C-ordered `total`."""
-    if rows.size:
+def add_gram(total: NDArray[Any], rows: NDArray[Any], factor: float = 1.0) -> None:
+    """Add ``factor * rows.T @ rows`` to the upper triangle of the C-ordered `total`.
+
+    The products are taken in the precision of `total`, which is float32 or float64.
+    """
+    if len(total) > MAX_SYRK_ORDER:
+        _add_gram_in_panels(total, rows, factor)
+    elif rows.size:
         matrix, transposed = _column_major(rows.T)
-        blas.dsyrk(factor, matrix, 1.0, total.T, transposed, 1, 1)
+        syrk = blas.ssyrk if total.itemsize == 4 else blas.dsyrk
+        syrk(factor, matrix, 1.0, total.T, transposed, 1, 1)
 
 
-def gram_of(rows: Floats) -> Floats:
-    """Return ``rows.T @ rows``."""
+def _add_gram_in_panels(total: NDArray[Any], rows: NDArray[Any], factor: float) -> None:
+    """SciPy copies whatever is not contiguous, so the rows are cut too, to keep copies small."""
+    size = MAX_SYRK_ORDER // 4
+    panels = [slice(start, start + size) for start in range(0, len(total), size)]
+    for start in range(0, len(rows), size):
+        band = rows[start : start + size].astype(total.dtype, copy=False)
+        for i, j in combinations_with_replacement(panels, 2):
+            if i == j:
+                block = total[i, i].copy()
+                add_gram(block, band[:, i], factor)
+                total[i, i] = block
+            else:
+                total[i, j] += factor * product(band[:, i].T, band[:, j])
+
+
+def gram_of(rows: NDArray[Any]) -> NDArray[Any]:
+    """Return ``rows.T @ rows``: in float32 if `rows` is, and otherwise in float64."""
     height, width = rows.shape
-    gram = np.zeros((width, width))
+    gram = np.zeros((width, width), np.float32 if rows.dtype.char == "f" else np.float64)
     if width <= _FEW and height <= _SHORT and rows.flags.f_contiguous:
         _fill_small_gram(rows.T, gram)
     else:

@@ -1,13 +1,12 @@
 """The decorators that compile kernels."""
 
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import intrinsic
+
+from lars_path.runtime.cache import enable_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,20 +53,9 @@ def fused_step(function: Function) -> Function:
 
 
 def _outer(function: Function, **options: Any) -> Function:
-    options |= _COMMON | {"nogil": True}
-    # Numba's cache watches only the kernel's own file, but its steps may be anywhere in the
-    # folder, or in this one. The cache is filed under this name, so an edit starts a new one.
-    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder can hold the cache.
-        return cast(Function, numba.njit(**options)(function))
-
-
-@cache
-def _checksum(folder: Path) -> int:
-    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")}, key=str)
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))
+    compiled = numba.njit(nogil=True, **_COMMON, **options)(function)
+    enable_cache(compiled, function)
+    return cast(Function, compiled)
 
 
 def _inner(function: Function, **options: Any) -> Function:

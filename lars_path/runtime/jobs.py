@@ -1,11 +1,12 @@
 """Run a task for each of many items: in order, through joblib, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import cache, partial
+from threading import Event, Lock
 from typing import Any, NamedTuple, TypeVar
 
-from lars_path.runtime.progress import Progress
+from lars_path.runtime.progress import Progress, run_until
 
 Result = TypeVar("Result")
 
@@ -21,22 +22,64 @@ class Jobs(NamedTuple):
         self, task: Callable[[Any], Result], items: Iterable[Any], total: int, unit: str = " folds"
     ) -> Iterator[Result]:
         """Yield `task(item)` for each item. Items are made, and results kept, only as needed."""
-        from joblib import Parallel, delayed, effective_n_jobs
-
-        # Kernels release the GIL, so threads serve, and they need no copy of X.
-        parallel = Parallel(effective_n_jobs(self.n_jobs), prefer="threads", return_as="generator")
+        cancelled = Event()
         with self.quiet_blas(), Progress(self.progress, self.label, total, unit) as bar:
-            bar.update(0)
-            for done, result in enumerate(parallel(delayed(task)(item) for item in items), 1):
-                bar.update(done)
-                yield result
+            try:
+                bar.update(0)
+                for done, result in enumerate(self._start(task, items, cancelled), 1):
+                    bar.update(done)
+                    yield result
+            finally:
+                cancelled.set()
 
     def quiet_blas(self) -> AbstractContextManager[Any]:
         """Hold BLAS to one thread if there are several jobs. Its others spin long after use."""
-        from joblib import effective_n_jobs
+        return ONE_BLAS_THREAD if self._workers()[1] > 1 else nullcontext()
 
-        is_shared = effective_n_jobs(self.n_jobs) > 1
-        return _blas_libraries().limit(limits=1) if is_shared else nullcontext()
+    def _start(
+        self, task: Callable[[Any], Result], items: Iterable[Any], cancelled: Event
+    ) -> Iterable[Result]:
+        from joblib import Parallel, delayed
+
+        backend, count = self._workers()
+        if count == 1:
+            return map(task, items)
+        if getattr(backend, "uses_threads", False):  # joblib can end processes, but not threads.
+            task = partial(run_until, cancelled, task)
+        return_as = "generator" if backend.supports_return_generator else "list"
+        return Parallel(count, prefer="threads", return_as=return_as)(map(delayed(task), items))
+
+    def _workers(self) -> tuple[Any, int]:
+        """The backend, and how many tasks it runs at once."""
+        from joblib.parallel import get_active_backend
+
+        # Kernels release the GIL, so threads serve, and they need no copy of X. Stating that
+        # preference hides the n_jobs that the user configured, so that is asked for apart.
+        backend, configured = get_active_backend(prefer="threads")[0], get_active_backend()[1]
+        n_jobs = self.n_jobs or configured
+        return backend, 1 if n_jobs == 1 else backend.effective_n_jobs(n_jobs)
+
+
+class _SharedLimit:
+    """BLAS's thread count belongs to the process: the first in lowers it, the last resets it."""
+
+    def __init__(self) -> None:
+        self._lock, self._n_holders, self._limit = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_holders:
+                self._limit.enter_context(_blas_libraries().limit(limits=1))
+            self._n_holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_holders -= 1
+            if not self._n_holders:
+                self._limit.close()
+
+
+ONE_BLAS_THREAD = _SharedLimit()
 
 
 @cache

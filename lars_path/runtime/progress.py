@@ -1,10 +1,35 @@
-"""A progress bar that costs a short fit nothing."""
+"""A progress bar that costs a short fit nothing, and the place where cancelled work ends."""
 
 import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from threading import Event
 from time import monotonic
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+Result = TypeVar("Result")
 
 _LONG = 1.5  # Seconds of work before a bar appears unasked.
+_CANCELLED: ContextVar[Event | None] = ContextVar("cancelled", default=None)
+
+
+def run_until(cancelled: Event, task: Callable[[Any], Result], item: Any) -> Result:
+    """Return `task(item)`, unless `cancelled` is set before one of its reports of progress.
+
+    Ctrl-C reaches only the main thread, and this passes it on to another.
+    """
+    token = _CANCELLED.set(cancelled)
+    try:
+        _stop_if_cancelled()
+        return task(item)
+    finally:
+        _CANCELLED.reset(token)
+
+
+def _stop_if_cancelled() -> None:
+    cancelled = _CANCELLED.get()
+    if cancelled is not None and cancelled.is_set():
+        raise KeyboardInterrupt
 
 
 class Progress:
@@ -21,9 +46,10 @@ class Progress:
         self._bar: Any = None
 
     def update(self, done: float, note: str = "") -> None:
-        """Report that `done` units are finished in all."""
+        """Report that `done` units are finished in all. Every long loop must, even with no bar."""
+        _stop_if_cancelled()
         if self._bar is None:
-            if self._show is False or monotonic() < self._due:
+            if self._show is False or monotonic() < self._due or sys.stderr is None:
                 return
             from tqdm.auto import tqdm
 
