@@ -1,0 +1,1 @@
+"""Paths that bend between their events."""
