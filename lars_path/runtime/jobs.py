@@ -1,7 +1,7 @@
 """Run a task for each of many items: in order, through joblib, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from threading import Event, Lock
 from typing import Any, NamedTuple, TypeVar
@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 from lars_path.runtime.progress import Progress, run_until
 
 Result = TypeVar("Result")
+
+_BLAS_IS_LIMITED = Lock()
 
 
 class Jobs(NamedTuple):
@@ -34,7 +36,7 @@ class Jobs(NamedTuple):
 
     def quiet_blas(self) -> AbstractContextManager[Any]:
         """Hold BLAS to one thread if there are several jobs. Its others spin long after use."""
-        return ONE_BLAS_THREAD if self._workers()[1] > 1 else nullcontext()
+        return _one_blas_thread() if self._workers()[1] > 1 else nullcontext()
 
     def _start(
         self, task: Callable[[Any], Result], items: Iterable[Any], cancelled: Event
@@ -60,26 +62,20 @@ class Jobs(NamedTuple):
         return backend, 1 if n_jobs == 1 else backend.effective_n_jobs(n_jobs)
 
 
-class _SharedLimit:
-    """BLAS's thread count belongs to the process: the first in lowers it, the last resets it."""
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The count belongs to the whole process, so of overlapping runs only the first sets it.
 
-    def __init__(self) -> None:
-        self._lock, self._n_holders, self._limit = Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._n_holders:
-                self._limit.enter_context(_blas_libraries().limit(limits=1))
-            self._n_holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_holders -= 1
-            if not self._n_holders:
-                self._limit.close()
-
-
-ONE_BLAS_THREAD = _SharedLimit()
+    Another would take that one's limit for the original, and restore it for good.
+    """
+    if not _BLAS_IS_LIMITED.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas_libraries().limit(limits=1):
+            yield
+    finally:
+        _BLAS_IS_LIMITED.release()
 
 
 @cache

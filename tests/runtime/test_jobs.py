@@ -18,9 +18,9 @@ def blas_threads():
 def test_overlapping_runs_give_blas_its_threads_back():
     with threadpool_limits(2, "blas"):
         first, second = (Jobs(2, False).map(abs, [1, 2], 2) for _ in range(2))
-        next(first), next(second), list(first)
+        next(first), next(second)
         assert blas_threads() == {1}
-        list(second)
+        list(first), list(second)
         assert blas_threads() == {2}
 
 
