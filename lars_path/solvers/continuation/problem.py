@@ -70,6 +70,9 @@ class CurvedProblem(ABC):
     def expect(self, lowest: float) -> None:  # noqa: B027
         """Get ready for lambdas down to `lowest`."""
 
+    def reset(self) -> None:  # noqa: B027
+        """Empty the workspace."""
+
     @abstractmethod
     def fresh(self) -> Self:
         """The same problem with an empty workspace, to be solved precisely enough for events."""
