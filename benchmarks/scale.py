@@ -168,7 +168,7 @@ def run_dense(folder, scale):
 
 
 def run_sparse(folder, scale):
-    from lars_path.data.sparse import SparseDesign
+    from lars_path.designs.sparse import SparseDesign
 
     X, y = load_sparse(folder)
     path, result = wide_path(X, y, SparseDesign, SPARSE_KNOTS)
@@ -178,7 +178,7 @@ def run_sparse(folder, scale):
 
 def run_disk(folder, scale):
     """Resident memory would count the file's cached pages, so allocations are traced instead."""
-    from lars_path.data.mapped import MappedDesign
+    from lars_path.designs.mapped import MappedDesign
 
     X, y = np.load(folder / "X.npy", mmap_mode="r"), np.fromfile(folder / "y")
     tracemalloc.start()

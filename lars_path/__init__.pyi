@@ -1,5 +1,5 @@
 from . import sklearn as sklearn
-from .data.moments import Moments as Moments
+from .designs.moments import Moments as Moments
 from .models.collinearity import plot_correlations as plot_correlations
 from .models.collinearity import vif as vif
 from .models.components import pcr as pcr

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.data import distributed
+from lars_path.designs import distributed
 
 from checks.hard_designs import FAMILIES
 from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing

@@ -18,7 +18,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lars_path as lp
-from lars_path.data import arrays, inputs
+from lars_path.inputs import arrays
+from lars_path.inputs.features import read_features
+from lars_path.inputs.penalty_factors import read_penalty_factor
+from lars_path.inputs.schema import refuse_non_finite
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 20, (24, 3)).astype(float)
@@ -161,13 +164,13 @@ class TestFrames:
     @libraries
     def test_mixed_dtypes_lose_no_digits(self, frame):
         data = {"a": np.int32([2**24 + 1]), "b": np.float32([0.5]), "c": np.uint64([2**63])}
-        matrix, _ = inputs.read_features(frame({**data, "d": [Decimal("0.1")], "e": [True]}))
+        matrix, _ = read_features(frame({**data, "d": [Decimal("0.1")], "e": [True]}))
         assert matrix.tolist() == [[2**24 + 1, 0.5, 2.0**63, 0.1, 1]]
 
     def test_records_structured_arrays_and_record_batches(self):
         data = pd.DataFrame(COLUMNS)
         for form in (data.to_dict("records"), data.to_records(False), pa.record_batch(COLUMNS)):
-            matrix, schema = inputs.read_features(form)
+            matrix, schema = read_features(form)
             np.testing.assert_array_equal(matrix, X)
             assert schema.names == tuple(COLUMNS)
 
@@ -227,7 +230,7 @@ class TestCategories:
         arrow = pa.table(data)
         polars = pl.DataFrame({"c": pl.Series(COLOUR, dtype=pl.Enum(levels)), "age": X[:, 0]})
         for form in (data, arrow, arrow.to_pandas(types_mapper=pd.ArrowDtype), polars):
-            matrix, schema = inputs.read_features(form)
+            matrix, schema = read_features(form)
             assert schema.names == ("c[red]", "c[green]", "c[blue]", "age")
             np.testing.assert_array_equal(matrix[:, :3], ONE_HOT[:, ::-1])
             assert schema.sources.tolist() == [0, 0, 0, 1]
@@ -242,7 +245,7 @@ class TestCategories:
 
     @given(st.lists(st.tuples(*[st.integers(-2, 11)] * 3), min_size=1), st.sets(st.integers(0, 2)))
     def test_numeric_codes_match_pandas_dummies(self, rows, listed):
-        matrix, schema = inputs.read_features(np.array(rows, dtype=float), listed)
+        matrix, schema = read_features(np.array(rows, dtype=float), listed)
         data = pd.DataFrame(rows, columns=["x0", "x1", "x2"])
         dummies = pd.get_dummies(data, prefix_sep="[", columns=data.columns[sorted(listed)])
         assert dummies.shape == matrix.shape
@@ -326,7 +329,7 @@ class TestPrediction:
 class TestPenaltyFactor:
     @pytest.fixture
     def schema(self):
-        return inputs.read_features({"a": Y, "c": COLOUR, "b": Y}, "c")[1]
+        return read_features({"a": Y, "c": COLOUR, "b": Y}, "c")[1]
 
     @pytest.mark.parametrize(
         ("value", "expected"),
@@ -340,7 +343,7 @@ class TestPenaltyFactor:
         ],
     )
     def test_forms(self, schema, value, expected):
-        assert inputs.read_penalty_factor(value, schema).tolist() == expected
+        assert read_penalty_factor(value, schema).tolist() == expected
 
     @pytest.mark.parametrize(
         ("value", "part"),
@@ -355,7 +358,7 @@ class TestPenaltyFactor:
         ],
     )
     def test_refusals(self, schema, value, part):
-        assert_mentions(refusal(inputs.read_penalty_factor, value, schema), "penalty_factor", part)
+        assert_mentions(refusal(read_penalty_factor, value, schema), "penalty_factor", part)
 
     def test_integer_labels_are_not_taken_for_positions(self):
         path = lp.lasso(pd.DataFrame(X, columns=[2, 0, 1]), Y, penalty_factor={0: np.inf})
@@ -427,13 +430,11 @@ class TestRefusals:
         st.sampled_from([np.array, np.asfortranarray, scipy.sparse.csc_array]),
     )
     def test_the_first_bad_value_is_found_across_blocks(self, places, form):
-        matrix, schema = inputs.read_features(
-            form(changed(X, tuple(np.transpose([*places])), np.nan))
-        )
+        matrix, schema = read_features(form(changed(X, tuple(np.transpose([*places])), np.nan)))
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(arrays, "_BLOCK_SIZE", 7)
-            message = refusal(inputs.refuse_non_finite, matrix, schema)
-            assert inputs.refuse_non_finite(form(X), schema) is None
+            message = refusal(refuse_non_finite, matrix, schema)
+            assert refuse_non_finite(form(X), schema) is None
         row, column = min(places)
         assert f"'x{column}', row {row} " in message
 
@@ -464,22 +465,23 @@ class TestMemory:
     def test_what_is_ready_is_not_copied(self, tmp_path, little_memory):
         mapped = np.memmap(tmp_path / "X", np.int8, "w+", shape=(4, 3))
         for ready in (X, np.asfortranarray(X), mapped, scipy.sparse.csr_array(X)):
-            matrix, schema = inputs.read_features(ready)
+            matrix, schema = read_features(ready)
             assert matrix is ready and schema.encode(ready) is ready
             assert schema.names == ("x0", "x1", "x2")
         large = np.zeros((2**21, 10))
-        assert np.may_share_memory(inputs.read_features(pd.DataFrame(large, copy=False))[0], large)
+        assert np.may_share_memory(read_features(pd.DataFrame(large, copy=False))[0], large)
 
     def test_wide_arrays_are_not_named_until_asked(self):
         wide = np.zeros((1, 10**6))
-        assert peak_bytes(inputs.read_features, wide) < 10_000
-        schema = inputs.read_features(wide)[1]
+        assert peak_bytes(read_features, wide) < 10_000
+        schema = read_features(wide)[1]
         assert schema.name(999_999) == "x999999"
         assert len(pickle.dumps(schema)) < 200
 
     def test_arrays_import_no_frame_library(self):
         code = (
-            "import sys, numpy; from lars_path.data.inputs import *\n"
+            "import sys, numpy; from lars_path.inputs.features import *\n"
+            "from lars_path.inputs.vectors import *\n"
             "read_features([[1]])[1].encode(numpy.ones(2, int)); read_vector([1], 'y', 1)\n"
             "assert not {'narwhals', 'pandas'} & set(sys.modules)"
         )
@@ -487,11 +489,11 @@ class TestMemory:
 
 
 def test_a_schema_is_an_immutable_value():
-    schema = inputs.read_features({"a": Y, "c": COLOUR}, "c")[1]
-    same = inputs.read_features(pl.DataFrame({"a": Y, "c": COLOUR}), 1)[1]
+    schema = read_features({"a": Y, "c": COLOUR}, "c")[1]
+    same = read_features(pl.DataFrame({"a": Y, "c": COLOUR}), 1)[1]
     assert schema == same == pickle.loads(pickle.dumps(schema))
     assert hash(schema) == hash(same)
-    assert schema != inputs.read_features({"a": Y[:2], "c": COLOUR[:2]}, "c")[1]
+    assert schema != read_features({"a": Y[:2], "c": COLOUR[:2]}, "c")[1]
     with pytest.raises(AttributeError):
         schema.names = ()
     with pytest.raises(ValueError, match="read-only"):

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.data.problem import prepare
-from lars_path.data.sparse import by_columns
-from lars_path.data.standardise import weigh_rows
+from lars_path.designs.sparse import by_columns
+from lars_path.designs.standardise import weigh_rows
+from lars_path.problems.prepare import prepare
 from lars_path.sklearn import Ridge
 from lars_path.sklearn.kept import own_copy
 from lars_path.solvers.iterative import solve_dual, solve_iteratively
@@ -22,8 +22,8 @@ FORMS = [np.array, np.asfortranarray, sparse.csr_array]
 
 
 def solve(X, y, lam, ratio, positive=False):
-    design = own_copy(prepare(X, y, standardize=False)).design
-    return solve_iteratively(design, lam * ratio, lam * (1 - ratio), positive)
+    loss = own_copy(prepare(X, y, standardize=False)).loss
+    return solve_iteratively(loss, lam * ratio, lam * (1 - ratio), positive)
 
 
 def largest_lambda(X, y):
@@ -84,8 +84,8 @@ def test_a_common_factor_that_stalls_the_sweeps_is_left_to_conjugate_gradients(f
 def test_a_matrix_that_is_read_in_tiles_is_solved_to_rounding_level(form):
     X, y = simulate(0, 703, 201)
     lam = 0.02 * largest_lambda(X, y)
-    design = prepare(form(X), y, standardize=False).design
-    assert_optimal(X, y, lam, 1, solve_iteratively(design, lam, 0.0, positive=False))
+    loss = prepare(form(X), y, standardize=False).loss
+    assert_optimal(X, y, lam, 1, solve_iteratively(loss, lam, 0.0, positive=False))
 
 
 def wide_sparse(trait):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose
 
 import lars_path as lp
-from lars_path.data import mapped
+from lars_path.designs import mapped
 
 from checks.hard_designs import FAMILIES
 from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing

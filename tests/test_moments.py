@@ -92,7 +92,7 @@ def test_nearly_dependent_columns_lose_nothing_to_squaring(size):
     X, y = problem("polynomial", 0)
     moments, expected = in_chunks(X, y, size), lp.lasso(X, y)
     assert_allclose(lp.lasso(moments).rss[-1], expected.rss[-1], rtol=1e-7)
-    scaled = lp.lasso(moments._reweighed(200.0))
+    scaled = lp.lasso(moments.reweighted(200.0))
     assert_allclose(scaled.rss[-1], 4 * expected.rss[-1], rtol=1e-7)
 
 

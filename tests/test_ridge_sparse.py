@@ -13,7 +13,7 @@ from sklearn import linear_model
 
 import lars_path as lp
 from lars_path import sklearn as ours
-from lars_path.data import large
+from lars_path.designs import base
 from lars_path.solvers import ridge_sparse
 
 from checks.classical import assert_close, refitted_error
@@ -30,7 +30,7 @@ LAMBDAS = [10.0, 0.1, 1e-3]
 def never_dense(monkeypatch):
     """Treat even a small X as too large to copy, and multiply most of its columns as sparse."""
     monkeypatch.setattr(ridge_sparse, "_THIN", 4)
-    monkeypatch.setattr(large, "_HARMLESS", 0)
+    monkeypatch.setattr(base, "_HARMLESS", 0)
 
 
 def scattered(n, p, density):

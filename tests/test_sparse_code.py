@@ -44,7 +44,7 @@ def road(request, monkeypatch):
         monkeypatch.setattr(many, "_FIRST_STEPS", 4)
     if request.param == "without a Gram matrix":
         monkeypatch.setattr(module, "_MOST_SHARED", 0)
-        monkeypatch.setattr("lars_path.data.design._SMALL", 0)
+        monkeypatch.setattr("lars_path.designs.base._SMALL", 0)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

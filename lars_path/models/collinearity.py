@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lars_path.data.inputs import read_features
-from lars_path.data.moments import Moments
-from lars_path.data.problem import Problem, prepare
-from lars_path.data.storage import is_dask
+from lars_path.designs.moments import Moments
+from lars_path.inputs.arrays import is_dask
+from lars_path.inputs.features import read_features
 from lars_path.models.least_squares import factor_of, offered_columns
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats
 from lars_path.solvers.least_squares import inflation_factors
 
@@ -61,11 +62,13 @@ def plot_correlations(
     from lars_path.plots.correlations import plot_heat_map
 
     options = {"weights": weights, "categorical": categorical}
-    design, setup = _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
+    design, loss, setup = (
+        _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
+    )
     products, names = design.gram(), setup.spec.schema.names
     if y is not None:
-        cross = design.correlations
-        products = np.block([[products, cross[:, None]], [cross, design.total_squares]])
+        cross = loss.correlations
+        products = np.block([[products, cross[:, None]], [cross, loss.total_squares]])
         names = (*names, str(getattr(y, "name", None) or "y"))
     lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
     return plot_heat_map(products / lengths / lengths[:, None], names, ax)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.problem import prepare
 from lars_path.models.ridge import decompose
 from lars_path.paths.components import ComponentPath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
 
 
 def pcr(

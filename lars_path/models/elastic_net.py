@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.options import Limits, read_flag, read_limits, read_number
-from lars_path.data.problem import Problem, prepare
+from lars_path.inputs.options import Limits, read_flag, read_limits, read_number
 from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.curved import CurvedPath
 from lars_path.paths.elastic_net import ElasticNetPath
 from lars_path.paths.lars import LarsPath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 from lars_path.solvers.curved.penalty import Grouping
 from lars_path.solvers.homotopy import Rules, trace_path
 
@@ -123,7 +124,7 @@ def _at_fixed_l2(
             "and penalty factors of 1 or inf. Leave out rescale=, or those options."
         )
     rules = Rules("lasso", spec.positive, l2 * problem.setup.units.l2, limits)
-    knots = trace_path(problem.design, spec.penalty, rules, progress)
+    knots = trace_path(problem.loss, spec.penalty, rules, progress)
     naive = LarsPath(f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem, rules, knots)
     return ElasticNetPath(naive, 1 + l2 if rescale else 1.0) if l2 else naive
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.groups import read_groups
-from lars_path.data.options import read_flag, read_limits
-from lars_path.data.problem import prepare
+from lars_path.inputs.options import read_flag, read_limits
 from lars_path.paths.group_lasso import GroupLassoPath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.groups import read_groups
+from lars_path.problems.prepare import prepare
 
 
 def group_lasso(

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.options import read_choice, read_limits
-from lars_path.data.problem import prepare
+from lars_path.inputs.options import read_choice, read_limits
 from lars_path.paths.lars import LarsPath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
 from lars_path.solvers.homotopy import METHODS, Rules, trace_path
 
 _TITLES = {
@@ -139,5 +139,5 @@ def lars(
     )  # fmt: skip
     spec = problem.setup.spec
     rules = Rules(method, spec.positive, 0.0, limits)
-    knots = trace_path(problem.design, spec.penalty, rules, progress)
+    knots = trace_path(problem.loss, spec.penalty, rules, progress)
     return LarsPath(_TITLES[method], problem, rules, knots)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.design import GramDesign
-from lars_path.data.options import read_flag
-from lars_path.data.problem import Problem, Specification, prepare
+from lars_path.inputs.options import read_flag
 from lars_path.paths.least_squares import LeastSquares, require_total_squares
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem, Specification
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Mask
 from lars_path.solvers.least_squares import Factor, Regression
@@ -84,22 +84,22 @@ def offered_columns(spec: Specification) -> Mask:
 
 def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:
     """The problem in at most p + 1 rows, with zeros for the columns that are not `offered`."""
-    design, setup = problem
-    compact, n = design.compact(), setup.n_observations
-    matrix = np.empty((compact.n_rows, design.n_columns + 1), order="F")
-    matrix[:, :-1], matrix[:, -1] = compact.matrix, compact.response
+    design, loss, setup = problem
+    compact, n = loss.compact(), setup.n_observations
+    matrix = np.empty((compact.design.n_rows, design.n_columns + 1), order="F")
+    matrix[:, :-1], matrix[:, -1] = compact.design.columns(), compact.response
     if offered is not None:
         matrix[:, np.append(~offered, False)] = 0.0
     # The n of bare inner products may be a total weight.
-    room = design.n_columns + 1 if type(design) is GramDesign else n - setup.spec.intercept
+    room = n - setup.spec.intercept if design.has_accurate_rows else design.n_columns + 1
     return Factor(matrix, noise_of(problem), room)
 
 
 def noise_of(problem: Problem) -> Floats:
     """The rounding in each column: that of our arithmetic, and of its values before centring."""
-    design, setup = problem
+    design, _, setup = problem
     rounding = 8 * EPS * np.sqrt(max(setup.n_observations, design.n_columns))
-    if type(design) is GramDesign:
+    if not design.has_accurate_rows:
         rounding = np.sqrt(rounding)  # Bare inner products hold half the digits.
     offsets = np.abs(setup.centre) * setup.multiplier * np.sqrt(setup.total_weight)
     return rounding * np.sqrt(design.squared_norms) + 2 * EPS * offsets

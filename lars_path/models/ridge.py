@@ -1,17 +1,16 @@
 """Ridge regression."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.dense import DenseDesign
-from lars_path.data.options import read_flag
-from lars_path.data.problem import Problem, prepare
-from lars_path.data.sparse import SparseDesign
+from lars_path.designs.base import Design
+from lars_path.inputs.options import read_flag
 from lars_path.models.least_squares import factor_of, noise_of
 from lars_path.paths.ridge import RidgePath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
 from lars_path.solvers.ridge import Spectrum
 from lars_path.solvers.ridge_decomposition import from_factor, from_gram, from_kernel
@@ -81,12 +80,10 @@ def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) 
     design = problem.design
     if keep_rows is None:
         is_cheap = design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
-        keep_rows = isinstance(design, SparseDesign) or (
-            isinstance(design, DenseDesign) and is_cheap
-        )
+        keep_rows = design.has_observations and design.in_memory and (design.is_sparse or is_cheap)
     elif read_flag(keep_rows, "keep_rows") and not design.has_observations:
         raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
-    if isinstance(design, SparseDesign) and _is_wide(problem) and not design.is_small:
+    if design.is_sparse and _is_wide(problem) and not design.is_small:
         spectrum, stand_in = _decompose_sparse_rows(problem, design, progress)
         return RidgePath(problem.setup, spectrum, stand_in if keep_rows else None)
     rows = _observations(problem) if keep_rows else None
@@ -105,12 +102,12 @@ def decompose(
             Z = rows.Z if isinstance(rows.Z, np.ndarray) else rows.Z.columns()[rows.numbers]
             spectrum = from_kernel(Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
         else:
-            spectrum = from_gram(problem.design, spec.penalty, noise_of(problem))
+            spectrum = from_gram(problem.loss, spec.penalty, noise_of(problem))
         return spectrum or from_factor(factor_of(problem), spec.penalty)
 
 
 def _decompose_sparse_rows(
-    problem: Problem, design: SparseDesign, progress: bool | None
+    problem: Problem, design: Design, progress: bool | None
 ) -> tuple[Spectrum, Observations]:
     with Progress(progress, "Decomposing", 1, " matrix") as bar:
         bar.update(0)
@@ -136,9 +133,5 @@ def _observations(problem: Problem) -> Observations:
     roots = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
     kept = slice(None) if roots.all() else roots > 0
     ones = roots[kept] if spec.intercept else None
-    if isinstance(design, SparseDesign):  # Its matrix is a copy already.
-        Z: Any = copy(design)
-        Z._gram = Z._compact = None
-    else:
-        Z = design.columns()[kept]
-    return Observations(Z, design.response[kept], ones, np.flatnonzero(roots))
+    Z = design.detached() if design.is_sparse else design.columns()[kept]
+    return Observations(Z, problem.loss.response[kept], ones, np.flatnonzero(roots))

@@ -7,11 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.design import Design, slices
-from lars_path.data.options import read_choice, read_jobs
-from lars_path.data.responses import prepare_many
+from lars_path.designs.base import Design
+from lars_path.inputs.arrays import slices
+from lars_path.inputs.options import read_choice, read_jobs
 from lars_path.paths.queries import read_query
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.responses import prepare_many
 from lars_path.runtime.compile import kernel
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.memory import require_memory
@@ -78,7 +79,7 @@ def sparse_code(
     """
     level = _read_level(s, mode)
     jobs = read_jobs(n_jobs, progress)._replace(label="Sparse coding")
-    (design, setup), responses = prepare_many(
+    (design, _, setup), responses = prepare_many(
         X, Y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.frames import require_same_index
-from lars_path.data.options import (
+from lars_path.inputs.options import (
     Limits,
     read_count,
     read_flag,
@@ -14,14 +12,17 @@ from lars_path.data.options import (
     read_number,
     read_progress,
 )
-from lars_path.data.problem import Problem, prepare
-from lars_path.data.schema import Schema
-from lars_path.data.signal import read_positions, read_signal
-from lars_path.data.structure import grid_edges, read_edges, read_penalty_matrix, read_sparsity
+from lars_path.inputs.schema import Schema
+from lars_path.inputs.structure import grid_edges, read_edges, read_penalty_matrix, read_sparsity
+from lars_path.inputs.tables import require_same_index
 from lars_path.paths.structured.base import StructuredPath
 from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Penalty
 from lars_path.paths.structured.regression import StructuredRegressionPath
 from lars_path.paths.structured.signal import SignalPath
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
+from lars_path.problems.signal import read_positions, read_signal
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
 
@@ -259,9 +260,9 @@ def _fusion(edges: Any, schema: Schema, shape: tuple[int, ...], sparsity: float)
 def _regress(
     title: str, problem: Problem, penalty: Penalty, l2: float, limits: Limits, progress: bool | None
 ) -> StructuredRegressionPath:
-    (design, setup), rows = problem, penalty.matrix()
+    (_, loss, setup), rows = problem, penalty.matrix()
     choose.require_room(rows)
-    core, ridge = design.compact(), l2 * setup.units.l2
+    core, ridge = loss.compact(), l2 * setup.units.l2
     traced = choose.trace_regression(rows, core, ridge, limits, progress)
     if setup.spec.intercept or not setup.spec.convention.scales_by_deviation:
         # A column that is zero once centred has no scale, but D may give it a coefficient.

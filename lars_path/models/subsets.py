@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lars_path.data.conventions import ConventionName
-from lars_path.data.options import read_choice, read_count
-from lars_path.data.problem import Problem, prepare
+from lars_path.inputs.options import read_choice, read_count
 from lars_path.models.least_squares import factor_of, offered_columns
 from lars_path.paths.criteria import CRITERIA, Criterion
 from lars_path.paths.subsets import SubsetPath, loss_function
+from lars_path.problems.conventions import ConventionName
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Mask
 from lars_path.solvers import stepwise as searches

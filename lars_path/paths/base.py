@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from lars_path.data.chunks import multiply_rows
-from lars_path.data.options import read_choice, read_number
-from lars_path.data.problem import Problem, Setup
-from lars_path.data.storage import multiply
+from lars_path.inputs.options import read_choice, read_number
+from lars_path.inputs.prediction import multiply, predict_rows
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, best_of, score
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.frozen import Frozen, read_only
@@ -17,6 +15,7 @@ from lars_path.paths.least_squares import require_total_squares
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.table import Table
+from lars_path.problems.records import Problem, Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
@@ -164,10 +163,13 @@ class Path(Frozen, ABC):
         """
         values, is_scalar = read_query(s, mode)
         standardised, setup = self._solve(values, mode), self._setup
-        coefs = standardised * setup.multiplier[self._used]
-        predictions = multiply_rows(X, setup.spec.schema, self._used, coefs.T)
-        predictions += self._intercepts(standardised)
-        return predictions[:, 0] if is_scalar else predictions
+        coefs, intercepts = (
+            standardised * setup.multiplier[self._used],
+            self._intercepts(standardised),
+        )
+        if is_scalar:
+            coefs, intercepts = coefs[0], intercepts[0]
+        return predict_rows(X, setup.spec.schema, self._used, coefs.T, intercepts)
 
     def at(self, s: float, mode: Mode = "fraction") -> Model:
         """Return the model at `s`, which prints as a named table.

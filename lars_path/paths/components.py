@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.problem import Setup
 from lars_path.paths.discrete import DiscretePath
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats
 from lars_path.solvers.ridge import Spectrum
 

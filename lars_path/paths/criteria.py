@@ -13,7 +13,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from lars_path.data.problem import Setup
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats
 
 Criterion = Literal["cp", "aic", "bic", "adj_r2", "gcv"]

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import slices
-from lars_path.data.options import Limits
-from lars_path.data.problem import Problem, prepare_again
+from lars_path.inputs.arrays import slices
+from lars_path.inputs.options import Limits
 from lars_path.paths.base import Path
 from lars_path.paths.curved_search import Search
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import Fit
+from lars_path.problems.prepare import prepare_again
+from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.events import Knot
@@ -44,7 +45,7 @@ class CurvedPath(Path):
     ):
         """`grouping` is the penalty at a lambda of 1, where a weight is normally `unit`."""
         self._grouping, self._unit, self._progress = grouping, unit, progress
-        self._tracker, self._groups = Tracker.of(problem.design, grouping)
+        self._tracker, self._groups = Tracker.of(problem.loss, grouping)
         self._search = Search(self._tracker, unit, limits)
         used = np.flatnonzero(problem.design.squared_norms)
         super().__init__(title, problem.setup, used, self._search.stop_reason)
@@ -82,18 +83,20 @@ class CurvedPath(Path):
     def _check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions from the data, at each of `lambdas`."""
         problem = prepare_again(X, y, self._setup.spec)
-        design, (restated, worst) = problem.design, self._restate(self._listed(), problem)
-        order, _, penalty = self._grouping.arrange(np.ones(design.n_columns, dtype=bool))
-        for part in slices(len(restated), 1 + 2**22 // max(design.n_rows, design.n_columns)):
-            coefs = np.zeros((len(restated[part]), design.n_columns))
+        loss, (restated, worst) = problem.loss, self._restate(self._listed(), problem)
+        order, _, penalty = self._grouping.arrange(np.ones(loss.design.n_columns, dtype=bool))
+        for part in slices(
+            len(restated), 1 + 2**22 // max(loss.design.n_rows, loss.design.n_columns)
+        ):
+            coefs = np.zeros((len(restated[part]), loss.design.n_columns))
             coefs[:, self._used] = restated[part]
             active = np.flatnonzero(coefs.any(axis=0))
-            correlations = design.correlate(design.residuals(coefs[:, active], active))
+            correlations = loss.design.correlate(loss.residuals(coefs[:, active], active))
             lambdas = self.lambdas[part, None]
             violations = penalty.violations(lambdas, coefs[:, order], correlations[:, order])
             worst = max(worst, violations.max())
         # Where nothing ever enters, the scale is the most that a correlation could be.
-        most = np.sqrt(design.squared_norms.max() * design.total_squares)
+        most = np.sqrt(loss.design.squared_norms.max() * loss.total_squares)
         return float(worst / (self.lambdas[0] * self._unit or most or 1.0))
 
     def _locate(self, s: Floats, mode: str) -> Floats:

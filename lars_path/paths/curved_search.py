@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from lars_path.data.options import Limits
+from lars_path.inputs.options import Limits
 from lars_path.paths.queries import ROUNDING, how_to_go_further, refuse_below, refuse_outside
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.events import EventScan, Knot

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import counted
-from lars_path.data.problem import prepare_again
+from lars_path.inputs.arrays import counted
 from lars_path.paths.base import Path
 from lars_path.paths.frozen import read_only
 from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.model import Fit
 from lars_path.paths.queries import how_to_go_further, refuse_outside
+from lars_path.problems.prepare import prepare_again
 from lars_path.runtime.types import EPS, Floats, Indices
 
 _NO_LAMBDA = "This path has no lambda. Use 'step', or 'df' for the size of the model."
@@ -52,11 +52,11 @@ class DiscretePath(Path):
     def _check(self, X: Any, y: Any) -> float:
         """Recompute from the data the normal equations that each model must satisfy."""
         problem = prepare_again(X, y, self._setup.spec)
-        design = problem.design
+        loss = problem.loss
         coefs, fault = self._restate(self._models, problem)
-        correlations = design.correlate(design.residuals(coefs, self._used), self._used)
+        correlations = loss.design.correlate(loss.residuals(coefs, self._used), self._used)
         worst = np.abs(self._violations(correlations)).max(initial=fault)
-        return float(worst / (np.abs(design.correlations).max() or 1))
+        return float(worst / (np.abs(loss.correlations).max() or 1))
 
     @abstractmethod
     def _violations(self, correlations: Floats) -> Floats:

@@ -77,7 +77,7 @@ class ElasticNetPath(LinearPath):
         active = np.flatnonzero(coefs)
         ridge = self._setup.spec.penalty[self._used[active]]
         penalty = Penalty(np.ones(len(active), dtype=np.intp), ridge, ridge)
-        core, l2 = self._naive._core, self._naive._rules.l2
+        core, l2 = self._naive._core.design, self._naive._rules.l2
         columns, norms = core.columns(active).T, np.sqrt(core.squared_norms[active])
         return self._scale * degrees_of_freedom(columns, norms, penalty, coefs[active], l2)
 

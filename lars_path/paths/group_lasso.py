@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lars_path.data.groups import Groups
-from lars_path.data.options import Limits, read_flag
-from lars_path.data.problem import Problem
+from lars_path.inputs.options import Limits, read_flag
 from lars_path.paths.base import XVar
 from lars_path.paths.curved import CurvedPath
 from lars_path.paths.queries import Mode, read_query
+from lars_path.problems.groups import Groups
+from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.penalty import Grouping
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import Design, GramDesign
-from lars_path.data.problem import Problem, prepare_again
+from lars_path.designs.squared_error import SquaredError
 from lars_path.paths.frozen import read_only
 from lars_path.paths.linear import LinearPath
 from lars_path.paths.relaxed import RelaxedPath
+from lars_path.problems.prepare import prepare_again
+from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Knots, Rules
 from lars_path.solvers.homotopy.optimality import worst_violation
@@ -23,26 +24,26 @@ class LarsPath(LinearPath):
     """Every knot of a lasso, least-angle, stagewise or stepwise path. See `Path` for queries."""
 
     def __init__(self, title: str, problem: Problem, rules: Rules, knots: Knots):
-        design, setup = problem
+        _, loss, setup = problem
         super().__init__(title, setup, knots.used, knots.stopped_by)
         self._rules, self._traced = rules, knots
         # The used columns, for refits and exact sums of squares once the user's X is gone.
-        self._core: Design = design.restrict(knots.used, accurate=knots.ill_conditioned)
+        self._core: SquaredError = loss.restrict(knots.used, accurate=knots.ill_conditioned)
         self._last_rss = setup.total_squares - sum(knots.gains.tolist())  # Quicker for a few.
         if self._last_rss < _CANCELS * setup.total_squares:
-            self._measure_near_exact_fit(design)
+            self._measure_near_exact_fit(loss)
 
-    def _measure_near_exact_fit(self, design: Design) -> None:
+    def _measure_near_exact_fit(self, loss: SquaredError) -> None:
         """Take the last RSS from the residual, and keep rows if a Gram matrix would blur it."""
         knots, coefs = self._traced, self._traced.coefs[-1:]
-        source = self._core if knots.ill_conditioned else design
+        source = self._core if knots.ill_conditioned else loss
         columns = np.arange(len(knots.used)) if knots.ill_conditioned else knots.used
         rss = np.square(source.residuals(coefs, columns)).sum() + self._ridge_terms(coefs)[0]
         rounding = gram_rounding(source, coefs, columns)[0]
-        if type(design) is GramDesign:  # No rows were ever seen.
+        if not loss.design.has_accurate_rows:  # No rows were ever seen.
             rss = rss if rss > rounding else 0.0
-        elif rss < 1e4 * rounding and isinstance(self._core, GramDesign):
-            self._core = design.restrict(knots.used, accurate=True)
+        elif rss < 1e4 * rounding and not self._core.design.has_rows:
+            self._core = loss.restrict(knots.used, accurate=True)
         self._last_rss = rss
 
     @cached_property
@@ -80,8 +81,8 @@ class LarsPath(LinearPath):
         problem = prepare_again(X, y, self._setup.spec)
         coefs, fault = self._restate(self._traced.coefs, problem)
         knots = self._traced._replace(coefs=coefs)
-        violation = worst_violation(problem.design, self._setup.spec.penalty, self._rules, knots)
-        scale = self._traced.lambdas[0] or np.abs(problem.design.correlations).max() or 1.0
+        violation = worst_violation(problem.loss, self._setup.spec.penalty, self._rules, knots)
+        scale = self._traced.lambdas[0] or np.abs(problem.loss.correlations).max() or 1.0
         return float(max(violation, fault) / scale)
 
     def _knots(self, steps: Indices) -> Floats:
@@ -94,7 +95,7 @@ class LarsPath(LinearPath):
 
     def _curvature(self, step: int) -> float:
         change = np.diff(self._traced.coefs[step : step + 2], axis=0)
-        return float(np.vdot(self._core.gram_product(change), change))
+        return float(np.vdot(self._core.design.gram_product(change), change))
 
     def _kinks(self) -> Floats:
         """Where a coefficient crosses zero, as a penalised one never does in the lasso."""
@@ -121,4 +122,6 @@ class LarsPath(LinearPath):
     def _noise_variance(self) -> float | None:
         if self._rules.method != "stagewise" or super()._noise_variance() is None:
             return super()._noise_variance()
-        return self._variance_left(np.linalg.matrix_rank(self._core.compact().matrix), self.rss[-1])
+        return self._variance_left(
+            np.linalg.matrix_rank(self._core.compact().design.columns()), self.rss[-1]
+        )

@@ -4,12 +4,12 @@ from html import escape
 
 import numpy as np
 
-from lars_path.data.given_gram import missing_yty
-from lars_path.data.options import read_number
-from lars_path.data.problem import Setup
+from lars_path.designs.given_gram import missing_yty
+from lars_path.inputs.options import read_number
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.table import Table
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats, Mask
 from lars_path.solvers.least_squares import Regression
 

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from lars_path.data.arrays import counted
-from lars_path.data.design import slices
+from lars_path.inputs.arrays import counted, slices
 from lars_path.paths.base import Path, Profile
 from lars_path.paths.model import Fit
 from lars_path.paths.queries import ROUNDING, how_to_go_further, refuse_below, refuse_outside

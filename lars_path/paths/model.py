@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.chunks import multiply_rows
-from lars_path.data.schema import Schema
+from lars_path.inputs.prediction import predict_rows
+from lars_path.inputs.schema import Schema
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
@@ -76,7 +76,7 @@ class Model(Frozen):
         ndarray of shape (n,)
         """
         used = np.flatnonzero(self._coef)
-        return multiply_rows(X, self._schema, used, self._coef[used]) + self._intercept
+        return predict_rows(X, self._schema, used, self._coef[used], self._intercept)
 
     def to_pandas(self) -> Any:
         """Return the coefficients as a pandas Series, indexed by name."""

@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from lars_path.data.options import read_choice
+from lars_path.inputs.options import read_choice
 from lars_path.runtime.types import Floats
 
 Mode = Literal["fraction", "lambda", "norm", "step", "df"]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import Design
-from lars_path.data.problem import prepare_again
+from lars_path.designs.squared_error import SquaredError
 from lars_path.paths.base import Path, Profile
 from lars_path.paths.frozen import read_only
 from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.linear import LinearPath
 from lars_path.paths.model import Fit
+from lars_path.problems.prepare import prepare_again
 from lars_path.runtime.types import Floats
 from lars_path.solvers.refit import Refits, refit
 
@@ -22,7 +22,7 @@ class RelaxedPath(Path):
     Queries name places on the original path, so the answer is constant inside a segment.
     """
 
-    def __init__(self, path: LinearPath, core: Design):
+    def __init__(self, path: LinearPath, core: SquaredError):
         super().__init__(
             f"Relaxed {path._title.lower()}", path._setup, path._used, path.stop_reason
         )
@@ -46,12 +46,12 @@ class RelaxedPath(Path):
     def _check(self, X: Any, y: Any) -> float:
         """Recompute each refit's normal equations from the data."""
         problem = prepare_again(X, y, self._setup.spec)
-        design, (coefs, fault) = problem.design, self._restate(self._listed(), problem)
-        correlations = design.correlate(design.residuals(coefs, self._used), self._used)
+        loss, (coefs, fault) = problem.loss, self._restate(self._listed(), problem)
+        correlations = loss.design.correlate(loss.residuals(coefs, self._used), self._used)
         on_bound = self._setup.spec.positive & (coefs == 0)
         violations = np.where(on_bound, correlations, np.abs(correlations))
         worst = violations[self._path._listed() != 0].max(initial=fault)
-        return float(worst / (np.abs(design.correlations).max() or 1.0))
+        return float(worst / (np.abs(loss.correlations).max() or 1.0))
 
     @cached_property
     def _at_knots(self) -> Refits:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from lars_path.data.options import read_choice
-from lars_path.data.problem import Setup, prepare_again
+from lars_path.inputs.options import read_choice
 from lars_path.paths.base import Path, XVar
 from lars_path.paths.criteria import CRITERIA, LABELS, Criterion, score
 from lars_path.paths.events import Event
@@ -17,6 +16,8 @@ from lars_path.paths.frozen import read_only
 from lars_path.paths.least_squares import require_total_squares
 from lars_path.paths.model import Fit, Model
 from lars_path.paths.queries import Mode, read_query, refuse_outside
+from lars_path.problems.prepare import prepare_again
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.ridge import Spectrum, minimise
 from lars_path.solvers.ridge_leave_one_out import LeaveOneOut, Observations, leave_one_out
@@ -140,11 +141,11 @@ class RidgePath(Path):
     def _check(self, X: Any, y: Any) -> float:
         """Recompute Z'(y - Z b) = lambda v b from the data, at each of `lambdas`."""
         problem = prepare_again(X, y, self._setup.spec)
-        design = problem.design
+        loss = problem.loss
         coefs, fault = self._restate(self._listed(), problem)
-        gradients = design.correlate(design.residuals(coefs, self._used))
+        gradients = loss.design.correlate(loss.residuals(coefs, self._used))
         gradients -= np.outer(self._grid, self._setup.spec.penalty) * coefs
-        return float(max(np.abs(gradients).max(), fault) / (np.abs(design.correlations).max() or 1))
+        return float(max(np.abs(gradients).max(), fault) / (np.abs(loss.correlations).max() or 1))
 
     # Queries. `l2` is lambda in the package's own units.
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from lars_path.data.problem import Setup
 from lars_path.paths.criteria import Criterion, score
 from lars_path.paths.discrete import DiscretePath
 from lars_path.paths.model import Model
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats
 from lars_path.solvers.least_squares import Solution
 

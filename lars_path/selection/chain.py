@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lars_path.data.design import slices
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.chain import ChainSolutions

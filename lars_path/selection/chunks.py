@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.chunks import reduce_chunks
-from lars_path.data.inputs import read_features
-from lars_path.data.moments import Moments
-from lars_path.data.schema import refuse_non_finite
+from lars_path.designs.moments import Moments
+from lars_path.inputs.chunks import reduce_chunks
+from lars_path.inputs.features import read_features
+from lars_path.inputs.schema import refuse_non_finite
 from lars_path.runtime.types import Floats
 from lars_path.selection.splits import Split, is_partition
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lars_path.data.arrays import show
-from lars_path.data.options import read_choice, read_jobs
+from lars_path.inputs.arrays import show
+from lars_path.inputs.options import read_choice, read_jobs
 from lars_path.paths.base import Path
 from lars_path.paths.queries import read_query
 from lars_path.runtime.types import Floats

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lars_path.data.arrays import is_mapped, is_sparse
-from lars_path.data.design import TILE
-from lars_path.data.moments import Moments
-from lars_path.data.storage import Coded, is_dask
+from lars_path.designs.moments import Moments
+from lars_path.inputs.arrays import TILE, is_dask, is_mapped, is_sparse
+from lars_path.inputs.features import Coded
 from lars_path.paths.base import Path
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.held_out import HeldInPlace, HeldMoments, HeldOut, HeldRows
@@ -140,9 +139,7 @@ class SplitRows:
     def _products(self) -> list[Moments]:
         """The moments that each split holds out, without their roots."""
         measured = self._measure([[split] for split in self.splits])
-        for moments in measured:
-            moments._scatter = moments._scatter._replace(floor=0.0, root=None)
-        return measured
+        return [moments.without_root() for moments in measured]
 
     @cached_property
     def _by_row(self) -> Any:
@@ -191,7 +188,7 @@ class MomentFolds:
 
     def __init__(self, parts: Sequence[Moments], total: Moments, scheme: Scheme):
         self._count, self.scheme = len(parts), scheme
-        self._one_pass = OnePass(parts, _add_up, total._reweighed(0.0))
+        self._one_pass = OnePass(parts, _add_up, total.reweighted(0.0))
         self.fit_size = 4 * len(total.names) ** 2
 
     def __len__(self) -> int:
@@ -206,10 +203,10 @@ def _add_up(runs: list[Sequence[Moments]]) -> list[Moments]:
 
 
 def _weighed_sum(parts: list[Moments], total_weight: float) -> Moments:
-    return sum(parts, Moments())._reweighed(total_weight)
+    return sum(parts, Moments()).reweighted(total_weight)
 
 
 def _fold_of_moments(run: Run, scheme: Scheme) -> Fold:
     total_weight = run.inside.total_weight + run.outside.total_weight
-    training = run.outside._reweighed(total_weight) if scheme.aligned else run.outside
+    training = run.outside.reweighted(total_weight) if scheme.aligned else run.outside
     return Fold((training, None), {}, HeldMoments(run.inside))

@@ -6,11 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lars_path.data.arrays import is_sparse
-from lars_path.data.chunks import in_memory
-from lars_path.data.design import TILE, slices
-from lars_path.data.moments import Moments
-from lars_path.data.storage import is_dask
+from lars_path.designs.moments import Moments
+from lars_path.inputs.arrays import TILE, is_dask, is_sparse, slices
+from lars_path.inputs.chunks import in_memory
 from lars_path.paths.base import Path
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
@@ -97,7 +95,7 @@ class HeldMoments(HeldOut):
 
     def errors(self, path: Path, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        scatter = self.moments._arranged(path._setup.spec.schema)
+        scatter = self.moments.cross_products(path._setup.spec.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
             standardised = path._solve(s, mode)

@@ -15,11 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import GramDesign, slices
-from lars_path.data.problem import Setup, standardise
+from lars_path.designs.base import GramDesign
+from lars_path.designs.squared_error import GramSquaredError, SquaredError
+from lars_path.inputs.arrays import slices
 from lars_path.paths.base import Path
 from lars_path.paths.elastic_net import ElasticNetPath
 from lars_path.paths.lars import LarsPath
+from lars_path.problems.prepare import standardise
+from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
 from lars_path.runtime.jobs import Jobs
@@ -54,11 +57,11 @@ def leave_one_out_curve(
     path, scale = _unscaled(path)
     assert isinstance(path, LarsPath)
     data = folds.rows
-    design, setup = standardise(data.X.matrix, data.y, path._setup.spec)
-    whole = GramDesign(design.gram(), design.correlations, design.total_squares, design.n_rows)
-    columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
+    design, loss, setup = standardise(data.X.matrix, data.y, path._setup.spec)
+    whole = loss.on(GramDesign(design.gram(), design.n_rows))
+    columns, parts = np.arange(loss.design.n_columns), list(slices(loss.design.n_rows, _BATCH))
     batches = (
-        _Rows(part.start, design.tile(part, columns), design.response[part], data.weights[part])
+        _Rows(part.start, loss.design.tile(part, columns), loss.response[part], data.weights[part])
         for part in parts
     )
     task = partial(_score_batch, _Whole(whole, setup, path._rules, scale, unit))
@@ -81,7 +84,7 @@ def _unscaled(path: Path) -> tuple[Path, float]:
 class _Whole(NamedTuple):
     """The problem on all the rows."""
 
-    design: GramDesign
+    loss: SquaredError
     setup: Setup
     rules: Rules
     scale: float
@@ -107,24 +110,29 @@ def _score_batch(whole: _Whole, rows: _Rows) -> tuple[list[Curve], list[int]]:
 
 
 def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | None:
-    design, setup, rules, scale, unit = whole
+    loss, setup, rules, scale, unit = whole
     spec, total, p = setup.spec, setup.total_weight, len(z)
     if 2 * weight > total:
         return None
     growth = total / (total - weight)  # It scales the other rows' weights up to the full total.
     k = growth if spec.intercept else 1.0
     gram, correlations, scales = np.empty((p, p)), np.empty(p), np.empty(p)
-    if 2 * k * y * y > design.total_squares or not _downdate(
-        design.gram(), design.correlations, z, y, k, growth, spec.standardize,
+    if 2 * k * y * y > loss.total_squares or not _downdate(
+        loss.design.gram(), loss.correlations, z, y, k, growth, spec.standardize,
         gram, correlations, scales,
     ):  # fmt: skip
         return None
-    squares = growth * (design.total_squares - k * y * y)
+    squares = growth * (loss.total_squares - k * y * y)
     l2 = rules.l2
     if l2:  # In glmnet's convention, its unit depends on the spread of y.
         l2 *= spec.convention.units(spec.standardize, total, squares).l2 / setup.units.l2
 
-    knots = _walk(GramDesign(gram, correlations, squares, design.n_summed), spec.penalty, rules, l2)
+    knots = _walk(
+        GramSquaredError(GramDesign(gram, loss.design.n_summed), correlations, squares),
+        spec.penalty,
+        rules,
+        l2,
+    )
     if knots is None:
         return None
     lambdas, coefs = knots
@@ -133,13 +141,13 @@ def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | Non
 
 
 def _walk(
-    design: GramDesign, penalty: Floats, rules: Rules, l2: float
+    loss: SquaredError, penalty: Floats, rules: Rules, l2: float
 ) -> tuple[Floats, Floats] | None:
     """The lambdas and coefficients of every knot, or None if the Gram matrix is not enough."""
-    p, max_steps = design.n_columns, rules.limits.max_steps
-    variables = Variables(design, np.arange(p), penalty, l2 * penalty)
+    p, max_steps = loss.design.n_columns, rules.limits.max_steps
+    variables = Variables(loss, np.arange(p), penalty, l2 * penalty)
     delay = 2 * p if p <= _SMALL else Blocks().delay
-    walker = Walker(variables, make_cursor(design, rules), delay)
+    walker = Walker(variables, make_cursor(loss, rules), delay)
     n_steps = 4 * p + 16 if max_steps is None else min(max_steps, 4 * p + 16)
     stretch = walker.walk(n_steps + 1)
     if walker.used_qr or (stretch.status == OUT_OF_ROOM and n_steps != max_steps):

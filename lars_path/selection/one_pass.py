@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from lars_path.data.design import slices
-from lars_path.data.moments import Moments
+from lars_path.designs.moments import Moments
+from lars_path.inputs.arrays import slices
 
 FAN = 16  # More folds than this are measured in runs, and each run again when its turn comes.
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.options import read_number
+from lars_path.inputs.options import read_number
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
 from lars_path.paths.linear import LinearPath

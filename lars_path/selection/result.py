@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from lars_path.data.options import read_choice
+from lars_path.inputs.options import read_choice
 from lars_path.paths.base import Path
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.model import Model

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lars_path.data.design import slices
+from lars_path.inputs.arrays import slices
 from lars_path.paths.ridge import RidgePath
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats

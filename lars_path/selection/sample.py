@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.chunks import in_memory
-from lars_path.data.distributed import as_wide_array
-from lars_path.data.frames import require_same_index
-from lars_path.data.inputs import read_features, read_vector, read_weights
-from lars_path.data.moments import Moments
-from lars_path.data.storage import Coded, is_dask
+from lars_path.designs.distributed import as_wide_array
+from lars_path.designs.moments import Moments
+from lars_path.inputs.arrays import is_dask
+from lars_path.inputs.chunks import in_memory
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.paths.base import Path
 from lars_path.selection.chunks import moments_of_folds
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
@@ -84,7 +85,7 @@ def _check_moments(parts: Any, request: Request) -> None:
             raise TypeError(f"X[{k}] is a {type(part).__name__}. Give every fold as a Moments.")
         if not part.total_weight:
             raise ValueError(f"X[{k}] has no rows of positive weight. Leave that fold out.")
-        part._require_yty("Cross-validation")
+        part.require_yty("Cross-validation")
     if len(parts) < 2:
         raise ValueError("X has 1 Moments, and a standard error needs 2. Give one for each fold.")
     is_default = isinstance(request.folds, int) and request.folds in (10, len(parts))

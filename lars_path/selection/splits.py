@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.arrays import counted, show
-from lars_path.data.options import read_count
+from lars_path.inputs.arrays import counted, show
+from lars_path.inputs.options import read_count
 from lars_path.runtime.types import Floats, Indices
 
 _FORMS = "a count, 'loo', one label for each row, a splitter, or a list of (train, test) pairs"

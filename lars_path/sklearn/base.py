@@ -7,10 +7,9 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lars_path.data.inputs import read_features
-from lars_path.data.options import read_flag
-from lars_path.data.schema import Schema
-from lars_path.data.storage import Coded
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.options import read_flag
+from lars_path.inputs.schema import Schema
 from lars_path.paths.base import Path
 from lars_path.runtime.types import Floats
 

@@ -9,18 +9,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from lars_path.data.arrays import is_sparse
-from lars_path.data.inputs import read_vector, read_weights
-from lars_path.data.moments import Moments
-from lars_path.data.options import Limits, read_flag, read_number
-from lars_path.data.problem import Problem, Setup, prepare
-from lars_path.data.sparse import by_columns
-from lars_path.data.standardise import weigh_rows
-from lars_path.data.storage import Coded
+from lars_path.designs.moments import Moments
+from lars_path.designs.sparse import by_columns
+from lars_path.designs.standardise import weigh_rows
+from lars_path.inputs.arrays import is_sparse
+from lars_path.inputs.features import Coded
+from lars_path.inputs.options import Limits, read_flag, read_number
+from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.models.elastic_net import at_fixed_ratio, elastic_net
 from lars_path.models.ridge import ridge, ridge_path
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsPath
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem, Setup
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.base import LinearRegressor
 from lars_path.sklearn.kept import is_worth_keeping, own_copy, shared_sparse
@@ -56,13 +57,13 @@ class _AtOneAlpha(LinearRegressor):
         self, problem: Problem, alpha: float, ratio: float, trace: Callable[[Problem], Path]
     ) -> Self:
         """Become the elastic net at `alpha`: by iterating if that suits, and else from the path."""
-        design, setup = problem
+        design, _, setup = problem
         l1, l2 = alpha * ratio * setup.units.l1, alpha * (1 - ratio) * setup.units.l2
         if l1 and not _prefers_gram(design.n_rows, design.n_columns) and is_worth_keeping(design):
             with suppress(MemoryError):  # The path needs no copy.
                 # Products are quicker on a copy, but a large one waits for the solver's to go.
                 kept = own_copy(problem) if design.n_rows * design.n_columns <= _SMALL else None
-                coef = solve_iteratively((kept or problem).design, l1, l2, setup.spec.positive)
+                coef = solve_iteratively((kept or problem).loss, l1, l2, setup.spec.positive)
                 if coef is not None:
                     self._path = partial(trace, kept or own_copy(problem))
                     return self._adopt(coef, setup)
@@ -130,12 +131,12 @@ class Lasso(_AtOneAlpha):
 
 def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
     """The path at a fixed l2 that ends at l1. Both are in scikit-learn's units."""
-    design, (spec, units) = problem.design, (problem.setup.spec, problem.setup.units)
-    pulls = design.correlations if spec.positive else np.abs(design.correlations)
+    loss, (spec, units) = problem.loss, (problem.setup.spec, problem.setup.units)
+    pulls = loss.correlations if spec.positive else np.abs(loss.correlations)
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
     rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    return LarsPath("Lasso", problem, rules, trace_path(design, spec.penalty, rules))
+    return LarsPath("Lasso", problem, rules, trace_path(loss, spec.penalty, rules))
 
 
 class ElasticNet(_AtOneAlpha):
@@ -219,7 +220,7 @@ class Ridge(_AtOneAlpha):
             problem = own_copy(prepare(X, y, for_ridge=True, **options))
         keep_rows = problem.design.has_observations
         self._path = partial(ridge_path, problem, keep_rows, progress=False)
-        if (coef := solve_ridge(problem.design, alpha)) is None:
+        if (coef := solve_ridge(problem.loss, alpha)) is None:
             return self._take(self._traced(), alpha)
         return self._adopt(coef, problem.setup)
 

@@ -6,10 +6,8 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.dense import DenseDesign
-from lars_path.data.design import Design, PlainDesign
-from lars_path.data.problem import Problem
-from lars_path.data.sparse import SparseDesign
+from lars_path.designs.base import Design
+from lars_path.problems.records import Problem
 
 _MOST_KEPT = 2**27  # Values of a dense X: 1 GiB.
 
@@ -20,18 +18,14 @@ _in_use: WeakValueDictionary[Any, NDArray[Any]] = WeakValueDictionary()
 def is_worth_keeping(design: Design) -> bool:
     """Whether X is in memory, and not so large that a lasting copy would be a burden."""
     is_small = design.n_rows * design.n_columns <= _MOST_KEPT
-    return isinstance(design, SparseDesign) or (isinstance(design, DenseDesign) and is_small)
+    return design.has_observations and design.in_memory and (design.is_sparse or is_small)
 
 
 def own_copy(problem: Problem) -> Problem:
     """The problem, safe from later changes to the caller's X."""
-    design = problem.design
-    if isinstance(design, SparseDesign):  # Its matrix is a copy already.
-        shared_sparse(design._matrix)
-        return problem
-    Z = _shared(design.columns(np.arange(design.n_columns)))
-    sums = design.squared_norms, design.correlations
-    return problem._replace(design=PlainDesign(Z, design.response, sums=sums))
+    design: Any = problem.design.detached()
+    design.matrix = (shared_sparse if design.is_sparse else _shared)(design.matrix)
+    return problem._replace(design=design, loss=problem.loss.on(design))
 
 
 def shared_sparse(matrix: Any) -> Any:

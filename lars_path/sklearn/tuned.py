@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from lars_path.data.options import read_choice, read_jobs, read_number
+from lars_path.inputs.options import read_choice, read_jobs, read_number
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
 from lars_path.models.ridge import ridge

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design, GramDesign
+from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.homotopy import Rules, trace_path
 from lars_path.solvers.orthogonal import OrthogonalBasis
@@ -19,13 +19,13 @@ class Refits(NamedTuple):
     rss: Floats
 
 
-def refit(design: Design, supports: Mask, positive: bool) -> Refits:
+def refit(loss: SquaredError, supports: Mask, positive: bool) -> Refits:
     """Fit each row of `supports`, updating one factorisation from each set to the next.
 
     A column that depends on those already in the fit gets the coefficient 0.
     """
-    compact = design.compact()
-    basis = OrthogonalBasis(compact.matrix, np.empty(0, np.intp))
+    compact = loss.compact()
+    basis = OrthogonalBasis(compact.design.columns(), np.empty(0, np.intp))
     coefs, rss = np.zeros(supports.shape), np.empty(len(supports))
     previous = None
     for k in np.argsort(supports.sum(axis=1), kind="stable"):
@@ -37,16 +37,16 @@ def refit(design: Design, supports: Mask, positive: bool) -> Refits:
         if positive and ((coefs[k] < 0).any() or len(basis.members) < supports[k].sum()):
             columns = np.flatnonzero(supports[k])
             coefs[k, columns] = non_negative_least_squares(compact.restrict(columns, accurate=True))
-            residual = compact.residuals(coefs[k : k + 1], np.arange(compact.n_columns))[0]
+            residual = compact.residuals(coefs[k : k + 1], np.arange(compact.design.n_columns))[0]
         rss[k], previous = np.square(residual).sum(), k
-    if isinstance(design, GramDesign):
-        rss[rss <= gram_rounding(design, coefs, np.arange(design.n_columns))] = 0.0
+    if not loss.design.has_rows:
+        rss[rss <= gram_rounding(loss, coefs, np.arange(loss.design.n_columns))] = 0.0
     return Refits(coefs, rss)
 
 
-def gram_rounding(design: Design, coefs: Floats, index: Indices) -> Floats:
+def gram_rounding(loss: SquaredError, coefs: Floats, index: Indices) -> Floats:
     """The error in y'y - 2 b'Z'y + b'Z'Z b, for each row b of coefficients of these columns."""
-    sizes = np.abs(coefs) @ np.sqrt(design.squared_norms[index]) + np.sqrt(design.total_squares)
+    sizes = np.abs(coefs) @ np.sqrt(loss.design.squared_norms[index]) + np.sqrt(loss.total_squares)
     return 16 * EPS * sizes**2
 
 
@@ -60,9 +60,9 @@ def _become(basis: OrthogonalBasis, support: Mask) -> None:
         basis.add(j, _DEPENDENT)
 
 
-def non_negative_least_squares(design: Design) -> Floats:
+def non_negative_least_squares(loss: SquaredError) -> Floats:
     """The end of the positive lasso. SciPy's nnls can miss the optimum if columns are dependent."""
-    knots = trace_path(design, np.ones(design.n_columns), Rules(positive=True))
-    coef = np.zeros(design.n_columns)
+    knots = trace_path(loss, np.ones(loss.design.n_columns), Rules(positive=True))
+    coef = np.zeros(loss.design.n_columns)
     coef[knots.used] = knots.coefs[-1]
     return coef

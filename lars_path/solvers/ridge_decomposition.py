@@ -10,7 +10,8 @@ return None unless the answer is good to about 1e-11. `from_factor` always answe
 import numpy as np
 from scipy.linalg import LinAlgError, eigh, lapack, qr, solve_triangular, svd
 
-from lars_path.data.design import Design
+from lars_path.designs.base import Design
+from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
@@ -22,23 +23,25 @@ GRADED = 100.0  # A ratio of column lengths past which an ordinary SVD may lose 
 _CLEAR = 1e3  # Columns this many roundings from every dependence need no test for aliasing.
 
 
-def from_gram(design: Design, penalty: Floats, noise: Floats) -> Spectrum | None:
+def from_gram(loss: SquaredError, penalty: Floats, noise: Floats) -> Spectrum | None:
     """For tall data, from Z'Z. `noise` is as in `Factor`."""
-    kept, total = np.flatnonzero(design.squared_norms), design.total_squares
+    kept, total = np.flatnonzero(loss.design.squared_norms), loss.total_squares
     if not (kept.size and penalty[kept].all()):
         return None
     scales = penalty[kept] ** -0.5
-    diagonal = design.squared_norms[kept] * scales**2  # The eigenvalues spread at least as far.
+    diagonal = (
+        loss.design.squared_norms[kept] * scales**2
+    )  # The eigenvalues spread at least as far.
     if diagonal.min() * CONDITION <= diagonal.max():
         return None
-    squares, vectors = eigen(design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
+    squares, vectors = eigen(loss.design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
     directions, rank = np.zeros((len(kept), len(penalty))), np.sum(squares * CONDITION > squares[0])
     directions[:, kept] = vectors.T * scales
-    if rank < len(kept) and not _are_null(design, directions[rank:], noise):
+    if rank < len(kept) and not _are_null(loss.design, directions[rank:], noise):
         return None
     squares, directions = squares[:rank], directions[:rank]
     values = np.sqrt(squares)
-    projections = product(directions, design.correlations) / values
+    projections = product(directions, loss.correlations) / values
     # The RSS is a difference, which a near-perfect fit cancels.
     least_rss = total - np.sum(projections**2)
     if EPS * (total + squares[0] * np.sum(projections**2 / squares)) > ERROR * least_rss:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack, qr
 
-from lars_path.data.design import TILE, slices
-from lars_path.data.sparse import SparseDesign
+from lars_path.designs.base import Design
+from lars_path.inputs.arrays import TILE, slices
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -31,14 +31,14 @@ _BAND = 2**16  # Values of U that are squared at a time, in cache.
 class Observations(NamedTuple):
     """The rows that have weight, each multiplied by the square root of it."""
 
-    Z: Floats | SparseDesign  # The design has every row of X.
+    Z: Floats | Design  # The design has every row of X.
     y: Floats
     ones: Floats | None  # The intercept's column, if there is one.
     numbers: Indices  # Where the rows stand in X.
 
     def fitted(self, coefs: Floats) -> Floats:
         """Z b, for each row b of `coefs`."""
-        if isinstance(self.Z, SparseDesign):
+        if not isinstance(self.Z, np.ndarray):
             fitted = self.Z.fitted(coefs, np.arange(self.Z.n_columns))
             return fitted if len(self.y) == self.Z.n_rows else fitted[:, self.numbers]
         return product(coefs, self.Z.T)

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import TILE, slices
-from lars_path.data.sparse import SparseDesign
+from lars_path.designs.base import Design
+from lars_path.inputs.arrays import TILE, slices
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -32,7 +32,7 @@ _SQUARES = 8  # The n x n arrays that are in use at once.
 class Columns(NamedTuple):
     """The columns at `places` in Z, each times its scale, on the `rows` that have weight."""
 
-    design: SparseDesign
+    design: Design
     rows: Indices
     places: Indices
     scales: Floats
@@ -94,7 +94,7 @@ class Expansion:
 
 
 def from_sparse_rows(
-    design: SparseDesign, rows: Observations, penalty: Floats, noise: Floats
+    design: Design, rows: Observations, penalty: Floats, noise: Floats
 ) -> tuple[Spectrum, Observations] | None:
     """The spectrum and the stand-in's rows, or None if it would take a dense copy of a wide Z.
 

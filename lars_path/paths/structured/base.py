@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.problem import Setup
 from lars_path.paths.base import Profile
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
@@ -15,6 +14,7 @@ from lars_path.paths.linear import LinearPath
 from lars_path.paths.model import Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.structured.penalties import Penalty, Region, Segment
+from lars_path.problems.records import Setup
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States

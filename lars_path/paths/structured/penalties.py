@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lars_path.data.schema import Schema
+from lars_path.inputs.schema import Schema
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import Graph

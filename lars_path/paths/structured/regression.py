@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import PlainDesign
-from lars_path.data.problem import Setup, prepare_again
+from lars_path.designs.squared_error import SquaredError
 from lars_path.paths.frozen import read_only
 from lars_path.paths.least_squares import rss_if_known
 from lars_path.paths.structured.base import StructuredPath
 from lars_path.paths.structured.penalties import Penalty
+from lars_path.problems.prepare import prepare_again
+from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats
 from lars_path.solvers.structured.knots import Knots, Solutions
 
@@ -25,7 +26,7 @@ class StructuredRegressionPath(StructuredPath):
         penalty: Penalty,
         knots: Knots,
         solutions: Solutions,
-        core: PlainDesign,
+        core: SquaredError,
         l2: float,
     ):
         super().__init__(title, setup, penalty, knots, solutions)
@@ -40,14 +41,14 @@ class StructuredRegressionPath(StructuredPath):
     def _check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""
         problem = prepare_again(X, y, self._setup.spec)
-        design = problem.design.compact()
+        loss = problem.loss.compact()
 
         def gradient_at(coef: Floats) -> Floats:
-            residuals = design.residuals(self._restate(coef[None], problem)[0], self._used)
-            return design.correlate(residuals)[0] - self._l2 * coef
+            residuals = loss.residuals(self._restate(coef[None], problem)[0], self._used)
+            return loss.design.correlate(residuals)[0] - self._l2 * coef
 
-        coefs, lengths = self._listed(), np.sqrt(design.squared_norms + self._l2)
-        size = np.sqrt(design.total_squares) + (np.abs(coefs) @ lengths).max()
+        coefs, lengths = self._listed(), np.sqrt(loss.design.squared_norms + self._l2)
+        size = np.sqrt(loss.total_squares) + (np.abs(coefs) @ lengths).max()
         violation = self._worst_violation(gradient_at, range(len(coefs)), size * lengths)
         return max(violation, float(self._restate(coefs, problem)[1] / (size or 1.0)))
 
@@ -56,4 +57,4 @@ class StructuredRegressionPath(StructuredPath):
 
     def _curvature(self, step: int) -> float:
         change = np.diff(self._knots(np.array([step, step + 1])), axis=0)
-        return float(np.vdot(self._core.gram_product(change), change))
+        return float(np.vdot(self._core.design.gram_product(change), change))

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from lars_path.data.inputs import read_vector
-from lars_path.data.signal import Signal, read_signal
+from lars_path.inputs.vectors import read_vector
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import Model
 from lars_path.paths.queries import Mode, read_query
 from lars_path.paths.structured.base import StructuredModel, StructuredPath, evenly
 from lars_path.paths.structured.penalties import Edges, Line, Penalty, Segment
 from lars_path.paths.table import Table
+from lars_path.problems.signal import Signal, read_signal
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.structured.chain import ChainSolutions, worst_split
 from lars_path.solvers.structured.events import States

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from lars_path.data.design import PlainDesign
+from lars_path.designs.squared_error import squared_error_of
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.curved.penalty import Penalty
@@ -117,7 +117,7 @@ class DualNewton:
     def _positive_limit(self, start: Floats) -> tuple[Floats, Floats, Floats]:
         """Non-negative least squares settles the fit, and which columns may take part in it."""
         columns, coefs = self._unit_columns, np.zeros(len(start))
-        lengths = non_negative_least_squares(PlainDesign(columns.T, self._y))
+        lengths = non_negative_least_squares(squared_error_of(columns.T, self._y))
         fit = product(lengths, columns)
         if not lengths.any():
             return coefs, self._y, fit

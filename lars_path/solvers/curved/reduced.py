@@ -5,9 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.data.dense import DenseDesign
-from lars_path.data.design import Design, PlainDesign
-from lars_path.data.sparse import SparseDesign
+from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.factors import cholesky, unit_svd
@@ -30,39 +28,40 @@ class Reduced:
         Positions among the columns that were given, taken in their original order.
     """
 
-    def __init__(self, design: Design, order: Indices, free: Indices, *, defer: bool = False):
+    def __init__(self, loss: SquaredError, order: Indices, free: Indices, *, defer: bool = False):
         used = np.sort(np.concatenate([order, free]))
         self.order, self.free = used.searchsorted(order), used.searchsorted(free)
         self.n_columns = len(order)
-        self.norms = np.sqrt(design.squared_norms[order])
-        self.response_norm = float(np.sqrt(design.total_squares))
-        is_tall = design.prefers_gram and len(used) <= design.n_rows
-        in_memory = isinstance(design, DenseDesign) and not design.has_cheap_gram
+        self.norms = np.sqrt(loss.design.squared_norms[order])
+        self.response_norm = float(np.sqrt(loss.total_squares))
+        is_tall = loss.design.prefers_gram() and len(used) <= loss.design.n_rows
+        in_memory = (
+            loss.design.in_memory and not loss.design.is_sparse and not loss.design.has_cheap_gram
+        )
         self.deferred = (
-            defer and is_tall and in_memory and design.n_rows * len(used) <= _MOST_COPIED
+            defer and is_tall and in_memory and loss.design.n_rows * len(used) <= _MOST_COPIED
         )
         self.compressed = is_tall and not self.deferred
         self.well_conditioned = False
         if self.compressed and len(used):
-            design.gram()
-            self._design = design.restrict(used)
-            self.well_conditioned, cancels = _judge_gram(self._design)
+            loss.design.gram()
+            self._loss = loss.restrict(used)
+            self.well_conditioned, cancels = _judge_gram(self._loss)
             if cancels:
-                self._design = design.restrict(used, accurate=True)
+                self._loss = loss.restrict(used, accurate=True)
         elif in_memory:
-            sums = design.squared_norms[used], design.correlations[used]
-            self._design = PlainDesign(design.columns(used), design.response, sums=sums)
+            self._loss = loss.on(loss.design.subset(used), used)
         else:
-            self._design = design.restrict(used, accurate=design.has_cheap_gram)
-        self.n_rows, self.is_sparse = self._design.n_rows, isinstance(self._design, SparseDesign)
+            self._loss = loss.restrict(used, accurate=loss.design.has_cheap_gram)
+        self.n_rows, self.is_sparse = self._loss.design.n_rows, self._loss.design.is_sparse
         self._in_order = np.array_equal(order, used)
-        self.targets = self._design.correlations[self.order]
+        self.targets = self._loss.correlations[self.order]
         if len(free):
             self.targets = self.correlate(self.y[None])[0]
 
     def compress(self) -> "Reduced":
         """The same problem, with any deferred compression done."""
-        return Reduced(self._design, self.order, self.free) if self.deferred else self
+        return Reduced(self._loss, self.order, self.free) if self.deferred else self
 
     @property
     def gram_capacity(self) -> int:
@@ -73,30 +72,30 @@ class Reduced:
     @cached_property
     def y(self) -> Floats:
         """The response."""
-        return self._project(self._design.response)
+        return self._project(self._loss.response)
 
     @cached_property
     def gram(self) -> Floats:
         """The whole Gram matrix, for compressed data only."""
         if len(self.free):
             return self.correlate(self.columns(np.arange(self.n_columns)))
-        gram = self._design.gram()
+        gram = self._loss.design.gram()
         return gram if self._in_order else gram[np.ix_(self.order, self.order)]
 
     def columns(self, index: Indices) -> Floats:
         """These columns, one to a row."""
-        return self._project(np.ascontiguousarray(self._design.columns(self.order[index]).T))
+        return self._project(np.ascontiguousarray(self._loss.design.columns(self.order[index]).T))
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
         """``vectors @ Z[:, index]``, for rows that are orthogonal to the free columns."""
         if index is not None:
-            return self._design.correlate(vectors, self.order[index])
-        result = self._design.correlate(vectors)
+            return self._loss.design.correlate(vectors, self.order[index])
+        result = self._loss.design.correlate(vectors)
         return result if self._in_order else result.take(self.order, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:
         """``y - Z[:, index] b`` for each row b of `coefs`."""
-        return self._project(self._design.residuals(coefs, self.order[index]))
+        return self._project(self._loss.residuals(coefs, self.order[index]))
 
     def correlations(self, index: Indices, coefs: Floats) -> Floats:
         """Every column's inner product with those residuals."""
@@ -108,7 +107,7 @@ class Reduced:
     def free_coefs(self, index: Indices, coefs: Floats) -> Floats:
         """The least-squares coefficients of the free columns, for each row of `coefs`."""
         basis, inverse = self._free_factors
-        residuals = self._design.residuals(coefs, self.order[index])
+        residuals = self._loss.residuals(coefs, self.order[index])
         return product(product(residuals, basis), inverse)
 
     @property
@@ -119,8 +118,8 @@ class Reduced:
     @cached_property
     def _free_factors(self) -> tuple[Floats, Floats]:
         """An orthonormal basis of the free columns, and the map from it to their coefficients."""
-        norms = np.sqrt(self._design.squared_norms[self.free])
-        basis, values, rows = unit_svd(self._design.columns(self.free) / norms)
+        norms = np.sqrt(self._loss.design.squared_norms[self.free])
+        basis, values, rows = unit_svd(self._loss.design.columns(self.free) / norms)
         return basis, rows / values[:, None] / norms
 
     def _project(self, vectors: Floats) -> Floats:
@@ -131,14 +130,14 @@ class Reduced:
         return vectors
 
 
-def _judge_gram(design: Design) -> tuple[bool, bool]:
+def _judge_gram(loss: SquaredError) -> tuple[bool, bool]:
     """Whether the Gram matrix is well conditioned, and whether it would lose the least RSS."""
-    scales = 1 / np.sqrt(design.squared_norms)
-    cosines = design.gram() * scales
+    scales = 1 / np.sqrt(loss.design.squared_norms)
+    cosines = loss.design.gram() * scales
     cosines *= scales[:, None]
     size = lapack.dlange("1", cosines.T)
     factor = cholesky(cosines)
     if factor is None or lapack.dpocon(factor, size, uplo="L")[0] < _WELL_CONDITIONED:
         return False, True
-    explained = lapack.dtrtrs(factor, design.correlations * scales, lower=True)[0]
-    return True, bool(explained @ explained > (1 - _CANCELS) * design.total_squares)
+    explained = lapack.dtrtrs(factor, loss.correlations * scales, lower=True)[0]
+    return True, bool(explained @ explained > (1 - _CANCELS) * loss.total_squares)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from lars_path.data.design import Design
+from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.curved.active_set import ActiveSet
 from lars_path.solvers.curved.descent import BlockDescent
@@ -77,12 +77,12 @@ class Tracker:
         return min(floor, SMALLEST_PIVOT * parity) if parity and not data.compressed else floor
 
     @classmethod
-    def of(cls, design: Design, grouping: Grouping) -> tuple["Tracker", Indices]:
+    def of(cls, loss: SquaredError, grouping: Grouping) -> tuple["Tracker", Indices]:
         """A tracker for a design, and which group of `grouping` each of its own groups is."""
-        usable = design.squared_norms > 0
+        usable = loss.design.squared_norms > 0
         is_free = (grouping.weights[grouping.labels] == 0) & (not grouping.positive)
         order, groups, penalty = grouping.arrange(usable & ~is_free)
-        data = Reduced(design, order, np.flatnonzero(usable & is_free), defer=True)
+        data = Reduced(loss, order, np.flatnonzero(usable & is_free), defer=True)
         return cls(data, penalty), groups
 
     def __reduce__(self) -> tuple[Any, ...]:

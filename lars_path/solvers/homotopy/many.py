@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design
-from lars_path.data.options import Limits
+from lars_path.designs.base import Design
+from lars_path.designs.squared_error import SquaredError
+from lars_path.inputs.options import Limits
 from lars_path.runtime.memory import aligned
-from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.runtime.types import Floats, Mask
 from lars_path.solvers.homotopy import kernel
-from lars_path.solvers.homotopy.trace import Rules, make_cursor, trace_path
+from lars_path.solvers.homotopy.trace import Blocks, Rules, make_cursor, trace_path
 from lars_path.solvers.homotopy.walker import Variables, start_state
 
 _MAX_PIVOTS = 256  # The Gram matrix is shared and so never flushed, which limits a path's length.
@@ -23,7 +24,7 @@ _FIRST_STEPS = 64  # Steps first allowed to a path that is to reach a given norm
 class Goal(NamedTuple):
     """Each path ends at `rules.stop_lambda`, or where sum(penalty |b|) reaches `bound`."""
 
-    design: Design  # Its own response is ignored.
+    design: Design
     penalty: Floats
     rules: Rules
     bound: float
@@ -33,8 +34,9 @@ def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
     """Return coefficients for each row of `responses`, and which of those are finished."""
     design, penalty, rules, bound = goal
     gram, p = design.gram(), design.n_columns
-    cursors = make_cursor(design, rules)
-    state = start_state(Variables(design, np.arange(p), penalty, np.zeros(p)), cursors, gram)
+    loss = SquaredError(design, np.zeros(design.n_rows), np.zeros(p))  # Each brings its own y.
+    cursors = make_cursor(loss, rules)
+    state = start_state(Variables(loss, np.arange(p), penalty, np.zeros(p)), cursors, gram)
     codes, norms = design.correlate(responses), np.linalg.norm(responses, axis=1)
     work, is_finished = aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
     work[: len(state)] = state
@@ -46,11 +48,14 @@ def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
 def solve_one(goal: Goal, response: Floats) -> Floats:
     """Return the coefficients for one response."""
     design, penalty, rules, bound = goal
-    design = _WithResponse(design, response)
+    # One response never pays for a Gram matrix.
+    loss, blocks = SquaredError(design, response), Blocks(pooled=not design.has_cheap_gram)
     # The engine cannot stop at a norm, and on large data the whole path may be out of reach.
     max_steps = _FIRST_STEPS if bound < np.inf else None
     while True:
-        knots = trace_path(design, penalty, rules._replace(limits=Limits(max_steps=max_steps)))
+        knots = trace_path(
+            loss, penalty, rules._replace(limits=Limits(max_steps=max_steps)), blocks=blocks
+        )
         norms = np.abs(knots.coefs) @ penalty[knots.used]
         if max_steps is None or knots.stopped_by != "max_steps" or norms[-1] >= bound:
             break
@@ -63,32 +68,3 @@ def solve_one(goal: Goal, response: Floats) -> Floats:
         share = (bound - norms[k - 1]) / (norms[k] - norms[k - 1])
         coef[knots.used] = (1 - share) * knots.coefs[k - 1] + share * knots.coefs[k]
     return coef
-
-
-class _WithResponse(Design):
-    """The columns of another design, and all that it has worked out about them, with a new y."""
-
-    def __init__(self, design: Design, response: Floats):
-        self._design, self._response, self._gram = design, response, design._gram
-        self.n_rows, self.n_columns = design.n_rows, design.n_columns
-        self.squared_norms = design.squared_norms
-        self.correlations = design.correlate(response[None])[0]
-        self.total_squares = float(np.square(response).sum())
-
-    @property
-    def response(self) -> Floats:
-        return self._response
-
-    @property
-    def prefers_gram(self) -> bool:
-        """Never make a Gram matrix for each response."""
-        return self.has_cheap_gram
-
-    def tile(self, rows: slice, index: Indices) -> Floats:
-        return self._design.tile(rows, index)
-
-    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
-        return self._design.correlate(vectors, index)
-
-    def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
-        return self._design.screen(vectors)

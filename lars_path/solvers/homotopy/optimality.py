@@ -11,18 +11,19 @@ coefficients must be positive). On each segment, at both ends and so all along i
 
 import numpy as np
 
-from lars_path.data.design import Design, slices
+from lars_path.designs.squared_error import SquaredError
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy.trace import Knots, Rules
 
 
-def worst_violation(design: Design, penalty: Floats, rules: Rules, knots: Knots) -> float:
+def worst_violation(loss: SquaredError, penalty: Floats, rules: Rules, knots: Knots) -> float:
     """The largest violation of any condition, in units of correlation."""
     count, used, worst = len(knots.lambdas), knots.used, 0.0
-    for part in slices(count, max(2, 2**23 // max(design.n_rows, design.n_columns))):
+    for part in slices(count, max(2, 2**23 // max(loss.design.n_rows, loss.design.n_columns))):
         rows = slice(max(part.start - 1, 0), part.stop)  # A segment needs both its ends.
         coefs, lambdas = knots.coefs[rows], knots.lambdas[rows]
-        correlations = design.correlate(design.residuals(coefs, used))
+        correlations = loss.design.correlate(loss.residuals(coefs, used))
         correlations[:, used] -= rules.l2 * penalty[used] * coefs
         bounds = np.outer(lambdas, penalty)
         beyond = (correlations if rules.positive else np.abs(correlations)) - bounds

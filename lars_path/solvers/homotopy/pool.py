@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.design import PlainDesign
+from lars_path.designs.base import PlainDesign
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import tableau
@@ -32,9 +32,9 @@ class PoolWalker:
         self.used_qr = False
         self._last: Point | None = None
         self._positions = np.empty(0, np.intp)
-        self._columns = np.empty((0, variables.design.n_rows))  # One in each row.
+        self._columns = np.empty((0, variables.loss.design.n_rows))  # One in each row.
         self._walker: Walker | None = None
-        self._scores = self._screen.ratios(variables.design.correlations)
+        self._scores = self._screen.ratios(variables.loss.correlations)
         self._needed = np.empty(0, np.intp)
 
     def walk(self, room: int) -> Stretch:
@@ -69,20 +69,20 @@ class PoolWalker:
             self._spare = int(1.5 * self._spare)
 
     def _refill(self) -> Walker:
-        design, _, penalty, ridge = self._all
+        loss, _, penalty, ridge = self._all
         wanted = self._choose()
         kept = np.flatnonzero(wanted[self._positions])
         wanted[self._positions] = False
         new = np.flatnonzero(wanted)
         size = len(kept) + len(new)
         require_memory(
-            8.0 * size * (3 * size + 2 * design.n_rows),
+            8.0 * size * (3 * size + 2 * loss.design.n_rows),
             f"Following {size:,} variables at once",
             "Stop the path earlier with max_features=, max_steps= or stop_ratio=.",
         )
-        columns = np.empty((size, design.n_rows))
+        columns = np.empty((size, loss.design.n_rows))
         np.take(self._columns, kept, axis=0, out=columns[: len(kept)], mode="clip")
-        columns[len(kept) :] = design.columns(new).T
+        columns[len(kept) :] = loss.design.columns(new).T
         positions = np.concatenate([self._positions[kept], new])
         distinct = ~self._screen.mark_copies(columns, positions, len(kept))
         if not distinct.all():
@@ -96,8 +96,9 @@ class PoolWalker:
         else:
             self._cursors[0]["stop_lambda"] = self._stop_lambda
         self._positions, self._columns = positions, columns
-        sums = design.squared_norms[positions], design.correlations[positions]
-        pool = PlainDesign(columns.T, design.response, sums=sums)
+        pool = loss.on(
+            PlainDesign(columns.T, None, loss.design.squared_norms[positions]), positions
+        )
         variables = Variables(pool, positions, penalty[positions], ridge[positions])
         return Walker(variables, self._cursors, self._delay, self._last, matrix)
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import slices
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.chords import distance_to_chords
@@ -48,15 +48,15 @@ class Screen:
     """The tests of outside variables, and the memory of those that need none."""
 
     def __init__(self, variables: Variables, cursors: Any):
-        self._design, _, self._penalty, self._ridge = variables
+        self._loss, _, self._penalty, self._ridge = variables
         self._cursor = cursors[0]
-        self._norms = np.sqrt(self._design.squared_norms)
+        self._norms = np.sqrt(self._loss.design.squared_norms)
         self._positive = bool(self._cursor["positive"])
         self._per_penalty = 1 / np.where(self._penalty > 0, self._penalty, np.inf)
         self._reach = self._norms * self._per_penalty
         self._least_reach = self._reach[self._reach > 0].min() if self._reach.any() else 1.0
         self.is_idle = self._norms == 0  # Zero columns, and copies of earlier ones.
-        self._probe = np.random.default_rng(0).standard_normal(self._design.n_rows)
+        self._probe = np.random.default_rng(0).standard_normal(self._loss.design.n_rows)
 
     def ratios(self, correlations: Floats, index: Indices | slice = slice(None)) -> Floats:
         """The lambda at which each correlation would be on its bound."""
@@ -107,7 +107,7 @@ class Screen:
         share = np.clip(levels[-1] / (last.lam if last else levels[0]), 0.5, 1.0)
         ahead = thetas[-1] + (1 / share - 1) * at_target / levels[-1]
 
-        rough, error = self._design.screen(np.vstack([thetas[anchors], ahead]))
+        rough, error = self._loss.design.screen(np.vstack([thetas[anchors], ahead]))
         ratios = self.ratios(rough)
         after = np.searchsorted(anchors, np.arange(len(thetas)))
         starts, ends = thetas[anchors[np.maximum(after - 1, 0)]], thetas[anchors[after]]
@@ -138,7 +138,7 @@ class Screen:
 
     def _residuals(self, coefs: Floats, columns: Floats) -> Floats:
         end = 1 + np.flatnonzero(coefs.any(axis=0)).max(initial=0)
-        return self._design.response - product(coefs[:, :end], columns[:end])
+        return self._loss.response - product(coefs[:, :end], columns[:end])
 
     def _first_failures(self, knots: _Evidence, suspects: Indices) -> Indices:
         """For each suspect, the first knot where it is on or past its bound, or else their number.
@@ -148,7 +148,7 @@ class Screen:
         first = np.empty(len(suspects), np.intp)
         for part in slices(len(suspects), 8192):
             index = suspects[part]
-            correlations = self._signed(self._design.correlate(knots.residuals, index))
+            correlations = self._signed(self._loss.design.correlate(knots.residuals, index))
             bounds, norms = np.outer(knots.lambdas, self._penalty[index]), self._norms[index]
             ties, slack = np.outer(knots.ties, norms), np.outer(knots.allowance, norms)
             fails = correlations > bounds + np.where(bounds > 1e3 * slack, -ties, slack)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import Design
-from lars_path.data.options import Limits
+from lars_path.designs.squared_error import SquaredError
+from lars_path.inputs.options import Limits
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -53,23 +53,23 @@ class Knots(NamedTuple):
 
 
 def trace_path(
-    design: Design,
+    loss: SquaredError,
     penalty: Floats,
     rules: Rules,
     progress: bool | None = False,
     blocks: Blocks = Blocks(),  # noqa: B008
 ) -> Knots:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
-    variables = Variables(design, np.arange(design.n_columns), penalty, rules.l2 * penalty)
-    cursors = make_cursor(design, rules)
+    variables = Variables(loss, np.arange(loss.design.n_columns), penalty, rules.l2 * penalty)
+    cursors = make_cursor(loss, rules)
     walker: Walker | PoolWalker
-    if _needs_pool(design, rules) if blocks.pooled is None else blocks.pooled:
+    if _needs_pool(loss, rules) if blocks.pooled is None else blocks.pooled:
         walker = PoolWalker(variables, cursors, blocks.delay, blocks.spare)
     else:
         walker = Walker(variables, cursors, blocks.delay)
 
     max_steps = rules.limits.max_steps
-    wanted = 1 + (step_cap(design) if max_steps is None else max_steps)
+    wanted = 1 + (step_cap(loss) if max_steps is None else max_steps)
     stretches = [walker.walk(min(blocks.stretch, wanted))]
     if stretches[0].status == kernel.OUT_OF_ROOM or progress:
         with Progress(progress, rules.method, max_steps, " knots") as bar:
@@ -93,12 +93,12 @@ _LIMIT_NAMES = {
 }
 
 
-def step_cap(design: Design) -> int:
+def step_cap(loss: SquaredError) -> int:
     """Far more steps than real data takes. A path can have (3^p + 1) / 2 (Mairal and Yu 2012)."""
-    return 100_000 + 100 * design.n_columns
+    return 100_000 + 100 * loss.design.n_columns
 
 
-def make_cursor(design: Design, rules: Rules) -> Any:
+def make_cursor(loss: SquaredError, rules: Rules) -> Any:
     """The kernel's scalars: the rules, and tolerances in the data's own scale."""
     stop_ratio, _, max_features = rules.limits
     record = bytearray(CURSOR.itemsize)
@@ -109,24 +109,24 @@ def make_cursor(design: Design, rules: Rules) -> Any:
         rules.positive,
         _NO_LIMIT if max_features is None else min(max_features, _NO_LIMIT),
         stop_ratio or 0.0,
-        sqrt(design.total_squares),
-        (8 + sqrt(design.n_summed)) * EPS,
+        sqrt(loss.total_squares),
+        (8 + sqrt(loss.design.n_summed)) * EPS,
         rules.stop_lambda,
     )
     return np.frombuffer(record, CURSOR)
 
 
-def _needs_pool(design: Design, rules: Rules) -> bool:
+def _needs_pool(loss: SquaredError, rules: Rules) -> bool:
     """The whole Gram matrix is waste on wide data, and on a path that uses few variables."""
-    if design.has_cheap_gram:
+    if loss.design.has_cheap_gram:
         return False
-    p, (stop_ratio, *counts) = design.n_columns, rules.limits
-    if not design.prefers_gram or any(count is not None and 8 * count < p for count in counts):
+    p, (stop_ratio, *counts) = loss.design.n_columns, rules.limits
+    if not loss.design.prefers_gram(min((n for n in counts if n is not None), default=p)):
         return True
     if not stop_ratio or p <= 500:
         return False
     # Mostly those variables enter whose correlation starts above the last lambda.
-    pulls = design.correlations if rules.positive else np.abs(design.correlations)
+    pulls = loss.correlations if rules.positive else np.abs(loss.correlations)
     n_likely = int(np.count_nonzero(pulls > stop_ratio * pulls.max()))
     return 3 * n_likely < p or (p > 1000 and stop_ratio >= 0.05)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.design import Design
+from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
@@ -68,7 +68,7 @@ class Stretch(NamedTuple):
 class Variables(NamedTuple):
     """The variables that a walk may use."""
 
-    design: Design
+    loss: SquaredError
     positions: Indices
     penalty: Floats
     ridge: Floats
@@ -97,8 +97,8 @@ class Walker:
         self._until_retry = 0
         self._visited: set[bytes] = set()  # The active sets tried by QR since the last knot.
         self._is_fresh = matrix is None
-        self._pending = np.empty((delay, variables.design.n_columns))
-        self._matrix = _NO_MATRIX if point else variables.design.gram()
+        self._pending = np.empty((delay, variables.loss.design.n_columns))
+        self._matrix = _NO_MATRIX if point else variables.loss.design.gram()
         self._owns_matrix = False
         worst = 1.0 if matrix is None else cursors[0]["worst_inflation"]
         self.state = start_state(variables, cursors, self._matrix)
@@ -163,7 +163,7 @@ class Walker:
         """Reset the state from the data, and return the correlations."""
         state, cursor = self.state, self.cursors[0]
         lam, state[COEF], state[SIGN] = self._last or (BEFORE_START, 0.0, 0.0)
-        explained = self.variables.design.gram_product(state[COEF : COEF + 1])[0]
+        explained = self.variables.loss.design.gram_product(state[COEF : COEF + 1])[0]
         correlations = state[START] - explained - self.variables.ridge * state[COEF]
         state[CORRELATION] = correlations if self._last else 0.0
         state[PIVOTED] = 0.0
@@ -181,11 +181,11 @@ class Walker:
 
     def _resume_on_tableau(self, matrix: Floats | None = None, worst: float = 1.0) -> bool:
         """Go on with a new tableau, or with `matrix`, which has borne the inflation `worst`."""
-        design, _, _, ridge = self.variables
+        loss, _, _, ridge = self.variables
         active = self._last.sign != 0 if self._last else np.zeros(len(ridge), bool)
         cursor = self.cursors[0]
         if matrix is None:
-            matrix, self._is_fresh = tableau.sweep(design.gram(), ridge, active), True
+            matrix, self._is_fresh = tableau.sweep(loss.design.gram(), ridge, active), True
             if matrix is None:
                 return False
         self._matrix, self._owns_matrix, self._basis = matrix, True, None
@@ -249,12 +249,12 @@ class Walker:
 
 def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
     """The kernel's state before the first knot. `gram` is Z'Z, or empty if that is not at hand."""
-    design, positions, penalty, ridge = variables
-    state = np.empty((N_ROWS, design.n_columns))
-    sums = design.squared_norms, design.correlations
+    loss, positions, penalty, ridge = variables
+    state = np.empty((N_ROWS, loss.design.n_columns))
+    sums = loss.design.squared_norms, loss.correlations
     begin(state, cursors, gram, *sums, penalty, ridge, positions)
     if not len(gram):
-        state[PROBE_IMAGE : PROBE_IMAGE + 2] += design.gram_product(state[PROBE : PROBE + 2])
+        state[PROBE_IMAGE : PROBE_IMAGE + 2] += loss.design.gram_product(state[PROBE : PROBE + 2])
     return state
 
 
@@ -276,11 +276,11 @@ def _restore_ties(state: Floats, lam: float) -> float:
 
 def _augmented(variables: Variables) -> tuple[Floats, Floats]:
     """Columns and a response whose inner products are G and Z'y."""
-    compact, ridge = variables.design.compact(), variables.ridge
+    compact, ridge = variables.loss.compact(), variables.ridge
     if not ridge.any():
-        return compact.matrix, compact.response
+        return compact.design.columns(), compact.response
     require_memory(
         4 * 8.0 * len(ridge) ** 2, "An elastic net with so small an l2", "Use a larger l2."
     )
-    columns = np.vstack([compact.matrix, np.diag(np.sqrt(ridge))])
+    columns = np.vstack([compact.design.columns(), np.diag(np.sqrt(ridge))])
     return columns, np.pad(compact.response, (0, len(ridge)))

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.sparse import Compressed, compressed, rescaled
-from lars_path.data.standardise import LARGEST, SMALLEST, Rows
+from lars_path.designs.sparse import Compressed, compressed, rescaled
+from lars_path.designs.standardise import Rows
+from lars_path.inputs.arrays import LARGEST, SMALLEST
 from lars_path.runtime.compile import kernel, summing_step
 from lars_path.runtime.types import Floats
 from lars_path.solvers.iterative.refine import Squares, refine

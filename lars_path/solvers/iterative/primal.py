@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from lars_path.data.dense import DenseDesign
-from lars_path.data.design import Design, PlainDesign, slices
+from lars_path.designs.squared_error import SquaredError
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats
 from lars_path.solvers.iterative.gradients import update_slopes
@@ -16,37 +16,37 @@ _BLOCK = 2**16  # Values standardised at a time: few enough to stay in a core's 
 
 
 @np.errstate(all="ignore")  # What overflows ends as NaN, and is not accepted.
-def solve_iteratively(design: Design, l1: float, l2: float, positive: bool) -> Floats | None:
+def solve_iteratively(loss: SquaredError, l1: float, l2: float, positive: bool) -> Floats | None:
     """The b that minimises ``0.5 |y - Z b|^2 + l1 |b|_1 + 0.5 l2 |b|^2``, to rounding level.
 
     Returns None if the columns are so near dependent that b is vague, or that a direct method
     would be quicker.
     """
-    if not design.total_squares:
-        return np.zeros(design.n_columns)
-    to_unit = np.where(design.squared_norms > 0, design.squared_norms**-0.5, 0.0)
-    loss = Squares(
-        rough_copy(design, to_unit),
+    if not loss.total_squares:
+        return np.zeros(loss.design.n_columns)
+    to_unit = np.where(loss.design.squared_norms > 0, loss.design.squared_norms**-0.5, 0.0)
+    squares = Squares(
+        rough_copy(loss.design, to_unit),
         to_unit,
-        np.sqrt(design.total_squares),
-        design.correlations,
-        partial(_correlations, design),
-        is_wide=design.n_columns > design.n_rows,
+        np.sqrt(loss.total_squares),
+        loss.correlations,
+        partial(_correlations, loss),
+        is_wide=loss.design.n_columns > loss.design.n_rows,
     )
-    return refine(loss, l1, l2, positive)
+    return refine(squares, l1, l2, positive)
 
 
-def _correlations(design: Design, coefs: Floats) -> Floats:
+def _correlations(loss: SquaredError, coefs: Floats) -> Floats:
     """Z'(y - Z b)."""
-    if isinstance(design, PlainDesign):
-        return _correlations_of(design.matrix, design.response, coefs)
-    if isinstance(design, DenseDesign) and design.is_by_rows:
+    if loss.design.is_materialised:
+        return _correlations_of(loss.design.columns(), loss.response, coefs)
+    if loss.design.is_by_rows:
         index, total = np.arange(len(coefs)), np.zeros(len(coefs))
-        for rows in slices(design.n_rows, max(4, _BLOCK // len(coefs))):
-            total += _correlations_of(design.tile(rows, index), design.response[rows], coefs)
+        for rows in slices(loss.design.n_rows, max(4, _BLOCK // len(coefs))):
+            total += _correlations_of(loss.design.tile(rows, index), loss.response[rows], coefs)
         return total
     active = np.flatnonzero(coefs)
-    return design.correlate(design.residuals(coefs[None, active], active))[0]
+    return loss.design.correlate(loss.residuals(coefs[None, active], active))[0]
 
 
 def _correlations_of(Z: Floats, y: Floats, coefs: Floats) -> Floats:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lars_path.data.design import Design, PlainDesign
-from lars_path.data.sparse import SparseDesign, compressed
+from lars_path.designs.base import Design
+from lars_path.designs.sparse import compressed
 from lars_path.runtime.memory import aligned
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.iterative.columns import BAND, Columns, Places, copy_columns
@@ -78,7 +78,7 @@ class RoughCopy:
 def rough_copy(design: Design, to_unit: Floats) -> RoughCopy:
     """Copy the columns of Z, each multiplied by its entry of `to_unit`."""
     n, p = design.n_rows, design.n_columns
-    if isinstance(design, SparseDesign):
+    if design.is_sparse:
         matrix, means = design.uncentred(factors=to_unit)
         starts, places, values = compressed(matrix)
         return RoughCopy((values, starts, np.outer(means, [1.0, 0.5])), places, n)
@@ -91,7 +91,7 @@ def rough_copy(design: Design, to_unit: Floats) -> RoughCopy:
 
 def _column_blocks(design: Design) -> Iterator[tuple[slice, Floats]]:
     """All of Z if it is held as it is, and else a few columns at a time."""
-    if isinstance(design, PlainDesign):
-        return iter([(slice(None), design.matrix)])
+    if design.is_materialised:
+        return iter([(slice(None), design.columns())])
     index = np.arange(design.n_columns)
     return ((part, design.columns(index[part])) for part in design.column_slices(len(index)))

@@ -5,8 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from lars_path.data.design import PlainDesign
-from lars_path.data.options import Limits
+from lars_path.designs.squared_error import SquaredError, squared_error_of
+from lars_path.inputs.options import Limits
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.solvers.structured.chain import ChainSolutions, chain_knots
@@ -64,20 +64,22 @@ def trace_signal(
 
 
 def trace_regression(
-    penalty: sparse.csr_array, core: PlainDesign, l2: float, limits: Limits, progress: bool | None
+    penalty: sparse.csr_array, core: SquaredError, l2: float, limits: Limits, progress: bool | None
 ) -> Traced:
-    """The generalized lasso with any X, given as a compact design."""
-    root, y, p = core.matrix, core.response, core.n_columns
+    """The generalized lasso with any X, given as compact squared error."""
+    root, y, p = core.design.columns(), core.response, core.design.n_columns
     if l2:
         root, y = np.vstack([root, np.sqrt(l2) * np.eye(p)]), np.append(y, np.zeros(p))
-        core = PlainDesign(root, y).compact()
-    if (rank := rank_of(core.matrix)) < p:
+        core = squared_error_of(root, y).compact()
+    if (rank := rank_of(core.design.columns())) < p:
         raise ValueError(
             f"X has {p} columns but rank {rank} (after centring, if there is an intercept), so "
             f"the solution may not be unique. Pass {'a larger ' if l2 else ''}l2= to add the ridge "
             "term 0.5 * l2 * sum(b^2), or drop the redundant columns."
         )
-    return _trace_dense(DenseAlgebra(core.matrix, core.response, penalty), limits, progress)
+    return _trace_dense(
+        DenseAlgebra(core.design.columns(), core.response, penalty), limits, progress
+    )
 
 
 def require_room(penalty: sparse.csr_array) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.data.options import Limits
+from lars_path.inputs.options import Limits
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured import events

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lars_path.data.options import Limits
+from lars_path.inputs.options import Limits
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lars_path.data.arrays import (
+from lars_path.inputs.arrays import (
     REAL_KINDS,
     find_non_finite,
     is_mapped,
@@ -17,8 +17,8 @@ from lars_path.data.arrays import (
     require_table_shape,
     show,
 )
-from lars_path.data.coding import Levels, code_table, level_name
-from lars_path.data.frames import ArrayTable, Table, as_table, is_pandas, require_distinct
+from lars_path.inputs.coding import Levels, code_table, level_name
+from lars_path.inputs.tables import ArrayTable, Table, as_table, is_pandas, require_distinct
 from lars_path.runtime.types import Indices
 
 

@@ -1,75 +1,28 @@
 """`prepare`: the one road from a user's arguments to a problem that a solver can take."""
 
 from math import sqrt
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lars_path.data.chunks import in_memory
-from lars_path.data.conventions import Convention, Units, find_convention
-from lars_path.data.design import Design
-from lars_path.data.distributed import Stripes, as_wide_array
-from lars_path.data.frames import require_same_index
-from lars_path.data.inputs import (
-    read_features,
-    read_penalty_factor,
-    read_vector,
-    read_weights,
-)
-from lars_path.data.matching import match_inputs
-from lars_path.data.moments import Moments, reduce_to_moments
-from lars_path.data.options import read_flag, read_progress
-from lars_path.data.scatter import gram_design, scaled_gram, stand_in_sums
-from lars_path.data.schema import Schema, refuse_non_finite
-from lars_path.data.standardise import (
-    LARGEST,
-    SMALLEST,
-    ColumnSums,
-    Rows,
-    Scaling,
-    ones,
-    out_of_range,
-    scale_columns,
-    weigh_rows,
-)
-from lars_path.data.storage import Coded, Stored, is_dask
+from lars_path.designs.cross_products import scaled_gram, squared_error_from, stand_in_sums
+from lars_path.designs.distributed import Stripes, as_wide_array
+from lars_path.designs.moments import Moments, reduce_to_moments
+from lars_path.designs.squared_error import SquaredError
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling, ones, scale_columns, weigh_rows
+from lars_path.designs.storage import Stored
+from lars_path.inputs.arrays import LARGEST, SMALLEST, is_dask, out_of_range
+from lars_path.inputs.chunks import in_memory
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.matching import match_inputs
+from lars_path.inputs.options import read_flag, read_progress
+from lars_path.inputs.penalty_factors import read_penalty_factor
+from lars_path.inputs.schema import Schema, refuse_non_finite
+from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.vectors import read_vector, read_weights
+from lars_path.problems.conventions import Convention, find_convention
+from lars_path.problems.records import Problem, Setup, Specification
 from lars_path.runtime.types import Floats, Mask
-
-
-class Specification(NamedTuple):
-    """What the user asked for, checked: all that defines a problem but the values of X and y."""
-
-    schema: Schema
-    weights: Floats | None
-    penalty: Floats  # v: finite, and 1 for an excluded column
-    excluded: Mask | None
-    intercept: bool
-    standardize: bool
-    positive: bool
-    convention: Convention
-
-
-class Setup(NamedTuple):
-    """All that a path keeps of its problem: enough to answer in the user's units.
-
-    A standardised coefficient b is ``b * multiplier`` in the units of X.
-    """
-
-    spec: Specification
-    centre: Floats
-    multiplier: Floats
-    response_mean: float
-    total_weight: float  # The number of observations, n, when rows are counted by weight.
-    total_squares: float
-    units: Units
-    n_observations: int  # The number of rows that have weight.
-
-
-class Problem(NamedTuple):
-    """The design for the solver, and the setup for the path."""
-
-    design: Design
-    setup: Setup
 
 
 def prepare(
@@ -79,6 +32,7 @@ def prepare(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -98,6 +52,7 @@ def prepare(
             habits.standardize if standardize is None else read_flag(standardize, "standardize"),
             read_flag(positive, "positive"),
             habits,
+            read_flag(frequency_weights, "frequency_weights"),
         )
 
     if is_dask(X):
@@ -108,15 +63,17 @@ def prepare(
             y = weights = categorical = None
     if isinstance(X, Moments):
         _require_alone(X, y=y, weights=weights, categorical=categorical)
-        return _standardise_moments(X, specify(X._schema, None))
+        return _standardise_moments(X, specify(X.schema, None))
     matrix, schema = (X.matrix, X.schema) if isinstance(X, Coded) else read_features(X, categorical)
     y, weights = in_memory(y), in_memory(weights)
     require_same_index(X, y=y, weights=weights)
     response = read_vector(y, "y", matrix.shape[0])
     spec = specify(schema, read_weights(weights, matrix.shape[0]))
-    design, setup = problem = standardise(matrix, response, spec, progress)
+    design, _, setup = problem = standardise(matrix, response, spec, progress)
     if isinstance(X, Coded) and X.moments:
-        design._gram = scaled_gram(X.moments()._scatter, spec.intercept, setup.multiplier)
+        design.adopt_gram(
+            scaled_gram(X.moments().cross_products(schema), spec.intercept, setup.multiplier)
+        )
     return problem
 
 
@@ -153,22 +110,30 @@ def standardise(
     rows = weigh_rows(y, spec.weights, spec.intercept)
     is_remote = is_dask(matrix)
     stored = Stripes(matrix, spec.schema, progress) if is_remote else Stored(matrix, progress)
-    scaling = _scale(stored.sum_columns(rows), rows, spec, None if is_remote else matrix)
+    scaling, correlations = _scale(
+        stored.sum_columns(rows), rows, spec, None if is_remote else matrix
+    )
     count = len(y) if spec.weights is None else int(np.count_nonzero(spec.weights))
-    return Problem(stored.design(rows, scaling), _set_up(spec, rows, scaling, count))
+    design = stored.design(rows.root_weights, scaling)
+    loss = SquaredError(design, rows.response, correlations, rows.total_squares)
+    return Problem(design, loss, _set_up(spec, rows, scaling, count, count))
 
 
 def _standardise_moments(moments: Moments, spec: Specification) -> Problem:
-    scatter = moments._arranged(spec.schema)
+    scatter = moments.cross_products(spec.schema)
     sums, rows = stand_in_sums(scatter, spec.intercept)
     if rows.total_squares and not SMALLEST <= sqrt(rows.total_squares) <= LARGEST:
         raise ValueError(out_of_range("y"))
-    scaling = _scale(sums, rows, spec)
-    design = gram_design(scatter, spec.intercept, rows, scaling)
+    scaling, correlations = _scale(sums, rows, spec)
+    loss = squared_error_from(
+        scatter, spec.intercept, scaling.multiplier, correlations, rows.total_squares
+    )
     if spec.convention.name == "glmnet":
-        moments._require_yty("convention='glmnet'")
-    known = rows if moments._knows_yty else rows._replace(total_squares=np.nan)
-    return Problem(design, _set_up(spec, known, scaling, scatter.n_observations))
+        moments.require_yty("convention='glmnet'")
+    known = rows if moments.knows_yty else rows._replace(total_squares=np.nan)
+    return Problem(
+        loss.design, loss, _set_up(spec, known, scaling, scatter.n_observations, moments.n)
+    )
 
 
 def _require_alone(moments: Moments, **others: Any) -> None:
@@ -179,27 +144,34 @@ def _require_alone(moments: Moments, **others: Any) -> None:
                 f"{name} cannot be given beside Moments, which stand for all the data. "
                 f"Pass {name} to lp.Moments or its update(), and any other options by keyword."
             )
-    moments._weighty()
+    moments.require_weight()
 
 
-def _scale(sums: ColumnSums, rows: Rows, spec: Specification, matrix: Any = None) -> Scaling:
+def _scale(
+    sums: ColumnSums, rows: Rows, spec: Specification, matrix: Any = None
+) -> tuple[Scaling, Floats]:
     by_deviation = spec.convention.scales_by_deviation
-    scaling, bad = scale_columns(sums, rows, spec.intercept, spec.standardize, by_deviation)
+    scaling, correlations, bad = scale_columns(
+        sums, rows, spec.intercept, spec.standardize, by_deviation
+    )
     if bad >= 0:
         if matrix is not None:
             refuse_non_finite(matrix, spec.schema)
         raise ValueError(out_of_range(f"Column {spec.schema.name(bad)!r} of X"))
     if spec.excluded is not None:
-        for values in (scaling.multiplier, scaling.squared_norms, scaling.correlations):
+        for values in (scaling.multiplier, scaling.squared_norms, correlations):
             values[spec.excluded] = 0.0
-    return scaling
+    return scaling, correlations
 
 
-def _set_up(spec: Specification, rows: Rows, scaling: Scaling, n_observations: int) -> Setup:
+def _set_up(
+    spec: Specification, rows: Rows, scaling: Scaling, n_observations: int, n: float
+) -> Setup:
     totals = rows.total_weight, rows.total_squares
     units = spec.convention.units(spec.standardize, *totals)
     centre = scaling.origin + scaling.offset
-    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units, n_observations)
+    n = rows.total_weight if spec.frequency_weights else n
+    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units, n_observations, n)
 
 
 def _penalty(

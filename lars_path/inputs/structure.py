@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lars_path.data.arrays import REAL_KINDS, as_array, find_non_finite, is_sparse, show
-from lars_path.data.coding import level_name
-from lars_path.data.options import read_number
-from lars_path.data.schema import Schema
-from lars_path.data.signal import require_in_range
+from lars_path.inputs.arrays import (
+    REAL_KINDS,
+    as_array,
+    find_non_finite,
+    is_sparse,
+    require_in_range,
+    show,
+)
+from lars_path.inputs.coding import level_name
+from lars_path.inputs.options import read_number
+from lars_path.inputs.schema import Schema
 from lars_path.runtime.types import Floats, Indices
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.dense import sum_columns
-from lars_path.data.design import TILE, Design, slices
-from lars_path.data.large import LargeDesign, scaling_of
-from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.base import Design
+from lars_path.designs.dense import sum_columns
+from lars_path.designs.large import LargeDesign
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.inputs.arrays import TILE, slices
 from lars_path.runtime.blas import mirror, product
 from lars_path.runtime.compile import kernel
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -51,12 +52,14 @@ class SparseDesign(LargeDesign):
     """The design of a matrix from `by_columns`."""
 
     kind, to_dense = "a sparse matrix", "X.toarray()"
+    in_memory = is_sparse = True
 
-    def __init__(self, matrix: Any, rows: Rows, scaling: Scaling, progress: bool | None):
-        super().__init__(rows, scaling, progress)
-        self._matrix = matrix
+    def __init__(self, matrix: Any, root_weights: Floats, scaling: Scaling, progress: bool | None):
+        super().__init__(root_weights, scaling, progress)
+        self.matrix = matrix
         self._shifts = (scaling.origin + scaling.offset) * scaling.multiplier
-        self._is_full = rows.total_weight * self._shifts**2 > self.squared_norms
+        self._total_weight = float(np.square(root_weights).sum())
+        self._is_full = self._total_weight * self._shifts**2 > self.squared_norms
 
     @property
     def has_cheap_gram(self) -> bool:
@@ -65,7 +68,7 @@ class SparseDesign(LargeDesign):
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        matrix, roots = self._matrix, self.root_weights[rows]
+        matrix, roots = self.matrix, self.root_weights[rows]
         out = np.empty((len(index), len(roots)))
         stored = matrix.indptr, matrix.indices, matrix.data
         _fill_tile(*stored, index, *self._scaling[:3], rows.start, roots, out)
@@ -77,7 +80,7 @@ class SparseDesign(LargeDesign):
         weighted = vectors * self.root_weights
         result = np.empty((len(vectors), len(index)))
         _correlate(
-            compressed(self._matrix), index, self._scaling.multiplier, self._shifts,
+            compressed(self.matrix), index, self._scaling.multiplier, self._shifts,
             np.ascontiguousarray(weighted.T), weighted.sum(axis=1), result,
         )  # fmt: skip
         full = np.flatnonzero(self._is_full[index])
@@ -90,12 +93,13 @@ class SparseDesign(LargeDesign):
         """Multiply in full precision. The two terms of a column add up to at most 3 |z|."""
         return self.correlate(vectors), 3 * (self.n_rows + 4) * EPS
 
-    def fitted(self, coefs: Floats, index: Indices) -> Floats:
+    def fitted(self, coefs: Floats, index: Indices | None = None) -> Floats:
         """Return Z[:, index] b for each row b of `coefs`."""
+        index = np.arange(self.n_columns) if index is None else index
         is_full = self._is_full[index]
         thin_coefs = np.ascontiguousarray(np.where(is_full, 0.0, coefs))
         fitted = np.zeros((len(coefs), self.n_rows))
-        _add_columns(compressed(self._matrix), index, self._scaling.multiplier, thin_coefs, fitted)
+        _add_columns(compressed(self.matrix), index, self._scaling.multiplier, thin_coefs, fitted)
         fitted -= product(thin_coefs, self._shifts[index])[:, None]
         fitted *= self.root_weights
         full, full_coefs = index[is_full], coefs[:, is_full]
@@ -107,15 +111,24 @@ class SparseDesign(LargeDesign):
         """Return vectors @ Z'Z."""
         if self._gram is not None:
             return super().gram_product(vectors)
-        return self.correlate(self.fitted(vectors, np.arange(self.n_columns)))
+        return self.correlate(self.fitted(vectors))
 
-    def restrict(self, index: Indices, *, accurate: bool = False) -> Design:
+    def subset(self, index: Indices) -> "SparseDesign":
+        """Return these columns, still sparse."""
+        return SparseDesign(
+            self.matrix[:, index], self.root_weights, self._scaling.of(index), False
+        )
+
+    def detached(self) -> Design:
+        """The matrix is a copy already. The Gram matrix, which may dwarf it, is left behind."""
+        return SparseDesign(self.matrix, self.root_weights, self._scaling, self._progress)
+
+    def restrict(self, index: Indices) -> Design:
         """Return a design of these columns, which as a rule are still sparse."""
-        if accurate or self._gram is not None or not len(index):
-            return super().restrict(index, accurate=accurate)
-        scaling = scaling_of(self._scaling, index)
-        part = SparseDesign(self._matrix[:, index], self._rows, scaling, False)
-        part._n_chosen = self._n_chosen
+        if self._gram is not None or not len(index):
+            return super().restrict(index)
+        part = self.subset(index)
+        part._n_chosen = self._n_chosen  # noqa: SLF001 (one of this class)
         return part
 
     def uncentred(
@@ -123,22 +136,31 @@ class SparseDesign(LargeDesign):
     ) -> tuple[Any, Floats]:
         """Return a CSC V and a vector m, such that V'V - m m' is the Gram matrix of Z * factors."""
         chosen = slice(None) if index is None else index
-        matrix = self._matrix if index is None else self._matrix[:, index]
+        matrix = self.matrix if index is None else self.matrix[:, index]
         roots, multiplier = self.root_weights, self._scaling.multiplier[chosen] * factors
-        means = self._shifts[chosen] * factors * np.sqrt(self._rows.total_weight)
+        means = self._shifts[chosen] * factors * np.sqrt(self._total_weight)
         return rescaled(matrix, roots, multiplier), means
 
-    def _gram_of(self, index: Indices) -> Floats:
+    def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
+        """Compute the Gram matrix of some columns, by sparse products if those are quicker."""
         matrix, means = self.uncentred(index)
         n_products = np.square(np.bincount(matrix.indices), dtype=float).sum()
         full = np.flatnonzero(self._is_full[index])
         if _DENSE_GAIN * n_products > self.n_rows * len(index) ** 2 or 8 * len(full) > len(index):
-            return super()._gram_of(index)
-        gram, stored = np.outer(-means, means), (compressed(matrix), compressed(matrix.tocsr()))
+            return super().gram_block(index, curvature)
+        if curvature is None:
+            gram = np.outer(-means, means)
+        else:  # With Z = V - r s', Z'CZ = V'CV - h s' - s h', where h = V'Cr - s r'Cr / 2.
+            shifts, curved = self._shifts[index], curvature * self.root_weights
+            half = matrix.T @ curved - shifts * (curved * self.root_weights).sum() / 2
+            gram = -np.outer(half, shifts) - np.outer(shifts, half)
+            matrix = rescaled(matrix, np.sqrt(curvature), np.ones(len(index)))
+        stored = compressed(matrix), compressed(matrix.tocsr())
         for part in self._reporting(slices(len(index), 64), len(index), " columns"):
             _add_gram(*stored, part.start, gram[part])
         for part in self.column_slices(len(full)):
-            products = self.correlate(self.tile(slice(0, self.n_rows), index[full[part]]).T, index)
+            block = self.tile(slice(0, self.n_rows), index[full[part]]).T
+            products = self.correlate(block if curvature is None else block * curvature, index)
             gram[full[part]], gram[:, full[part]] = products, products.T
         mirror(gram)
         return gram

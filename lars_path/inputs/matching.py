@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lars_path.data.arrays import show
-from lars_path.data.coding import Levels, sort_levels
-from lars_path.data.schema import Schema
+from lars_path.inputs.arrays import show
+from lars_path.inputs.coding import Levels, sort_levels
+from lars_path.inputs.schema import Schema
 from lars_path.runtime.types import Indices
 
 # For each categorical input, the order of its levels, including any that no row has yet.

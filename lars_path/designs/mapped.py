@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.dense import DenseDesign, sum_columns
-from lars_path.data.design import slices
-from lars_path.data.large import LargeDesign
-from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.dense import DenseDesign, sum_columns
+from lars_path.designs.large import LargeDesign
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
@@ -25,9 +25,11 @@ class MappedDesign(LargeDesign):
 
     kind, to_dense = "a memory map", "numpy.array(X)"
 
-    def __init__(self, matrix: NDArray[Any], rows: Rows, scaling: Scaling, progress: bool | None):
-        super().__init__(rows, scaling, progress)
-        self._tiles = DenseDesign(matrix, rows, scaling)
+    def __init__(
+        self, matrix: NDArray[Any], root_weights: Floats, scaling: Scaling, progress: bool | None
+    ):
+        super().__init__(root_weights, scaling, progress)
+        self._tiles = DenseDesign(matrix, root_weights, scaling)
         self._by_rows = _is_by_rows(matrix)
 
     def tile(self, rows: slice, index: Indices) -> Floats:

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lars_path.inputs.arrays import LARGEST, SMALLEST, out_of_range
 from lars_path.runtime.compile import lean_kernel
-from lars_path.runtime.types import Floats
-
-# Squares and quotients of values within these bounds neither overflow nor underflow.
-SMALLEST, LARGEST = 1e-100, 1e100
+from lars_path.runtime.types import Floats, Indices
 
 
 class Rows(NamedTuple):
@@ -33,7 +31,7 @@ class ColumnSums(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """Z = sqrt(w) (X - origin - offset) * multiplier, and what follows from the sums.
+    """Z = sqrt(w) (X - origin - offset) * multiplier, and the diagonal of Z'Z.
 
     The mean is kept in two parts, since one float cannot hold it when it dwarfs the spread.
     """
@@ -42,7 +40,10 @@ class Scaling(NamedTuple):
     offset: Floats
     multiplier: Floats
     squared_norms: Floats
-    correlations: Floats
+
+    def of(self, index: Indices) -> "Scaling":
+        """The scaling of some columns."""
+        return Scaling(*(values[index] for values in self))
 
 
 def weigh_rows(y: Floats, weights: Floats | None, intercept: bool) -> Rows:
@@ -58,8 +59,8 @@ def weigh_rows(y: Floats, weights: Floats | None, intercept: bool) -> Rows:
 
 def scale_columns(
     sums: ColumnSums, rows: Rows, intercept: bool, standardize: bool, by_deviation: bool
-) -> tuple[Scaling, int]:
-    """Return the scaling, and the first column that is out of range or not finite, or -1.
+) -> tuple[Scaling, Floats, int]:
+    """Return the scaling, Z'y, and the first column that is out of range or not finite, or -1.
 
     With `by_deviation` a column is scaled by its norm about its mean even if it is not centred.
     """
@@ -67,7 +68,7 @@ def scale_columns(
     response_total = 0.0 if intercept else float(np.einsum("i,i", rows.root_weights, rows.response))
     flags = (intercept, standardize, by_deviation)
     bad = _scale(*sums, rows.total_weight, response_total, *flags, out)
-    return Scaling(out[0], out[1], out[2], out[3], out[4]), bad
+    return Scaling(out[0], out[1], out[2], out[3]), out[4], bad
 
 
 def ones(count: int) -> Floats:
@@ -75,14 +76,6 @@ def ones(count: int) -> Floats:
     values = np.empty(count)
     values.fill(1.0)
     return values
-
-
-def out_of_range(what: str) -> str:
-    """The message for data in units too extreme to square."""
-    return (
-        f"{what} varies on a scale outside {SMALLEST:g} to {LARGEST:g}, where its squares "
-        "would overflow or vanish. Express it in other units."
-    )
 
 
 @lean_kernel
@@ -117,7 +110,7 @@ def _scale(
     weight: float, response_total: float, intercept: bool, standardize: bool, by_deviation: bool,
     out: Floats,
 ) -> int:  # fmt: skip
-    """Fill `out` with the fields of Scaling."""
+    """Fill `out` with the fields of Scaling, and then Z'y."""
     for j in range(len(origin)):
         offset = total[j] / weight
         centred = np.maximum(squares[j] - total[j] * offset, 0.0)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.data.design import Design, slices
-from lars_path.data.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.base import Design
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import lean_kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
@@ -18,23 +19,12 @@ _RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accu
 class DenseDesign(Design):
     """Z = sqrt(w) (X - origin - offset) * multiplier, for the user's own X in either order."""
 
-    def __init__(self, matrix: NDArray[Any], rows: Rows, scaling: Scaling):
+    def __init__(self, matrix: NDArray[Any], root_weights: Floats, scaling: Scaling):
         self.n_rows, self.n_columns = matrix.shape
         self._by_rows, self._by_columns = _as_stored(matrix)
-        self._rows, self._scaling = rows, scaling
-        self.squared_norms, self.correlations = scaling.squared_norms, scaling.correlations
-        self.total_squares = rows.total_squares
+        self.root_weights, self._scaling = root_weights, scaling
+        self.squared_norms, self.is_by_rows = scaling.squared_norms, self._by_rows is not None
         self._single: NDArray[np.float32] | None = None
-
-    @property
-    def response(self) -> Floats:
-        """The response, y."""
-        return self._rows.response
-
-    @property
-    def is_by_rows(self) -> bool:
-        """Whether X is stored by rows, and so is best read in tiles of whole rows."""
-        return self._by_rows is not None
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
@@ -42,6 +32,10 @@ class DenseDesign(Design):
         out = np.empty((rows.stop - rows.start, len(index)), order=order)
         self._standardise(rows, index, self._scaling.multiplier, out)
         return out
+
+    def detached(self) -> Design:
+        """Return a standardised copy."""
+        return self.subset(np.arange(self.n_columns))
 
     def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
         """Multiply in float32, by a copy of Z that is half the size of X.
@@ -64,7 +58,7 @@ class DenseDesign(Design):
         return result, 2 * (self.n_rows + 4) * _SINGLE_ROUNDING
 
     def _standardise(self, rows: slice, index: Indices, multiplier: Floats, out: Any) -> None:
-        scaling = self._scaling.origin, self._scaling.offset, multiplier, self._rows.root_weights
+        scaling = self._scaling.origin, self._scaling.offset, multiplier, self.root_weights
         if self._by_rows is not None:
             _fill_rows(self._by_rows, rows.start, index, *scaling, out)
         if self._by_columns is not None:

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from lars_path.data.arrays import locate, refuse_value, require_room_for, show, to_float64
-from lars_path.data.frames import Table
+from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, to_float64
+from lars_path.inputs.tables import Table
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 

@@ -4,13 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.arrays import as_array, is_sparse
-from lars_path.data.conventions import find_convention
-from lars_path.data.frames import require_same_index
-from lars_path.data.inputs import read_vector, read_weights
-from lars_path.data.problem import Setup, Specification
-from lars_path.data.schema import Schema
-from lars_path.data.standardise import LARGEST, SMALLEST, out_of_range, weigh_rows
+from lars_path.designs.standardise import weigh_rows
+from lars_path.inputs.arrays import (
+    LARGEST,
+    as_array,
+    is_sparse,
+    out_of_range,
+    require_in_range,
+)
+from lars_path.inputs.schema import Schema
+from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.vectors import read_vector, read_weights
+from lars_path.problems.conventions import find_convention
+from lars_path.problems.records import Setup, Specification
 from lars_path.runtime.types import Floats, Indices
 
 
@@ -44,14 +50,17 @@ class Signal(NamedTuple):
             return values
         return values[..., np.unique(self.nodes, return_index=True)[1]]
 
-    def setup(self, centred: bool) -> Setup:
+    def setup(self, centred: bool, frequency_weights: bool = False) -> Setup:
         """The setup of a path whose X is the identity. R^2 is about the mean if `centred`."""
         n, habits = len(self.y), find_convention("lars", for_ridge=False)
         rows, ones = weigh_rows(self.y, self.weights, centred), np.ones(n)
         totals = rows.total_weight, rows.total_squares
-        spec = Specification(Schema(n), self.weights, ones, None, False, False, False, habits)
+        spec = Specification(
+            Schema(n), self.weights, ones, None, False, False, False, habits, frequency_weights
+        )
         units, count = habits.units(False, *totals), int(np.count_nonzero(self.weights))
-        return Setup(spec, np.zeros(n), ones, 0.0, *totals, units, count)
+        counted = rows.total_weight if frequency_weights else count
+        return Setup(spec, np.zeros(n), ones, 0.0, *totals, units, count, counted)
 
 
 def read_signal(y: Any, weights: Any, *, images: bool) -> Signal:
@@ -100,9 +109,3 @@ def read_positions(x: Any, n: int, order: int) -> tuple[np.ndarray, Indices | No
         if (order * np.abs(np.log(extremes))).max() > np.log(LARGEST):
             raise ValueError(out_of_range(f"x to the power {order}"))
     return positions, None if np.array_equal(positions, values) else nodes
-
-
-def require_in_range(sizes: Floats, name: str) -> None:
-    """Refuse positive numbers whose squares would overflow or vanish."""
-    if ((sizes < SMALLEST) | (sizes > LARGEST)).any():
-        raise ValueError(out_of_range(name))

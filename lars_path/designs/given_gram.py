@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.data.arrays import show
-from lars_path.data.design import GramDesign
-from lars_path.data.frames import is_pandas, require_distinct, require_same_index
-from lars_path.data.inputs import read_features, read_vector
-from lars_path.data.options import read_number
-from lars_path.data.scatter import Scatter
-from lars_path.data.schema import Schema, refuse_non_finite
+from lars_path.designs.base import GramDesign
+from lars_path.designs.cross_products import CrossProducts
+from lars_path.designs.squared_error import GramSquaredError
+from lars_path.inputs.arrays import show
+from lars_path.inputs.features import read_features
+from lars_path.inputs.options import read_number
+from lars_path.inputs.schema import Schema, refuse_non_finite
+from lars_path.inputs.tables import is_pandas, require_distinct, require_same_index
+from lars_path.inputs.vectors import read_vector
 from lars_path.runtime.types import Floats
 
 _SLACK = 1e-10  # In cosines: far above the rounding of float64 sums, and below that of float32.
@@ -19,7 +21,7 @@ _SLACK = 1e-10  # In cosines: far above the rounding of float64 sums, and below 
 
 def read_gram(
     gram: Any, xty: Any, n: Any, yty: Any, x_centre: Any, y_centre: Any, names: Any
-) -> tuple[Scatter, Schema]:
+) -> tuple[CrossProducts, Schema]:
     """Read the arguments of `Moments.from_gram`.
 
     Without `yty`, the least that y'y can be stands in for it, which gives the solvers a scale.
@@ -42,7 +44,9 @@ def read_gram(
     _require_inner_products(products[:p, :p], schema)
     products = (products + products.T) / 2
     if yty is None:
-        fitted = GramDesign(products[:p, :p], products[p, :p], 0.0, n_rows).response
+        fitted = GramSquaredError(
+            GramDesign(products[:p, :p], n_rows), products[p, :p], 0.0
+        ).response
         products[p, p] = np.square(fitted).sum()
     else:
         products[p, p] = read_number(yty, "yty")
@@ -59,7 +63,9 @@ def read_gram(
         mean[:p] = _read_per_column(x_centre, "x_centre", p)
         mean[p:] = read_vector([y_centre], "y_centre", None)
     varies = products.diagonal() > 0
-    scatter = Scatter(n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None)
+    scatter = CrossProducts(
+        n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None
+    )
     return scatter, schema if names is None else _named(names, p)
 
 

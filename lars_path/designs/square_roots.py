@@ -7,7 +7,9 @@ is `SAFE`, their Cholesky factor is an accurate root. Below that a root must com
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.data.design import Design, slices
+from lars_path.designs.base import Design
+from lars_path.designs.squared_error import SquaredError
+from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 
@@ -33,21 +35,22 @@ def triangle(rows: Floats) -> Floats:
     return lapack.dtpqrt(0, min(width, 32), np.zeros((width, width), order="F"), rows)[0]
 
 
-def root_from_rows(design: Design) -> Floats:
+def root_from_rows(loss: SquaredError) -> Floats:
     """The root of [Z y]."""
-    if design.n_rows > design.n_columns + 1:
-        root = _root_if_exactly_dependent(design)
+    if loss.design.n_rows > loss.design.n_columns + 1:
+        root = _root_if_exactly_dependent(loss)
         if root is not None:
             return root
-    compact = design._compact_of(np.arange(design.n_columns))
-    return np.column_stack([compact.matrix, compact.response])
+    compact = loss.factored(np.arange(loss.design.n_columns))
+    return np.column_stack([compact.design.columns(), compact.response])
 
 
-def _root_if_exactly_dependent(design: Design) -> Floats | None:
+def _root_if_exactly_dependent(loss: SquaredError) -> Floats | None:
     """Spare the QR factorisation if a few columns, such as copies and indicators, are to blame.
 
     If the rows confirm that those are B C, for a safe basis B with root R, then theirs is R C.
     """
+    design = loss.design
     gram, p = design.gram(), design.n_columns
     norms = np.sqrt(gram.diagonal())
     _, order, rank, _ = lapack.dpstrf(_correlations(gram), tol=SAFE)
@@ -66,7 +69,7 @@ def _root_if_exactly_dependent(design: Design) -> Floats | None:
             return None
         root[:-1, columns] = product(factor, coefs.T)
     coefs, misses = _regress(
-        design, design.response, np.zeros((1, p)), basis, factor, design.correlations[None, basis]
+        design, loss.response, np.zeros((1, p)), basis, factor, loss.correlations[None, basis]
     )
     root[:, p] = np.append(product(factor, coefs[0]), misses)
     return root

@@ -5,15 +5,22 @@ from copy import copy
 from functools import partial
 from typing import Any, Self
 
-from lars_path.data.arrays import counted, is_sparse
-from lars_path.data.chunks import blame_chunk, reduce_chunks
-from lars_path.data.frames import as_table, require_same_index
-from lars_path.data.given_gram import missing_yty, read_gram
-from lars_path.data.inputs import read_features, read_vector, read_weights
-from lars_path.data.matching import Orders, match_inputs, places_in, unite
-from lars_path.data.scatter import Scatter, combine, measure, no_scatter, reweigh, spread_out
-from lars_path.data.schema import Schema, refuse_non_finite
-from lars_path.data.storage import Coded, is_dask
+from lars_path.designs.cross_products import (
+    CrossProducts,
+    combine,
+    measure,
+    no_products,
+    reweigh,
+    spread_out,
+)
+from lars_path.designs.given_gram import missing_yty, read_gram
+from lars_path.inputs.arrays import counted, is_dask, is_sparse
+from lars_path.inputs.chunks import blame_chunk, reduce_chunks
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.matching import Orders, match_inputs, places_in, unite
+from lars_path.inputs.schema import Schema, refuse_non_finite
+from lars_path.inputs.tables import as_table, require_same_index
+from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.runtime.types import Floats
 
 
@@ -43,10 +50,11 @@ class Moments:
         self, X: Any = None, y: Any = None, *, weights: Any = None, categorical: Any = None
     ):
         self._categorical = list(categorical) if isinstance(categorical, Iterator) else categorical
-        self._schema, self._scatter = Schema(0), no_scatter(0, 0)
+        self._schema, self._scatter = Schema(0), no_products(0, 0)
         self._orders: Orders = {}
         self._n_chunks = 0
-        self._knows_yty = True
+        self.knows_yty = True
+        self._rounded_up = 0.0  # What counting whole rows has added to the n of `from_gram`.
         if not (X is None and y is None and weights is None):
             self._absorb_rows(X, y, weights)
             self._n_chunks = 1
@@ -90,7 +98,8 @@ class Moments:
         """
         moments = cls()
         moments._scatter, moments._schema = read_gram(gram, xty, n, yty, x_centre, y_centre, names)
-        moments._n_chunks, moments._knows_yty = 1, yty is not None
+        moments._n_chunks, moments.knows_yty = 1, yty is not None
+        moments._rounded_up = moments.n_rows - moments.total_weight
         return moments
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
@@ -120,6 +129,16 @@ class Moments:
         return self._scatter.n_rows
 
     @property
+    def n(self) -> float:
+        """The number of rows that have weight, or the `n` that `from_gram` was given."""
+        return self._scatter.n_observations - self._rounded_up
+
+    @property
+    def schema(self) -> Schema:
+        """The columns, and the levels of the categorical ones."""
+        return self._schema
+
+    @property
     def total_weight(self) -> float:
         """The sum of the rows' weights."""
         return self._scatter.weight
@@ -132,12 +151,41 @@ class Moments:
     @property
     def x_mean(self) -> Floats:
         """The weighted mean of each variable."""
-        return self._weighty().mean[:-1].copy()
+        return self.require_weight().mean[:-1].copy()
 
     @property
     def y_mean(self) -> float:
         """The weighted mean of y."""
-        return float(self._weighty().mean[-1])
+        return float(self.require_weight().mean[-1])
+
+    def cross_products(self, schema: Schema) -> CrossProducts:
+        """The scatter, with the columns of another schema that has all of these."""
+        return spread_out(self._scatter, places_in(self._schema, schema), schema.n_columns)
+
+    def reweighted(self, total_weight: float) -> Self:
+        """These moments with every weight scaled. At 0, only the columns and levels remain."""
+        return self._holding(reweigh(self._scatter, total_weight))
+
+    def require_weight(self) -> CrossProducts:
+        """The scatter, which must have some weight to define a mean."""
+        if not self.total_weight:
+            cause = "Every weight in these moments is zero" if self.n_rows else "Moments is empty"
+            raise ValueError(f"{cause}. Add rows of positive weight with update(X, y).")
+        return self._scatter
+
+    def require_yty(self, purpose: str) -> None:
+        """Refuse moments that were given without y'y."""
+        if not self.knows_yty:
+            raise missing_yty(purpose)
+
+    def without_root(self) -> Self:
+        """These moments with only their products, whose sums need no factorisation."""
+        return self._holding(self._scatter._replace(floor=0.0, root=None))
+
+    def _holding(self, scatter: CrossProducts) -> Self:
+        other = copy(self)
+        other._scatter = scatter
+        return other
 
     def __add__(self, other: "Moments") -> Self:
         if not isinstance(other, Moments):
@@ -170,7 +218,7 @@ class Moments:
             scatter = measure(matrix, schema, response, read_weights(weights, n))
         else:
             refuse_non_finite(matrix, schema)
-            scatter = no_scatter(n, schema.n_columns)
+            scatter = no_products(n, schema.n_columns)
         self._absorb(scatter, schema, orders)
 
     def _read(self, X: Any) -> tuple[Any, Schema, Orders]:
@@ -191,37 +239,17 @@ class Moments:
 
     def _merge(self, other: "Moments") -> None:
         self._absorb(other._scatter, other._schema, other._orders)
-        self._knows_yty &= other._knows_yty
+        self.knows_yty &= other.knows_yty
+        self._rounded_up += other._rounded_up
 
-    def _absorb(self, scatter: Scatter, schema: Schema, orders: Orders) -> None:
+    def _absorb(self, scatter: CrossProducts, schema: Schema, orders: Orders) -> None:
         if not scatter.n_rows:
             return
         if self.n_rows:
             whole, orders = unite(self._schema, self._orders, schema, orders)
             scatter = spread_out(scatter, places_in(schema, whole), whole.n_columns)
-            scatter, schema = combine(self._arranged(whole), scatter), whole
+            scatter, schema = combine(self.cross_products(whole), scatter), whole
         self._scatter, self._schema, self._orders = scatter, schema, orders
-
-    def _arranged(self, schema: Schema) -> Scatter:
-        """The scatter, with the columns of another schema that has all of these."""
-        return spread_out(self._scatter, places_in(self._schema, schema), schema.n_columns)
-
-    def _reweighed(self, total_weight: float) -> Self:
-        """These moments with every weight scaled. At 0, only the columns and levels remain."""
-        scaled = copy(self)
-        scaled._scatter = reweigh(self._scatter, total_weight)
-        return scaled
-
-    def _weighty(self) -> Scatter:
-        """The scatter, which must have some weight to define a mean."""
-        if not self.total_weight:
-            cause = "Every weight in these moments is zero" if self.n_rows else "Moments is empty"
-            raise ValueError(f"{cause}. Add rows of positive weight with update(X, y).")
-        return self._scatter
-
-    def _require_yty(self, purpose: str) -> None:
-        if not self._knows_yty:
-            raise missing_yty(purpose)
 
 
 def reduce_to_moments(

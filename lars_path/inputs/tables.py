@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import REAL_KINDS, as_array, require_table_shape, show
+from lars_path.inputs.arrays import REAL_KINDS, as_array, require_table_shape, show
 
 
 class Table(ABC):

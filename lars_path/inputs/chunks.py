@@ -7,23 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lars_path.data.arrays import require_table_shape
-from lars_path.data.design import slices
-from lars_path.data.frames import is_pandas
-from lars_path.data.inputs import read_vector
-from lars_path.data.schema import Schema
-from lars_path.data.storage import is_dask, multiply
+from lars_path.inputs.arrays import is_dask, is_dask_array, require_table_shape, slices
+from lars_path.inputs.tables import is_pandas
+from lars_path.inputs.vectors import read_vector
 from lars_path.runtime.progress import Progress
-from lars_path.runtime.types import Floats, Indices
 
 Result = TypeVar("Result")
 
 _FAN_IN = 8  # Results merged by one task.
-
-
-def is_dask_array(data: Any) -> bool:
-    """Tell a Dask array from a frame or series."""
-    return is_dask(data) and hasattr(type(data), "rechunk")
 
 
 def in_memory(values: Any) -> Any:
@@ -41,11 +32,11 @@ def reduce_chunks(
     """Call measure(X, **vectors) on every chunk, and merge on the workers in a fixed order."""
     from dask import delayed
 
-    X = _with_whole_rows(X)
-    cut = {name: _cut_like(X, values, name) for name, values in vectors.items()}
+    X = with_whole_rows(X)
+    cut = {name: cut_like(X, values, name) for name, values in vectors.items()}
     parts = layer = [
         delayed(_measure_chunk)(measure, k, chunk, **{name: cut[name][k] for name in cut})
-        for k, chunk in enumerate(_chunks(X))
+        for k, chunk in enumerate(chunks_of(X))
     ]
     while len(layer) > 1:
         layer = [delayed(merge)(layer[group]) for group in slices(len(layer), _FAN_IN)]
@@ -60,21 +51,6 @@ def blame_chunk(chunk: object) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"In chunk {chunk} (counting from 0): {error}") from None
-
-
-def multiply_rows(X: Any, schema: Schema, columns: Indices, coefs: Floats) -> Floats:
-    """Code new rows of any kind, and multiply these columns of them by `coefs`."""
-    if not is_dask(X):
-        return multiply(schema.encode(X), columns, coefs)
-    from dask import delayed
-
-    if is_dask_array(X) and X.ndim == 1:
-        return multiply_rows(X.compute(), schema, columns, coefs)
-    if is_dask_array(X) and X.ndim == 2 and X.numblocks[1] > 1 and not schema.categories:
-        X, schema, columns = _narrowed(X, schema, columns)
-    model = delayed((schema, columns, coefs), traverse=False)
-    chunks = enumerate(_chunks(_with_whole_rows(X)))
-    return np.concatenate(compute([delayed(_multiply_chunk)(*c, model) for c in chunks], False))
 
 
 def compute(tasks: list[Any], progress: bool | None, steps: list[Any] | None = None) -> list[Any]:
@@ -111,22 +87,8 @@ def _measure_chunk(measure: Callable[..., Result], number: int, X: Any, **vector
         return measure(X, **vectors)
 
 
-def _narrowed(X: Any, schema: Schema, columns: Indices) -> tuple[Any, Schema, Indices]:
-    """Drop the unused columns, so that workers need not send each other all of a wide array."""
-    schema.require_width(X.shape)
-    kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
-    narrow = Schema(len(kept), tuple(map(schema.name, kept)))
-    return X[:, kept], narrow, np.searchsorted(kept, columns)
-
-
-def _multiply_chunk(number: int, X: Any, model: tuple[Schema, Indices, Floats]) -> Floats:
-    if not X.shape[0]:
-        return np.empty((0, *model[2].shape[1:]))
-    with blame_chunk(number):
-        return multiply_rows(X, *model)
-
-
-def _with_whole_rows(X: Any) -> Any:
+def with_whole_rows(X: Any) -> Any:
+    """Return X with every column in each of its chunks."""
     if not is_dask_array(X):
         return X
     X = X[:, None] if X.ndim == 1 else X
@@ -138,23 +100,24 @@ def _with_whole_rows(X: Any) -> Any:
     return X.rechunk({0: "auto", 1: -1} if is_large else {1: -1})
 
 
-def _chunks(data: Any) -> list[Any]:
+def chunks_of(data: Any) -> list[Any]:
+    """Return a task for each chunk of rows."""
     # Unfused, the chunks of X and y still share the tasks that read them.
     chunks = data.to_delayed(optimize_graph=False)
     return list(chunks.flat) if is_dask_array(data) else chunks
 
 
-def _cut_like(X: Any, values: Any, name: str) -> list[Any]:
+def cut_like(X: Any, values: Any, name: str) -> list[Any]:
     """Cut a vector where X is cut. Only if the cuts might differ are X's rows counted."""
     from dask import delayed
 
     if values is None:
         return [None] * X.npartitions
     if is_dask(values) and _is_cut_alike(X, values):
-        return _chunks(values)
-    heights = _known_heights(X) or compute([delayed(np.shape)(c)[0] for c in _chunks(X)], False)
+        return chunks_of(values)
+    heights = _known_heights(X) or compute([delayed(np.shape)(c)[0] for c in chunks_of(X)], False)
     if is_dask_array(values) and values.shape == (sum(heights),):
-        return _chunks(values.rechunk((tuple(heights),)))
+        return chunks_of(values.rechunk((tuple(heights),)))
     values = in_memory(values)
     vector = read_vector(values, name, sum(heights))
     rows = values.iloc if is_pandas(values) else vector  # Chunks compare their pandas indexes.

@@ -9,14 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import REAL_KINDS, find_non_finite, is_sparse, refuse_value
-from lars_path.data.chunks import blame_chunk, compute, is_dask_array
-from lars_path.data.design import Design, slices
-from lars_path.data.inputs import read_features
-from lars_path.data.large import LargeDesign, scaling_of
-from lars_path.data.schema import Schema
-from lars_path.data.standardise import ColumnSums, Rows, Scaling
-from lars_path.data.storage import Stored
+from lars_path.designs.base import Design
+from lars_path.designs.large import LargeDesign
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.storage import Stored
+from lars_path.inputs.arrays import (
+    REAL_KINDS,
+    find_non_finite,
+    is_dask_array,
+    is_sparse,
+    refuse_value,
+    slices,
+)
+from lars_path.inputs.chunks import blame_chunk, compute
+from lars_path.inputs.features import read_features
+from lars_path.inputs.schema import Schema
 from lars_path.runtime.types import Floats, Indices
 
 _MOST_FOR_MOMENTS = 4096  # Columns. Each chunk's moments then take at most 134 MB.
@@ -60,9 +67,9 @@ class Stripes:
         ]
         return ColumnSums(*np.hstack(compute(tasks, self._progress)))
 
-    def design(self, rows: Rows, scaling: Scaling) -> Design:
-        """Return the standardised problem."""
-        return DaskDesign(self, rows, scaling)
+    def design(self, root_weights: Floats, scaling: Scaling) -> Design:
+        """Return the standardised X."""
+        return DaskDesign(self, root_weights, scaling)
 
 
 class DaskDesign(LargeDesign):
@@ -70,8 +77,8 @@ class DaskDesign(LargeDesign):
 
     kind, to_dense = "a Dask array", "X.compute()"
 
-    def __init__(self, stripes: Stripes, rows: Rows, scaling: Scaling):
-        super().__init__(rows, scaling, progress=False)
+    def __init__(self, stripes: Stripes, root_weights: Floats, scaling: Scaling):
+        super().__init__(root_weights, scaling, progress=False)
         self._stripes = stripes
 
     def tile(self, rows: slice, index: Indices) -> Floats:
@@ -89,13 +96,15 @@ class DaskDesign(LargeDesign):
         """Apply `action` to each stripe that has columns of `index`, and join the results."""
         from dask import delayed
 
-        rows, argument = (delayed(value, traverse=False) for value in (self._rows, argument))
+        roots, argument = (
+            delayed(value, traverse=False) for value in (self.root_weights, argument)
+        )
         tasks, places = [], []
         for stripe, columns in self._stripes.parts:
             place = np.flatnonzero((index >= columns.start) & (index < columns.stop))
             if place.size:
-                chosen = index[place] - columns.start, scaling_of(self._scaling, index[place])
-                design = stripe, delayed(chosen, traverse=False), rows
+                chosen = index[place] - columns.start, self._scaling.of(index[place])
+                design = stripe, delayed(chosen, traverse=False), roots
                 tasks.append(delayed(_apply)(action, argument, *design))
                 places.append(place)
         result = np.empty((height, len(index)))
@@ -103,7 +112,8 @@ class DaskDesign(LargeDesign):
             result[:, place] = values
         return result
 
-    def _row_slices(self, width: int) -> Iterator[slice]:
+    def row_slices(self, width: int) -> Iterator[slice]:
+        """Cut the rows into runs that are long, since each is a pass on the workers."""
         return slices(self.n_rows, 1 + _FETCHED // max(width, 1))
 
 
@@ -117,12 +127,12 @@ def _sum_stripe(number: int, stripe: Any, first: int, rows: Rows, schema: Schema
 
 
 def _apply(
-    action: Callable[..., Floats], argument: Any, stripe: Any, chosen: Any, rows: Rows
+    action: Callable[..., Floats], argument: Any, stripe: Any, chosen: Any, root_weights: Floats
 ) -> Floats:
     index, scaling = chosen
     if not np.array_equal(index, np.arange(stripe.shape[1])):
         stripe = (stripe.tocsc() if is_sparse(stripe) else stripe)[:, index]
-    return action(_store(stripe).design(rows, scaling), argument)
+    return action(_store(stripe).design(root_weights, scaling), argument)
 
 
 def _tile(design: Design, rows: slice) -> Floats:

@@ -1,12 +1,17 @@
 """Arrays in: their shape, their conversion to float64, and the search for values that are not."""
 
 import reprlib
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
+
+TILE = 2**19  # Values worked on at a time: few enough to stay in the last cache.
+# Squares and quotients of values within these bounds neither overflow nor underflow.
+SMALLEST, LARGEST = 1e-100, 1e100
 
 FLOAT64 = np.dtype(np.float64)
 REAL_KINDS = "biuf"
@@ -33,6 +38,16 @@ def counted(count: int, noun: str) -> str:
 def is_sparse(data: Any) -> bool:
     """Tell a SciPy sparse matrix or array."""
     return not isinstance(data, np.ndarray) and hasattr(type(data), "tocsc")
+
+
+def is_dask(data: Any) -> bool:
+    """Tell a Dask array, frame or series, without importing Dask."""
+    return hasattr(data, "__dask_graph__") and hasattr(type(data), "npartitions")
+
+
+def is_dask_array(data: Any) -> bool:
+    """Tell a Dask array from a frame or series."""
+    return is_dask(data) and hasattr(type(data), "rechunk")
 
 
 def is_mapped(data: Any) -> bool:
@@ -167,3 +182,22 @@ def refuse_value(value: float, name: str, row: int, column: str | None = None) -
     else:
         what, remedy = f"an infinite value ({value})", "Drop such rows or give them finite values."
     raise ValueError(f"{name} has {what} in {locate(row, column)}. {remedy}")
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    """Cut range(count) into pieces of at most `size`."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def out_of_range(what: str) -> str:
+    """The message for data in units too extreme to square."""
+    return (
+        f"{what} varies on a scale outside {SMALLEST:g} to {LARGEST:g}, where its squares "
+        "would overflow or vanish. Express it in other units."
+    )
+
+
+def require_in_range(sizes: Floats, name: str) -> None:
+    """Refuse positive numbers whose squares would overflow or vanish."""
+    if ((sizes < SMALLEST) | (sizes > LARGEST)).any():
+        raise ValueError(out_of_range(name))

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import find_non_finite, refuse_value, show
-from lars_path.data.design import Design
-from lars_path.data.frames import require_same_index
-from lars_path.data.inputs import read_features
-from lars_path.data.moments import Moments
-from lars_path.data.problem import Problem, prepare
-from lars_path.data.standardise import out_of_range, scale_columns, weigh_rows
-from lars_path.data.storage import Coded, Stored, is_dask
+from lars_path.designs.base import Design
+from lars_path.designs.moments import Moments
+from lars_path.designs.standardise import scale_columns, weigh_rows
+from lars_path.designs.storage import Stored
+from lars_path.inputs.arrays import find_non_finite, is_dask, out_of_range, refuse_value, show
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.tables import require_same_index
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 
 
 def prepare_many(
@@ -44,11 +45,11 @@ def prepare_many(
 
     spec, stored = problem.setup.spec, Stored(matrix)
     rows = weigh_rows(np.zeros(n), spec.weights, spec.intercept)
-    scaling, bad = scale_columns(stored.sum_columns(rows), rows, spec.intercept, False, False)
+    scaling, _, bad = scale_columns(stored.sum_columns(rows), rows, spec.intercept, False, False)
     if bad >= 0:
         labels: Any = schema.labels or range(schema.n_columns)
         if found := find_non_finite(matrix):
             row, column, value = found
             refuse_value(value, "Y", row, labels[column])
         raise ValueError(out_of_range(f"Column {show(labels[bad])} of Y"))
-    return problem, stored.design(rows, scaling)
+    return problem, stored.design(rows.root_weights, scaling)

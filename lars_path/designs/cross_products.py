@@ -6,31 +6,27 @@ With d the difference of two sets' means, and V and W their weights (Chan, Golub
 
 Every term is positive semi-definite, so nothing cancels, however large the means are.
 
-Where columns are nearly dependent, a square root of the products is kept too (see roots.py), so
-that ill-conditioned fits are as exact as from X.
+Where columns are nearly dependent, a square root of the products is kept too (see
+square_roots.py), so that ill-conditioned fits are as exact as from X.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.data.design import GramDesign, PlainDesign
-from lars_path.data.roots import SAFE, cholesky_root, floor_of, root_from_rows, triangle
-from lars_path.data.schema import Schema, refuse_non_finite
-from lars_path.data.standardise import (
-    LARGEST,
-    ColumnSums,
-    Rows,
-    Scaling,
-    out_of_range,
-    weigh_rows,
-)
-from lars_path.data.storage import Stored
+from lars_path.designs.base import GramDesign
+from lars_path.designs.square_roots import SAFE, cholesky_root, floor_of, root_from_rows, triangle
+from lars_path.designs.squared_error import GramSquaredError, SquaredError
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling, weigh_rows
+from lars_path.designs.storage import Stored
+from lars_path.inputs.arrays import LARGEST, out_of_range
+from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 
 
-class Scatter(NamedTuple):
+class CrossProducts(NamedTuple):
     """All that a linear model needs of some rows. The last column is y. Arrays are never changed.
 
     A mean is kept in two parts, since one float cannot hold it when it dwarfs the spread.
@@ -47,16 +43,16 @@ class Scatter(NamedTuple):
     root: Floats | None  # Rows with these products, unless the floor is safe or none were seen.
 
 
-def no_scatter(n_rows: int, n_columns: int) -> Scatter:
+def no_products(n_rows: int, n_columns: int) -> CrossProducts:
     """The scatter of rows that have no weight."""
     _require_room(n_columns)
     width = n_columns + 1
     zeros = np.zeros(width)
     products = np.zeros((width, width))
-    return Scatter(n_rows, 0, 0.0, zeros, zeros, products, np.zeros(width, bool), 1.0, None)
+    return CrossProducts(n_rows, 0, 0.0, zeros, zeros, products, np.zeros(width, bool), 1.0, None)
 
 
-def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> Scatter:
+def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> CrossProducts:
     """Take the scatter of one chunk: a pass for its means, and a pass for products about them."""
     _require_room(schema.n_columns)
     width = schema.n_columns + 1
@@ -70,9 +66,9 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> S
 
     offset = sums.total / rows.total_weight
     squares = np.maximum(sums.squares - sums.total * offset, 0.0)
-    centring = Scaling(sums.origin, offset, np.ones(width - 1), squares, sums.cross)
+    centring = Scaling(sums.origin, offset, np.ones(width - 1), squares)
     products = np.empty((width, width))
-    design = stored.design(rows, centring)
+    design = stored.design(rows.root_weights, centring)
     products[:-1, :-1] = design.gram()
     products[-1] = products[:, -1] = np.append(sums.cross, rows.total_squares)
 
@@ -82,11 +78,11 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> S
     count = len(y) if weights is None else int(np.count_nonzero(weights))
     floor, root = floor_of(products) if count > width else 0.0, None
     if floor < SAFE:
-        root = root_from_rows(design)
-    return Scatter(len(y), count, rows.total_weight, *means, products, varies, floor, root)
+        root = root_from_rows(SquaredError(design, rows.response, sums.cross, rows.total_squares))
+    return CrossProducts(len(y), count, rows.total_weight, *means, products, varies, floor, root)
 
 
-def combine(first: Scatter, second: Scatter) -> Scatter:
+def combine(first: CrossProducts, second: CrossProducts) -> CrossProducts:
     """The scatter of both sets of rows."""
     heavy, light = (first, second) if first.weight >= second.weight else (second, first)
     n_rows, weight = first.n_rows + second.n_rows, first.weight + second.weight
@@ -102,11 +98,11 @@ def combine(first: Scatter, second: Scatter) -> Scatter:
     count = heavy.n_observations + light.n_observations
     varies = heavy.varies | light.varies | (apart != 0)
     conditioning = _combine_roots(heavy, light, between, products)
-    return Scatter(n_rows, count, weight, *means, products, varies, *conditioning)
+    return CrossProducts(n_rows, count, weight, *means, products, varies, *conditioning)
 
 
 def _combine_roots(
-    first: Scatter, second: Scatter, between: Floats, products: Floats
+    first: CrossProducts, second: CrossProducts, between: Floats, products: Floats
 ) -> tuple[float, Floats | None]:
     """The floor and root of a sum. Each part is at least its floor times its diagonal."""
     if _lacks_root(first) or _lacks_root(second):
@@ -123,16 +119,16 @@ def _combine_roots(
     return floor, None if floor >= SAFE else triangle(rows)
 
 
-def reweigh(scatter: Scatter, weight: float) -> Scatter:
+def reweigh(scatter: CrossProducts, weight: float) -> CrossProducts:
     """The scatter of the same rows, with their weights scaled to this total."""
     if not weight:
-        return no_scatter(1, len(scatter.mean) - 1)
+        return no_products(1, len(scatter.mean) - 1)
     factor = weight / scatter.weight
     root = None if scatter.root is None else scatter.root * np.sqrt(factor)
     return scatter._replace(weight=weight, products=scatter.products * factor, root=root)
 
 
-def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
+def spread_out(scatter: CrossProducts, places: Indices, n_columns: int) -> CrossProducts:
     """Move the columns of X to these places among `n_columns`. The others are all zero."""
     if np.array_equal(places, np.arange(n_columns)):
         return scatter
@@ -146,10 +142,10 @@ def spread_out(scatter: Scatter, places: Indices, n_columns: int) -> Scatter:
     if scatter.root is not None:
         root = np.zeros((len(scatter.root), n_columns + 1))
         root[:, places] = scatter.root
-    return Scatter(*scatter[:3], mean, remainder, products, varies > 0, scatter.floor, root)
+    return CrossProducts(*scatter[:3], mean, remainder, products, varies > 0, scatter.floor, root)
 
 
-def stand_in_sums(scatter: Scatter, intercept: bool) -> tuple[ColumnSums, Rows]:
+def stand_in_sums(scatter: CrossProducts, intercept: bool) -> tuple[ColumnSums, Rows]:
     """What standardising asks of the data. Two rows stand in for y: its mean, and the rest."""
     root, y_mean, y_squares = np.sqrt(scatter.weight), scatter.mean[-1], scatter.products[-1, -1]
     response = np.array([0.0 if intercept else root * y_mean, np.sqrt(y_squares)])
@@ -165,7 +161,7 @@ def stand_in_sums(scatter: Scatter, intercept: bool) -> tuple[ColumnSums, Rows]:
     return sums, rows
 
 
-def scaled_gram(scatter: Scatter, intercept: bool, multiplier: Floats) -> Floats:
+def scaled_gram(scatter: CrossProducts, intercept: bool, multiplier: Floats) -> Floats:
     """Z'Z."""
     gram = np.outer(multiplier, multiplier)
     gram *= scatter.products[:-1, :-1]
@@ -175,40 +171,53 @@ def scaled_gram(scatter: Scatter, intercept: bool, multiplier: Floats) -> Floats
     return gram
 
 
-def gram_design(scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling) -> GramDesign:
+def squared_error_from(
+    scatter: CrossProducts,
+    intercept: bool,
+    multiplier: Floats,
+    correlations: Floats,
+    total_squares: float,
+) -> SquaredError:
     """The standardised problem."""
-    gram = scaled_gram(scatter, intercept, scaling.multiplier)
     if _lacks_root(scatter):
-        return GramDesign(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
-    return MomentDesign(gram, scatter, intercept, rows, scaling)
+        design = GramDesign(scaled_gram(scatter, intercept, multiplier), scatter.n_rows)
+        return GramSquaredError(design, correlations, total_squares)
+    return _MomentError(MomentDesign(scatter, intercept, multiplier), correlations, total_squares)
 
 
 class MomentDesign(GramDesign):
     """A `GramDesign` whose made-up rows have lost nothing to squaring."""
 
-    def __init__(
-        self, gram: Floats, scatter: Scatter, intercept: bool, rows: Rows, scaling: Scaling
-    ):
-        super().__init__(gram, scaling.correlations, rows.total_squares, scatter.n_rows)
-        self._scatter, self._intercept, self._multiplier = scatter, intercept, scaling.multiplier
+    has_accurate_rows = True
 
-    def compact(self) -> PlainDesign:
-        """Standardise the root."""
-        if self._compact is None:
-            scatter = self._scatter
-            rows = _root_of(scatter)
-            if not self._intercept:
-                rows = np.vstack([np.sqrt(scatter.weight) * scatter.mean, rows])
-            rows = triangle(rows * np.append(self._multiplier, 1.0))
-            self._compact = PlainDesign(rows[:, :-1], rows[:, -1], has_observations=False)
-        return self._compact
+    def __init__(self, scatter: CrossProducts, intercept: bool, multiplier: Floats):
+        super().__init__(scaled_gram(scatter, intercept, multiplier), scatter.n_rows)
+        self._scatter, self._intercept, self._multiplier = scatter, intercept, multiplier
+
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        """Return made-up rows of Z."""
+        return self.root[rows, index]
+
+    @cached_property
+    def root(self) -> Floats:
+        """The standardised square root of all the cross-products. Its last column is not Z's."""
+        scatter = self._scatter
+        rows = _root_of(scatter)
+        if not self._intercept:
+            rows = np.vstack([np.sqrt(scatter.weight) * scatter.mean, rows])
+        return triangle(rows * np.append(self._multiplier, 1.0))
 
 
-def _lacks_root(scatter: Scatter) -> bool:
+class _MomentError(GramSquaredError):
+    def _make_up_rows(self, design: MomentDesign) -> tuple[Floats, Floats]:
+        return design.root[:, :-1], design.root[:, -1]
+
+
+def _lacks_root(scatter: CrossProducts) -> bool:
     return scatter.root is None and scatter.floor < SAFE
 
 
-def _root_of(scatter: Scatter) -> Floats:
+def _root_of(scatter: CrossProducts) -> Floats:
     return cholesky_root(scatter.products) if scatter.root is None else scatter.root
 
 

@@ -1,1 +1,0 @@
-"""From what users pass to a validated, standardised problem."""

@@ -1,0 +1,273 @@
+"""X as the solvers see it, behind one small interface.
+
+Z is X centred and scaled, with each row multiplied by the square root of its weight. A constant or
+excluded column is a column of zeros. Solvers must not write to any array that a design gives them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lars_path.inputs.arrays import TILE, slices
+from lars_path.runtime.blas import add_gram, gram_of, mirror, product
+from lars_path.runtime.memory import require_memory
+from lars_path.runtime.types import EPS, Floats, Indices
+
+_SMALL = 256  # Up to this many columns the Gram matrix costs next to nothing.
+_HARMLESS = 2**22  # A dense copy of this many values is no larger than a few working blocks.
+
+
+class Design(ABC):
+    """Z. A subclass says how to get a tile of it, and may speed up any product.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+    root_weights : ndarray of shape (n_rows,)
+        sqrt(w), which each row of Z carries. It is there if the design has observations.
+    squared_norms : ndarray of shape (n_columns,)
+        The diagonal of Z'Z.
+    """
+
+    n_rows: int
+    n_columns: int
+    root_weights: Floats
+    squared_norms: Floats
+    has_observations = True  # Or else its rows only stand in for them, with the same Z'Z.
+    has_rows = True  # Or else it is a Gram matrix, and makes rows up when asked for them.
+    has_accurate_rows = True  # Or else they come from Z'Z, and have half the digits.
+    in_memory = True  # Or else every product is a pass over a file or a cluster.
+    is_sparse = False
+    is_materialised = False  # Whether Z is held as an array, so that `columns()` costs nothing.
+    is_by_rows = False  # Whether it is best read in tiles of whole rows.
+    _gram: Floats | None = None
+
+    @abstractmethod
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        """Return Z[rows, index], in C or Fortran order."""
+
+    def columns(self, index: Indices | None = None) -> Floats:
+        """Return Z[:, index], or all of Z, as a dense array."""
+        index = np.arange(self.n_columns) if index is None else index
+        require_memory(
+            8.0 * self.n_rows * len(index),
+            f"A dense copy of {self.n_rows:,} x {len(index):,} values of X",
+            "Use fewer rows or columns, or stop the path early.",
+        )
+        return self.tile(slice(0, self.n_rows), index)
+
+    @property
+    def n_summed(self) -> int:
+        """The number of terms in each inner product, which sets its rounding error."""
+        return self.n_rows
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a dense copy of it all is harmless."""
+        return self.is_harmless_to_copy(self.n_columns)
+
+    def is_harmless_to_copy(self, count: int) -> bool:
+        """Whether a dense copy of so many columns is."""
+        return self.n_rows * count <= _HARMLESS
+
+    def allow_copy(self, count: int) -> None:
+        """Raise an error if so many columns must not be made dense. Only a large X objects."""
+        return None
+
+    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
+        """Return vectors @ Z[:, index], for vectors of shape (k, n_rows)."""
+        index = np.arange(self.n_columns) if index is None else index
+        result = np.empty((len(vectors), len(index)))
+        for part in self.column_slices(len(index)):
+            result[:, part] = product(vectors, self.columns(index[part]))
+        return result
+
+    def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
+        """Return vectors @ Z roughly, and e such that entry (i, j) is within e |v_i| |z_j|."""
+        return self.correlate(vectors), self.n_rows * EPS
+
+    def fitted(self, coefs: Floats, index: Indices | None = None) -> Floats:
+        """Return Z[:, index] b for each row b of `coefs`, with shape (k, n_rows)."""
+        index = np.arange(self.n_columns) if index is None else index
+        result = np.empty((len(coefs), self.n_rows))
+        for rows in self.row_slices(len(index)):
+            result[:, rows] = product(coefs, self.tile(rows, index).T)
+        return result
+
+    def uncentred(
+        self, index: Indices | None = None, factors: Floats | float = 1.0
+    ) -> tuple[Any, Floats]:
+        """Return a CSC V and a vector m, such that V'V - m m' is the Gram matrix of Z * factors."""
+        from scipy.sparse import csc_array
+
+        columns = self.columns(index) * factors
+        return csc_array(columns), np.zeros(columns.shape[1])
+
+    @property
+    def has_gram(self) -> bool:
+        """Whether Z'Z is there already."""
+        return self._gram is not None
+
+    @property
+    def has_cheap_gram(self) -> bool:
+        """Whether Z'Z costs so little that any work should use it."""
+        return self._gram is not None or self.n_columns <= _SMALL
+
+    def prefers_gram(self, n_used: float = np.inf) -> bool:
+        """Whether a path that uses `n_used` columns is cheaper from Z'Z than from the columns."""
+        return self.has_cheap_gram or self.n_columns <= min(self.n_rows, 8 * n_used)
+
+    def gram(self, curvature: Floats | None = None) -> Floats:
+        """Return Z'Z, computed once, or a new Z' diag(curvature) Z for a curvature of 0 or more."""
+        if curvature is None and self._gram is not None:
+            return self._gram
+        p = self.n_columns
+        require_memory(
+            3 * 8.0 * p * p,
+            f"Working on all {p:,} columns at once",
+            "Use fewer columns, or stop the path early with max_features= or max_steps=.",
+        )
+        gram = self.gram_block(np.arange(p), curvature)
+        if curvature is None:
+            self._gram = gram
+        return gram
+
+    def adopt_gram(self, gram: Floats) -> None:
+        """Take a Z'Z that has been computed elsewhere."""
+        self._gram = gram
+
+    def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
+        """Compute the Gram matrix of some columns from the rows."""
+
+        def tile(rows: slice) -> Floats:
+            values = self.tile(rows, index)
+            return values if curvature is None else values * np.sqrt(curvature[rows, None])
+
+        if self.n_rows * len(index) <= TILE:
+            return gram_of(tile(slice(0, self.n_rows)))
+        gram = np.zeros((len(index), len(index)))
+        for rows in self.row_slices(len(index)):
+            add_gram(gram, tile(rows))
+        mirror(gram)
+        return gram
+
+    def gram_product(self, vectors: Floats) -> Floats:
+        """Return vectors @ Z'Z for a few vectors, without making Z'Z if it is not there already."""
+        if self._gram is not None:
+            return product(vectors, self._gram)
+        columns = self.columns()
+        return np.array([product(product(columns, vector), columns) for vector in vectors])
+
+    def subset(self, index: Indices) -> "Design":
+        """Return these columns, in the form that is cheapest for many products with them."""
+        return PlainDesign(self.columns(index), self.root_weights, self.squared_norms[index])
+
+    def detached(self) -> "Design":
+        """Return the design safe from later changes to an X in memory, by at most one copy."""
+        return self
+
+    def restrict(self, index: Indices) -> "Design":
+        """Return a small design of these (sorted) columns that does not refer to the user's X.
+
+        It may hold only their Gram matrix.
+        """
+        if self._gram is not None:
+            is_whole = len(index) == self.n_columns
+            gram = self._gram if is_whole else self._gram[np.ix_(index, index)]
+            return GramDesign(gram, self.n_summed)
+        if self.n_rows > 2 * len(index):
+            return GramDesign(self.gram_block(index), self.n_summed)
+        self.allow_copy(len(index))
+        return PlainDesign(self.columns(index))
+
+    def row_slices(self, width: int) -> Iterator[slice]:
+        """Cut the rows into runs of which `width` columns are worked on together."""
+        # BLAS likes many rows at a time, but Ctrl-C should not wait long for their products.
+        width = max(width, 1)
+        liked, bearable = max(1024, width), max(256, 2**34 // width**2)
+        return slices(self.n_rows, max(TILE // width, min(liked, bearable)))
+
+    def column_slices(self, count: int) -> Iterator[slice]:
+        """Cut `count` columns into runs that are small enough to make dense together."""
+        return slices(count, max(16, TILE // self.n_rows))
+
+
+class PlainDesign(Design):
+    """A Z that is held as it is. Its rows are observations if it is given their weights."""
+
+    is_materialised = True
+
+    def __init__(
+        self,
+        matrix: Floats,
+        root_weights: Floats | None = None,
+        squared_norms: Floats | None = None,
+    ):
+        self.matrix, self.has_observations = matrix, root_weights is not None
+        self.n_rows, self.n_columns = matrix.shape
+        self.root_weights = np.ones(self.n_rows) if root_weights is None else root_weights
+        if squared_norms is None:
+            squared_norms = np.einsum("ij,ij->j", matrix, matrix)
+        self.squared_norms = squared_norms
+
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        """Return Z[rows, index]."""
+        return self.matrix[rows, index]
+
+    def columns(self, index: Indices | None = None) -> Floats:
+        """Return Z[:, index], or Z itself."""
+        return self.matrix if index is None else self.matrix[:, index]
+
+    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
+        """Return vectors @ Z[:, index]."""
+        return product(vectors, self.columns(index))
+
+    def fitted(self, coefs: Floats, index: Indices | None = None) -> Floats:
+        """Return Z[:, index] b for each row b of `coefs`."""
+        return product(coefs, self.matrix.T) if index is None else super().fitted(coefs, index)
+
+    def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
+        """All the columns need no tiles."""
+        if curvature is None and np.array_equal(index, np.arange(self.n_columns)):
+            return gram_of(self.matrix)
+        return super().gram_block(index, curvature)
+
+
+class GramDesign(Design):
+    """A design known only by its inner products. Rows are made up when a solver needs some."""
+
+    has_observations = has_rows = has_accurate_rows = False
+
+    def __init__(self, gram: Floats, n_summed: int):
+        self._gram, self._n_summed = gram, n_summed
+        self.squared_norms = gram.diagonal().copy()
+        self.n_columns = len(gram)
+        self.n_rows = self.n_columns + 1  # The last is room for what a response has beyond Z.
+
+    @property
+    def n_summed(self) -> int:
+        """The number of rows that were summed."""
+        return self._n_summed
+
+    def tile(self, rows: slice, index: Indices) -> Floats:
+        """Return made-up rows of Z."""
+        return self.factor[0][rows, index]
+
+    @cached_property
+    def factor(self) -> tuple[Floats, Indices]:
+        """Rows with this Gram matrix, and the columns in which they are a regular triangle.
+
+        Pivots at rounding level are taken as exact dependence.
+        """
+        norms = np.sqrt(self.squared_norms)
+        units = np.where(norms > 0, norms, 1.0)
+        rounding = (self.n_columns + np.sqrt(self.n_summed) + 16) * EPS
+        cosines = self.gram() / units / units[:, None]
+        triangle, order, rank, _ = lapack.dpstrf(cosines, tol=rounding)
+        matrix, order = np.zeros((self.n_rows, self.n_columns)), order - 1
+        matrix[:rank, order] = np.triu(triangle[:rank]) * units[order]
+        return matrix, order[:rank]

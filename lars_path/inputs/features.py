@@ -1,0 +1,107 @@
+"""Read what users pass as X, or say what is wrong with it.
+
+Nothing is copied that need not be, so results may share memory with the caller's data: they
+must be neither written to nor kept.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.inputs.arrays import (
+    is_mapped,
+    is_ready,
+    is_sparse,
+)
+from lars_path.inputs.coding import code_table, find_levels
+from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse
+from lars_path.inputs.tables import (
+    ArrayTable,
+    Table,
+    as_table,
+    require_distinct,
+)
+
+# Making a Schema is a noticeable part of a small fit. Wide ones are not kept: they cache names.
+_NARROW = 256
+_shared_schema = cache(Schema)
+
+
+class Coded(NamedTuple):
+    """Rows of an X that has been read already. It passes for X, as a fold's training rows do."""
+
+    matrix: Any
+    schema: Schema
+    moments: Any = None  # A function that gives these rows' Moments, if they are taken in any case.
+
+
+def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[Any, Schema]:
+    """Read a design matrix.
+
+    Parameters
+    ----------
+    X : array, nested list, frame, mapping of columns or sparse matrix
+        A 1-D X is a single feature.
+    categorical : name, position, sequence of them or boolean mask, optional
+        Columns to code as indicators, besides those of a categorical dtype.
+    name : str
+        What errors call the argument.
+
+    Returns
+    -------
+    matrix
+        2-D, contiguous float64. A sparse matrix, or a memory map of float64, float32 or int8,
+        comes back as it is. Arrays of numbers are not searched for NaN or infinity: the caller's
+        first pass over them notices those for free, and then calls `refuse_non_finite`.
+    schema : Schema
+        The columns' names and coding.
+    """
+    if categorical is None and is_ready(X, 2):
+        width = X.shape[1]
+        return X, _shared_schema(width) if width <= _NARROW else Schema(width)
+    if is_sparse(X):
+        require_real_sparse(X, bool(_as_keys(categorical)), name)
+        return X, Schema(X.shape[1])
+
+    table, _ = as_table(X, name)
+    schema = _describe(table, categorical, name)
+    if isinstance(table, ArrayTable) and is_mapped(table.array) and not schema.categories:
+        return table.array, schema
+    remedy = "If the values are categories, pass categorical=[{column!r}]."
+    matrix = code_table(table, range(schema.n_inputs), dict(schema.categories), name, remedy)
+    if schema.categories:
+        inputs = [schema.input_names[j] for j, _ in schema.categories]
+        require_distinct([*schema.names, *inputs], name)
+    if not isinstance(table, ArrayTable):
+        refuse_non_finite(matrix, schema, name)
+    return matrix, schema
+
+
+def _describe(table: Table, categorical: Any, name: str) -> Schema:
+    """Name the columns, and find the levels of the categorical ones."""
+    uncoded = Schema(table.shape[1], table.labels)
+    if table.labels is not None:
+        require_distinct(uncoded.input_names, name)
+    chosen = {j for j in table.irregular() if table.declared_levels(j) is not None}
+    keys = _as_keys(categorical)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != uncoded.n_inputs:
+            raise ValueError(
+                f"categorical has {len(keys)} booleans, but {name} has {uncoded.n_inputs} columns. "
+                "Give one for each column, or list the columns' names or positions."
+            )
+        chosen.update(j for j, flag in enumerate(keys) if flag)
+    else:
+        chosen.update(uncoded.input_position(key, "categorical") for key in keys)
+    if not chosen:
+        return uncoded
+    categories = tuple((j, find_levels(table, j, name)) for j in sorted(chosen))
+    return Schema(uncoded.n_inputs, uncoded.labels, categories)
+
+
+def _as_keys(keys: Any) -> list[Any]:
+    if keys is None:
+        return []
+    return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]

@@ -1,0 +1,1 @@
+"""From the arguments of a fitting function to a design, a loss and the record of their units."""
