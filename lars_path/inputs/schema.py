@@ -36,14 +36,17 @@ class Schema:
         Their labels; None for an array, whose columns are called x0, x1, ...
     categories : tuple of (int, tuple)
         The position and levels of each categorical input, by position.
+    unseen : tuple of (int, tuple)
+        Likewise, the levels that a dtype declared and no row had. They have no indicator.
     """
 
     n_inputs: int
     labels: tuple[Hashable, ...] | None = None
     categories: tuple[tuple[int, Levels], ...] = ()
+    unseen: tuple[tuple[int, Levels], ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.n_inputs, self.labels, self.categories)  # Without the caches.
+        return Schema, (self.n_inputs, self.labels, self.categories, self.unseen)  # No caches.
 
     @property
     def n_columns(self) -> int:
@@ -89,6 +92,11 @@ class Schema:
     def reference_columns(self) -> Indices:
         """The coded column of each categorical's first level, which least squares drops."""
         return np.searchsorted(self.sources, [j for j, _ in self.categories])
+
+    def input_labels(self, columns: Indices) -> list[Hashable]:
+        """List the inputs behind some coded columns, by their labels or else their positions."""
+        labels = self.labels or range(self.n_inputs)
+        return [labels[j] for j in np.unique(self.sources[columns]).tolist()]
 
     def positions(self, key: Hashable, argument: str) -> Indices:
         """Return the coded columns of an input's name or position, or of a coded name.

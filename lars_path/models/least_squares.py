@@ -59,7 +59,7 @@ def ols(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        progress=progress,
+        baselines=True, progress=progress,
     )  # fmt: skip
     require_total_squares(problem.setup, "The table of ols")
     offered = offered_columns(problem.setup.spec)

@@ -63,7 +63,7 @@ def best_subset(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        progress=progress,
+        baselines=True, progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     _refuse_long_search(problem, offered, forced, max_size)
@@ -134,7 +134,7 @@ def stepwise(
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        progress=progress,
+        baselines=True, progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     fit = Regression(factor_of(problem, offered))

@@ -1,5 +1,6 @@
 """`prepare`: the one road from a user's arguments to a problem that a solver can take."""
 
+from dataclasses import replace
 from math import sqrt
 from typing import Any
 
@@ -38,14 +39,19 @@ def prepare(
     categorical: Any = None,
     convention: str = "lars",
     for_ridge: bool = False,
+    baselines: bool = False,
     progress: bool | None = None,
 ) -> Problem:
-    """Check the data and the common options, and standardise."""
+    """Check the data and the common options, and standardise.
+
+    A fit with `baselines` measures each level from a first one, so it cannot predict for a level
+    that no row had. To a penalised fit, such a level contributes 0.
+    """
     habits, progress = find_convention(convention, for_ridge=for_ridge), read_progress(progress)
 
     def specify(schema: Schema, row_weights: Floats | None) -> Specification:
         return Specification(
-            schema,
+            replace(schema, unseen=()) if baselines else schema,
             None if row_weights is None else row_weights.copy(),
             *_penalty(read_penalty_factor(penalty_factor, schema), schema, habits),
             read_flag(intercept, "intercept"),
