@@ -23,7 +23,7 @@ def couples_rows(loss: Loss, y: Any, n_rows: int) -> bool:
     results = [method(y, np.zeros(n_rows)) for method in methods]
     shapes = [r.shape if isinstance(r, LinearOperator) else np.shape(r) for r in results]
     is_coupled = shapes[0] == () and results[0] is not None
-    allowed = [[row, ()], [row], [row * 2, row, ()] if is_coupled else [row, ()]]
+    allowed: list[Any] = [[row, ()], [row], [row * 2, row, ()] if is_coupled else [row, ()]]
     for method, result, shape, right in zip(methods, results, shapes, allowed, strict=True):
         if result is None or shape not in right:
             found = "None" if result is None else f"shape {shape}"

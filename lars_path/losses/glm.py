@@ -46,10 +46,10 @@ class Binomial(Loss):
     def read(self, y: Any, weights: Floats | None) -> tuple[Floats, tuple[Hashable, ...]]:
         """Read two labels, or proportions if there are weights to be their trials."""
         codes, labels = read_labels(y, "y", weights)
-        shares = [float(label) for label in labels if isinstance(label, Real)]
+        shares: list[Any] = [label for label in labels if isinstance(label, Real)]
         are_shares = len(shares) == len(labels) and 0 <= min(shares) <= max(shares) <= 1
         if are_shares and weights is not None and not set(shares) <= {0, 1}:
-            return np.array(shares)[codes], (0, 1)
+            return np.array(shares, dtype=float)[codes], (0, 1)
         require_two_classes(labels)
         if len(labels) > 2:
             remedy = (

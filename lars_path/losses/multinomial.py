@@ -112,7 +112,7 @@ class MultinomialLikelihood(Likelihood):
     @property
     def is_degenerate(self) -> bool:
         """Whether only one class has weight."""
-        return np.count_nonzero(self._counts) < 2
+        return int(np.count_nonzero(self._counts)) < 2
 
     @quietly
     def start(self) -> Floats:

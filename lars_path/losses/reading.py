@@ -53,11 +53,12 @@ def read_family(
     loss = read_loss(family)
     require_same_index(y=y, weights=weights, offset=offset, strata=strata)
     if weights is not None:
-        weights = read_weights(weights, n_rows)
+        weights = read_weights(weights, n_rows or len(weights))
     y, classes = loss.read(y, weights)
     if n_rows is None:
         n_rows = len(y)
     weights = np.ones(n_rows) if weights is None else weights.copy()
+    require_rows(len(weights), n_rows, "weights")
 
     kind: type[Likelihood] = Likelihood
     if isinstance(loss, Cox | Multinomial):

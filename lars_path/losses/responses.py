@@ -31,6 +31,7 @@ def read_labels(
     A label that only rows of weight 0 have is left out, and its rows get the code 0.
     """
     table, _ = as_table(values, name)
+    declared = getattr(values, "categories", None)  # A pandas Categorical outside any Series.
     if table.shape[1] != 1:
         raise ValueError(
             f"{name} must be one column of labels, but has shape {table.shape}. Give each row one "
@@ -44,8 +45,8 @@ def read_labels(
     for infinity in distinct & {np.inf, -np.inf}:
         refuse_value(infinity, name, items.index(infinity))
     present = distinct if weights is None else set(compress(items, weights.tolist()))
-    order = table.declared_levels(0) or sort_levels(present)
-    labels = tuple(label for label in order if label in present)
+    order = table.declared_levels(0) if declared is None else list(declared)
+    labels = tuple(label for label in order or sort_levels(present) if label in present)
     code_of = dict.fromkeys(distinct, 0) | {label: code for code, label in enumerate(labels)}
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items)), labels
 
@@ -80,7 +81,8 @@ def read_anything(y: Any) -> Any:
 
 def read_survival(y: Any) -> Floats:
     """Return the columns (start, stop, event). Without start times, start is minus infinity."""
-    if isinstance(y, tuple) and len(y) in (2, 3) and not isinstance(y[0], tuple):
+    is_short = isinstance(y, tuple | list) and len(y) in (2, 3)
+    if is_short and (np.size(y[0]) > 3 or (isinstance(y, tuple) and not isinstance(y[0], tuple))):
         y = dict(enumerate(y))
     table, _ = as_table(y, "y")
     if table.shape[1] not in (2, 3):
