@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.inputs import read_vector
+from lars_path.inputs.vectors import read_vector
 from lars_path.losses.responses import read_anything
 from lars_path.runtime.types import Floats, Mask
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 from scipy.special import xlogy
 
-from lars_path.data.arrays import show
+from lars_path.inputs.arrays import show
 from lars_path.losses.base import Family, Loss
 from lars_path.losses.exponential import exp
 from lars_path.losses.likelihood import Curvature, Likelihood, quietly

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, gammaln, logsumexp, xlogy
 
-from lars_path.data.arrays import show
-from lars_path.data.inputs import read_vector
+from lars_path.inputs.arrays import show
+from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Loss
 from lars_path.losses.exponential import exp, logistic_gradient
 from lars_path.losses.responses import read_labels, refuse_rows

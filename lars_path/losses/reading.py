@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import show
-from lars_path.data.frames import as_table, require_same_index
-from lars_path.data.inputs import read_vector, read_weights
+from lars_path.inputs.arrays import show
+from lars_path.inputs.tables import as_table, require_same_index
+from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.losses.base import Family, Gaussian, Loss
 from lars_path.losses.cox import Cox, CoxLikelihood
 from lars_path.losses.derivatives import check_derivatives, couples_rows

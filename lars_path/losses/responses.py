@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.data.arrays import is_sparse, locate, refuse_value, show
-from lars_path.data.coding import code_table, is_missing, sort_levels
-from lars_path.data.frames import Table, as_table
+from lars_path.inputs.arrays import is_sparse, locate, refuse_value, show
+from lars_path.inputs.coding import code_table, is_missing, sort_levels
+from lars_path.inputs.tables import Table, as_table
 from lars_path.runtime.types import Floats, Indices, Mask
 
 _EVENT_NAMES = {"event", "events", "status", "observed", "dead", "death", "died"}

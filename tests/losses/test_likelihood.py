@@ -244,7 +244,9 @@ def test_cox_is_also_a_plain_loss():
     assert Cox().value(SURVIVAL, eta) == pytest.approx(value)
     np.testing.assert_allclose(Cox().gradient(SURVIVAL, eta), gradient, atol=1e-12)
     moved = plain_cox(SURVIVAL, np.ones(N), np.zeros(N), eta * (1 + 1e-7), True)[1]
-    np.testing.assert_allclose(Cox().hessian(SURVIVAL, eta) @ eta, 1e7 * (moved - gradient), 0, 1e-5)
+    np.testing.assert_allclose(
+        Cox().hessian(SURVIVAL, eta) @ eta, 1e7 * (moved - gradient), 0, 1e-5
+    )
 
 
 @pytest.mark.parametrize("name", ["binomial", "poisson", "multinomial", "efron"])

@@ -183,7 +183,10 @@ def test_right_losses_raise_no_false_alarm(name, scale, shift):
     [
         (loss_of(huber, lambda y, e: e - y, lambda y, e: 1), "gradient disagrees.*in row"),
         (loss_of(lambda y, e: (e - y) ** 2, lambda y, e: e - y, lambda y, e: 1), "gradient dis"),
-        (loss_of(lambda y, e: (e - y) ** 2 / 2, lambda y, e: y - e, lambda y, e: 1), "gradient dis"),
+        (
+            loss_of(lambda y, e: (e - y) ** 2 / 2, lambda y, e: y - e, lambda y, e: 1),
+            "gradient dis",
+        ),
         (loss_of(huber, lambda y, e: np.clip(e - y, -1, 1), lambda y, e: 1), "hessian disagrees"),
         (
             loss_of(
@@ -193,7 +196,10 @@ def test_right_losses_raise_no_false_alarm(name, scale, shift):
             ),
             "not convex",
         ),
-        (loss_of(huber, lambda y, e: (e - y)[:, None], lambda y, e: 1), r"returned shape \(50, 1\)"),
+        (
+            loss_of(huber, lambda y, e: (e - y)[:, None], lambda y, e: 1),
+            r"returned shape \(50, 1\)",
+        ),
         (loss_of(lambda y, e: None, lambda y, e: e, lambda y, e: 1), "value returned None"),
         (loss_of(lambda y, e: e * np.nan, lambda y, e: e, lambda y, e: 1), "not finite"),
         (coupled(slope=1.01), "gradient disagrees"),
@@ -208,7 +214,9 @@ def test_wrong_losses_are_refused(loss, message, scale):
 
 def test_a_users_loss_gets_its_deviance_and_start_for_nothing():
     y, weights, eta = [0, 2, 7, 1], [1, 2, 0.5, 1], np.array([[0.3, -1, 2, 0]])
-    (_, mine), (_, built_in) = (read(loss, y, weights, TIME) for loss in (RIGHT["poisson"], "poisson"))
+    (_, mine), (_, built_in) = (
+        read(loss, y, weights, TIME) for loss in (RIGHT["poisson"], "poisson")
+    )
     np.testing.assert_allclose(mine.row_deviances(eta), built_in.row_deviances(eta))
     np.testing.assert_allclose(mine.start(), built_in.start())
 
