@@ -1,5 +1,7 @@
 """The data of the benchmarks."""
 
+import io
+import subprocess
 from importlib.metadata import distribution
 
 import numpy as np
@@ -82,6 +84,31 @@ def with_response(X, rng):
     support = rng.choice(X.shape[1], min(20, X.shape[1]), replace=False)
     signal = X[:, support] @ rng.normal(size=len(support))
     return {"X": X, "y": signal + rng.normal(size=X.shape[0]) * signal.std() / np.sqrt(3)}
+
+
+def of_family(family, make, *shape):
+    """The design that `make` gives, with a response of this family drawn about its own."""
+    data, rng = make(*shape), np.random.default_rng(1)
+    X, eta = data["X"], (data["y"] - data["y"].mean()) / data["y"].std()
+    if family == "binomial":
+        y = rng.logistic(2 * eta) > 0
+    elif family == "poisson":
+        y = rng.poisson(np.exp(0.5 + 0.7 * eta))
+    elif family == "cox":
+        deaths, departures = rng.exponential(np.exp(-eta)), rng.exponential(3, len(eta))
+        y = np.column_stack([np.minimum(deaths, departures), deaths < departures])
+    else:
+        etas = np.column_stack([with_response(X, rng)["y"] for _ in range(4)])
+        y = rng.gumbel(1.5 * etas / etas.std(axis=0)).argmax(axis=1)
+    return {"X": X, "y": y.astype(float)}
+
+
+def spam():
+    """4,601 emails, from R's kernlab."""
+    code = "data(spam, package = 'kernlab'); write.csv(data.matrix(spam), row.names = FALSE)"
+    text = subprocess.check_output(["Rscript", "-e", code], text=True)
+    values = np.loadtxt(io.StringIO(text), delimiter=",", skiprows=1)
+    return {"X": np.ascontiguousarray(values[:, :-1]), "y": values[:, -1] - 1}
 
 
 def signals(n, atoms, count, seed=0):

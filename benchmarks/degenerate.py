@@ -13,7 +13,8 @@ import numpy as np
 import lars_path as lp
 
 import datasets
-from contestants import median_time, standardised
+from contestants import standardised
+from timing import median_time
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from checks.large_designs import LARGE_FAMILIES

@@ -4,15 +4,19 @@
     python benchmarks/estimators.py Lasso RidgeCV    these classes
     python benchmarks/estimators.py --data sparse    the data whose names start so
 
-Both sides get the same arguments. scikit-learn keeps its default tolerance and grid, so its
-answers are approximate. A cell has our time, and theirs over ours. Where that is below 1, the
-ratio in brackets is to scikit-learn in float64 at a tolerance of 1e-12, which is nearer to ours.
+The comparison is at equal accuracy: scikit-learn works in float64 at a tolerance of 1e-12, in the
+better memory order, and `RidgeCV` gets the same 100 alphas on both sides. A cell has our time, and
+theirs over ours. It is bold where ours is slower, and in brackets where there is no target.
+scikit-learn is stopped once it has clearly lost, and then the ratio is a lower bound.
 """
 
 import argparse
+import multiprocessing
+import signal
 import time
 import warnings
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +25,9 @@ from sklearn import linear_model
 from lars_path import sklearn as ours
 
 import datasets
+from timing import LONG, median_time, print_header, print_row, show
 
+CLASSES = ["ElasticNet", "ElasticNetCV", "Lasso", "LassoCV", "LassoIC", "Ridge", "RidgeCV"]
 COUNTERPARTS = {"LassoIC": "LassoLarsIC"}
 
 
@@ -58,57 +64,74 @@ def settings(name, X, y):
     if name == "LassoIC" and sparse.issparse(X):
         return {}  # scikit-learn refuses.
     if name == "RidgeCV":
-        # By default scikit-learn tries these three, where we search all values.
-        grids = {"3 alphas": [0.1, 1, 10], "100 alphas": np.geomspace(1e-2, 1e4, 100)}
-        return {"": {}} | {label: {"alphas": grid} for label, grid in grids.items()}
+        return {"": {"alphas": np.geomspace(1e-2, 1e4, 100)}}
     if name == "LassoIC" and len(y) <= X.shape[1]:
         return {"": {"noise_variance": y.var() / 4}}
     return {"": {}}
 
 
-def median_time(estimator, X, y, clock):
-    """Time warm fits for about half a second, and at least one."""
-    estimator.fit(X, y)
-    times = []
-    while sum(times) < 0.5:
-        start = clock()
+def time_peer(estimator, X, y, timer, limit):
+    """The median time of a fit, or inf if it takes more than `limit` seconds."""
+    answer, sender = multiprocessing.Pipe()
+
+    def fit():
+        signal.setitimer(signal.ITIMER_REAL, limit)  # Its alarm ends the process.
         estimator.fit(X, y)
-        times.append(clock() - start)
-    return np.median(times)
+
+    # A process of its own, because compiled loops cannot be interrupted.
+    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(timer(fit)[0]))
+    child.start()
+    child.join()
+    if child.exitcode == -signal.SIGALRM:
+        return np.inf
+    if child.exitcode:
+        raise RuntimeError(f"{estimator} failed.")
+    return answer.recv()
 
 
-def race(name, options, X, y, clock):
-    """One cell of the table."""
-    peer = getattr(linear_model, COUNTERPARTS.get(name, name))
-    mine, theirs = (
-        median_time(made(**options), X, y, clock) for made in (getattr(ours, name), peer)
-    )
-    cell = f"{float(f'{1000 * mine:.3g}'):g} ms<br>{theirs / mine:.2f}x"
-    if theirs < mine and "tol" in peer().get_params():
-        tight = median_time(peer(**options, tol=1e-12), X.astype(float), y, clock)
-        cell += f" ({tight / mine:.2f}x)"
-    return f"**{cell}**" if theirs < mine else cell
+def race(name, options, X, y, timer, lead):
+    """One cell of the table. scikit-learn is stopped when it has taken `lead` times as long."""
+    mine = getattr(ours, name)(**options)
+    mine.fit(X[:200, :400], y[:200])  # Loads the kernels, which a long fit has no warm-up to do.
+    seconds = timer(partial(mine.fit, X, y))[0]
+
+    peer = getattr(linear_model, COUNTERPARTS.get(name, name))(**options)
+    if "tol" in peer.get_params():
+        peer.set_params(tol=1e-12)
+    layouts = [X.tocsc(), X.tocsr()] if sparse.issparse(X) else [np.asfortranarray(X), X]
+    limit = max(lead * seconds, LONG)
+    if limit > LONG and name != "RidgeCV":  # Descent converts any other order to its own.
+        layouts = layouts[:1]
+    theirs = min(time_peer(peer, layout.astype(float), y, timer, limit) for layout in layouts)
+
+    ratio = f"{theirs / seconds:.2f}x" if theirs < np.inf else f"over {limit / seconds:.1f}x"
+    cell = f"{show(seconds)}<br>{ratio}"
+    if X.dtype == np.float32 or (name == "Ridge" and sparse.issparse(X) and len(y) < X.shape[1]):
+        return f"({cell})"
+    return f"**{cell}**" if theirs < seconds else cell
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=ours.__all__, help="classes to time")
+    parser.add_argument("names", nargs="*", default=CLASSES, help="classes to time")
     parser.add_argument("--data", nargs="*", default=[""], help="starts of the data's names")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, on a busy machine")
+    parser.add_argument("--quick", action="store_true", help="repeat less, and stop peers sooner")
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu else time.perf_counter
+    budget, lead = (0.05, 1.5) if arguments.quick else (0.5, 20)
+    timer = partial(median_time, budget=budget, warm_up=False, clock=clock)
     warnings.simplefilter("ignore")
     data = {kind: make() for kind, make in DATA.items() if kind.startswith(tuple(arguments.data))}
     heads = ["{}<br>{} x {}".format(kind, *problem["X"].shape) for kind, problem in data.items()]
-    print("| Class |", " | ".join(heads), "|\n" + "|---" * (1 + len(data)) + "|")
+    print_header("Class", *heads)
     for name in arguments.names:
         rows = defaultdict(dict)
         for kind, problem in data.items():
             for label, options in settings(name, **problem).items():
-                rows[label][kind] = race(name, options, **problem, clock=clock)
+                rows[label][kind] = race(name, options, **problem, timer=timer, lead=lead)
         for label, cells in rows.items():
-            line = " | ".join(cells.get(kind, "") for kind in data)
-            print(f"| {name} {label}".rstrip(), "|", line, "|", flush=True)
+            print_row(f"{name} {label}".rstrip(), *(cells.get(kind, "") for kind in data))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""Time lars_path beside its peers, and print a Markdown table of ratios.
+"""Time lars_path beside its peers, and print Markdown tables of ratios.
 
-    python benchmarks/run.py            every row
-    python benchmarks/run.py lasso      the rows whose names start with "lasso"
+    python benchmarks/run.py                     every row
+    python benchmarks/run.py lasso cv            the rows whose names start so
+    python benchmarks/run.py --quick             fewer repeats, and no peer known to be slow
+    python benchmarks/run.py --against FOLDER    another checkout too, for the rows that must hold
 
 Each side runs in its own process, on the same data, on Linux. R is found as Rscript on the PATH.
-adelie and skglm need an older NumPy, so LARS_PATH_PEER_PYTHON may name another interpreter.
+adelie needs an older NumPy, so LARS_PATH_PEER_PYTHON may name another interpreter for it.
 """
 
 import argparse
@@ -14,247 +16,219 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-import datasets
+import kkt
+import rows
+from timing import print_header, print_row, show
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 PEER_PYTHON = os.environ.get("LARS_PATH_PEER_PYTHON", sys.executable)
-HEADER = "| Work | lars_path | Peers | Ratio to the fastest | Target | |\n" + "|---" * 6 + "|"
+HOLD = 1.15  # A row holds if its time is at most this many times the other checkout's.
 
 
-class Race(NamedTuple):
-    """Peers, or a stated time in seconds, of which the fastest is to be beaten `target` times."""
-
-    peers: list | float
-    target: float
-
-
-class Row(NamedTuple):
-    name: str
-    data: partial
-    ours: str
-    settings: dict
-    races: list
+class Effort(NamedTuple):
+    budget: float  # Seconds of repeats.
+    patience: float  # Seconds in which to try a peer's variants.
+    closeness: float  # A race within this factor of its target is run three times.
+    runs_slow_peers: bool
 
 
-def regression(n, p):
-    return partial(datasets.autoregressive, n, p)
+THOROUGH, QUICK = Effort(2, 60, 1.6, True), Effort(0.4, 2.5, 1.1, False)
 
 
-def lasso_row(n, p, ratio, target, grid_target=2):
-    exact = Race(["sklearn_lasso", "spams_lasso", "spams_cholesky_lasso", "r_lars"], target)
-    grid = Race(["r_glmnet", "adelie_lasso"], grid_target)
-    return Row(f"lasso {n} x {p}", regression(n, p), "ours_lasso", {"ratio": ratio}, [exact, grid])
+class Runner:
+    """Runs rows. `against` is the folder of another checkout."""
 
+    def __init__(self, effort, against=None, with_peers=True, timeout=180):
+        self.effort, self.against = effort, against
+        self.with_peers, self.timeout = with_peers, timeout
 
-def row(name, data, ours, peers, target, **settings):
-    return Row(name, data, f"ours_{ours}", settings, [Race(peers, target)])
+    def print_tables(self, chosen):
+        tables = defaultdict(list)
+        for row in chosen:
+            start = time.perf_counter()
+            with tempfile.TemporaryDirectory() as folder:
+                for table, cells in self.run_row(row, Path(folder)):
+                    tables[table].append(cells)
+                    # So that a run that is cut short still leaves its results.
+                    print(f"{time.perf_counter() - start:.0f} s:", *cells, file=sys.stderr)
+        for title, lines in tables.items():
+            print(f"\n## {title}\n")
+            print_header("Work", "lars_path", "Peers", "Ratio", "Target", "")
+            for cells in lines:
+                print_row(*cells)
 
+    def run_row(self, row, folder):
+        """Yield the table and the cells of each of the row's races."""
+        data = row.data()
+        save(data, folder)
 
-GRID_NETS = ["r_glmnet", "adelie_mixed_net"]
-LASSO_CVS = ["sklearn_lars_cv", "sklearn_grid_cv", "r_cv_glmnet"]
-GROUP_SOLVERS = ["adelie_groups", "skglm_groups", "r_gglasso"]
-SIGNALS = partial(datasets.signals, 64, 256, 20_000)
-ROWS = [
-    lasso_row(442, 10, 0, 1),
-    lasso_row(442, 64, 0, 2),
-    lasso_row(10000, 500, 0, 4),
-    lasso_row(5000, 2000, 0, 20),
-    lasso_row(1000, 1000, 0.001, 4, grid_target=1),
-    lasso_row(200, 20000, 0.01, 8),
-    lasso_row(1000, 20000, 0.01, 15),
-    row(
-        "ridge with leave-one-out 5000 x 300", regression(5000, 300), "ridge", ["sklearn_ridge"], 3
-    ),
-    row(
-        "ridge with leave-one-out 300 x 20000",
-        regression(300, 20000),
-        "ridge",
-        ["sklearn_ridge"],
-        3,
-    ),
-    row(
-        "net at fixed l2 1000 x 500",
-        regression(1000, 500),
-        "net",
-        ["r_elasticnet"],
-        20,
-        l2=0.1,
-        steps=500,
-    ),
-    row(
-        "net at fixed l2 200 x 5000",
-        regression(200, 5000),
-        "net",
-        ["r_elasticnet"],
-        20,
-        l2=0.1,
-        steps=500,
-    ),
-    row(
-        "net at fixed l1_ratio 1000 x 500",
-        regression(1000, 500),
-        "mixed_net",
-        GRID_NETS,
-        1,
-        ratio=1e-4,
-        mix=0.5,
-    ),
-    row(
-        "net at fixed l1_ratio 200 x 5000",
-        regression(200, 5000),
-        "mixed_net",
-        GRID_NETS,
-        1,
-        ratio=0.01,
-        mix=0.5,
-    ),
-    row("cv of the lasso, 10 folds, 5000 x 300", regression(5000, 300), "cv", LASSO_CVS, 3),
-    row(
-        "cv of the net, 4 ratios, 5000 x 300",
-        regression(5000, 300),
-        "net_cv",
-        ["sklearn_net_cv"],
-        2,
-    ),
-    row("cv leaving one out, 442 x 64", regression(442, 64), "loo", ["spams_loo"], 3),
-    row("subsets 500 x 40", regression(500, 40), "subsets", ["r_leaps"], 2),
-    row("coding 20000 signals, 64 x 256", SIGNALS, "coding", ["spams_coding"], 2, penalty=0.15),
-    row("groups 500 x 5000", regression(500, 5000), "groups", GROUP_SOLVERS, 1.5, ratio=0.05),
-    # R's genlasso is not on conda-forge. These are its times on a machine of the same kind; the
-    # first is for 4,000 points.
-    row("fused chain of 1000000", partial(datasets.steps, 10**6), "fused", 12.8, 1),
-    row(
-        "trend of 1000 points, 2000 steps",
-        partial(datasets.trend, 1000),
-        "trend",
-        3.6,
-        30,
-        steps=2000,
-    ),
-    row("fused image 30 x 30", partial(datasets.image, 30), "fused", 42.0, 50),
-    row("queries, 10000 on 442 x 64", regression(442, 64), "queries", ["r_queries"], 5),
-]
+        def run(name, checkout=HERE.parent, **more):
+            result = self.measure(name, folder, row.settings | more, checkout)
+            return result | judge_solution(folder, data, row.settings)
 
-SMALL_PROBLEM = (
-    "import numpy as np; X = np.random.default_rng(0).normal(size=(50, 10)); y = X[:, 0]"
-)
-FIRST_ANSWER = {
-    "ours": "import lars_path as lp; lp.lasso(X, y).coef(0.5)",
-    "sklearn": "from sklearn.linear_model import lars_path; lars_path(X, y, method='lasso')",
-    "skglm": "from skglm import Lasso; Lasso(0.1).fit(X, y)",
-}
+        ours, slowdown = run(row.ours), None
+        if "seconds" not in ours:
+            yield row.races[0].table, [row.name, ours["note"], "", "", "", "**failed**"]
+            return
+        if self.against and row.races[0].table in (rows.EXACT, rows.OTHER):
+            before = run(row.ours, self.against)
+            if seconds_of(ours) > HOLD * seconds_of(before):  # Noise, or a loss?
+                ours, before = medians(
+                    (ours, before), lambda: (run(row.ours), run(row.ours, self.against))
+                )
+            slowdown = seconds_of(ours) / seconds_of(before) or None
+        for race in row.races:
+            mine, peers = self.race(row, race, ours, run)
+            yield race.table, cells_of(row.name, mine, peers, race.target, slowdown)
 
+    def race(self, row, race, ours, run):
+        """Time the peers. In a close race, ours and the fastest each keep the median of three."""
+        if isinstance(race.peers, dict):
+            return ours, {label: {"seconds": seconds} for label, seconds in race.peers.items()}
+        if not self.with_peers:
+            return ours, {}
 
-def measure(name, folder, settings, timeout):
-    """Run one contestant. A peer that is absent, fails or runs out of time has only a note."""
-    if name.startswith("r_"):
-        command = ["Rscript", HERE / "contestants.R"]
-    else:
-        python = PEER_PYTHON if name.startswith(("adelie", "skglm")) else sys.executable
+        def run_peer(name):
+            return run(name, knots=int(ours["note"].split()[0])) if name == "r_lars" else run(name)
+
+        names = [*race.peers, *(race.slow if self.effort.runs_slow_peers else ())]
+        results = {name: run_peer(name) for name in names}
+        rival = min(names, key=lambda name: seconds_of(results[name]))
+        margin = seconds_of(results[rival]) / ours["seconds"] / (race.target or np.nan)
+        if 1 / self.effort.closeness < margin < self.effort.closeness:
+            ours, results[rival] = medians(
+                (ours, results[rival]), lambda: (run(row.ours), run_peer(rival))
+            )
+        return ours, {label_of(name): result for name, result in results.items()}
+
+    def measure(self, name, folder, settings, checkout):
+        """Run one contestant. One that is absent, fails or runs out of time has only a note."""
+        python = PEER_PYTHON if name.startswith("adelie") else sys.executable
         command = [python, HERE / "contestants.py"]
-    try:
-        command += [name, folder, json.dumps(settings)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=True)
-    except subprocess.TimeoutExpired:
-        return {"note": f"unfinished after {timeout:g} s"}
-    except (FileNotFoundError, subprocess.CalledProcessError) as error:
-        if name.startswith("ours"):
-            raise SystemExit(error.stderr) from error
-        reason = (getattr(error, "stderr", "") or str(error)).strip().splitlines()[-1]
-        return {"note": f"missing: {reason[:60]}"}
-    return json.loads(done.stdout.splitlines()[-1])
+        if name.startswith("r_"):
+            command = ["Rscript", HERE / "contestants.R"]
+        command += [name, folder, json.dumps(settings), *map(str, self.effort[:2])]
+        environment = os.environ | {"PYTHONPATH": str(checkout)}
+        try:
+            done = subprocess.run(
+                command, env=environment, capture_output=True, text=True, timeout=self.timeout
+            )
+        except subprocess.TimeoutExpired:
+            return {"note": f"unfinished after {self.timeout:g} s"}
+        except FileNotFoundError:
+            return {"note": f"missing: {command[0]}"}
+        if done.returncode:
+            lines = [line for line in done.stderr.splitlines() if "Error" in line]
+            return {"note": f"missing: {lines[-1][:90] if lines else done.returncode}"}
+        return json.loads(done.stdout.splitlines()[-1])
 
 
-def run_row(row, timeout):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, values in row.data().items():
-            np.save(Path(folder, name), values)
-            values.T.tofile(Path(folder, f"{name}.bin"))
-        ours = measure(row.ours, folder, row.settings, None)
-        for peers, target in row.races:
-            if isinstance(peers, float):
-                report(row.name, ours, {"genlasso (stated)": {"seconds": peers}}, target)
-            else:
-                report(row.name, *race(row, ours, peers, target, folder, timeout), target)
+def save(data, folder):
+    """Write the data for NumPy, and for R as doubles in column order."""
+    for name, values in data.items():
+        if sparse.issparse(values):
+            values = sparse.csc_matrix(values)
+            sparse.save_npz(folder / name, values, compressed=False)
+            for part in "data", "indices", "indptr":
+                getattr(values, part).astype(float).tofile(folder / f"{part}.bin")
+        else:
+            np.save(folder / name, values)
+            (folder / f"{name}.bin").write_bytes(values.astype(float, copy=False).tobytes("F"))
 
 
-def race(row, ours, peers, target, folder, timeout):
-    """Time the peers. A close race is run twice more, and each side keeps its median run."""
+def judge_solution(folder, data, settings):
+    """A note on the solution that a contestant has left in the folder, if it has."""
+    files = [folder / f"{name}.out" for name in ("lambdas", "intercepts", "coefs")]
+    if not files[-1].exists():
+        return {}
+    problem = settings["family"], settings["ratio"], settings.get("group", 1)
+    note = kkt.judge(data["X"], data["y"], *problem, *map(np.fromfile, files))
+    files[-1].unlink()
+    return {"note": note}
 
-    def run(peer):
-        return measure(peer, folder, settings_for(peer, row, ours), timeout)
 
-    results = {peer: run(peer) for peer in peers}
-    rival = min(peers, key=lambda peer: seconds_of(results[peer]))
-    if 1 / 1.6 < seconds_of(results[rival]) / ours["seconds"] / target < 1.6:
-        runs = [(ours, results[rival]), *((run(row.ours), run(rival)) for _ in range(2))]
-        ours, results[rival] = (sorted(side, key=seconds_of)[1] for side in zip(*runs, strict=True))
-    return ours, results
+def medians(first, run_both):
+    """Run a pair of sides twice more, and keep each one's median run."""
+    sides = zip(first, run_both(), run_both(), strict=True)
+    return [sorted(side, key=seconds_of)[1] for side in sides]
 
 
 def seconds_of(result):
     return result.get("seconds", np.inf)
 
 
-def settings_for(peer, row, ours):
-    return row.settings | ({"knots": int(ours["note"].split()[0])} if peer == "r_lars" else {})
-
-
-def time_process(who, **environment):
-    python = PEER_PYTHON if who == "skglm" else sys.executable
-    command, start = [python, "-c", f"{SMALL_PROBLEM}; {FIRST_ANSWER[who]}"], time.perf_counter()
-    done = subprocess.run(command, env=os.environ | environment, capture_output=True)
-    return np.nan if done.returncode else time.perf_counter() - start
-
-
-def run_start_up():
-    rounds = []
-    for _ in range(5):
-        with tempfile.TemporaryDirectory() as cache:
-            ours = [time_process("ours", NUMBA_CACHE_DIR=cache) for _ in range(2)]
-        rounds.append([*ours, time_process("skglm"), time_process("sklearn")])
-    cold, warm, skglm, sklearn = (
-        {"note": "missing"} if np.isnan(seconds) else {"seconds": seconds}
-        for seconds in np.median(rounds, axis=0)
-    )
-    report("start, cached", warm, {"sklearn": sklearn}, 1)
-    report("start, compiling", cold, {"skglm": skglm}, 1)
+def label_of(name):
+    return next(label for start, label in rows.LABELS.items() if name.startswith(start))
 
 
 def describe(result):
-    parts = [f"{1000 * result['seconds']:,.4g} ms"] if "seconds" in result else []
-    if result.get("seconds", 0) >= 1:
-        parts = [f"{result['seconds']:.3g} s"]
+    parts = [show(result["seconds"])] if "seconds" in result else []
     parts += [f"{result['megabytes']:.0f} MB"] if "megabytes" in result else []
     return ", ".join([*parts, result["note"]] if result.get("note") else parts)
 
 
-def report(name, ours, peers, target):
-    times = [result["seconds"] for result in peers.values() if "seconds" in result]
-    ratio = min(times, default=np.nan) / ours["seconds"]
-    verdict = "no peer" if not times else "met" if ratio >= target else "**missed**"
-    listed = "<br>".join(f"{peer}: {describe(result)}" for peer, result in peers.items())
-    cells = [name, describe(ours), listed, f"{ratio:.2f}x", f"{target:g}x", verdict]
-    print("| " + " | ".join(cells) + " |", flush=True)
+def cells_of(name, ours, peers, target, slowdown=None):
+    ratio = min(map(seconds_of, peers.values()), default=np.inf) / ours["seconds"]
+    verdicts = []
+    if target:
+        verdicts += ["no peer" if ratio == np.inf else "met" if ratio >= target else "**missed**"]
+    if slowdown:
+        verdicts += [f"{'held' if slowdown <= HOLD else '**lost**'} ({slowdown:.2f} of the time)"]
+    listed = "<br>".join(f"{label}: {describe(result)}" for label, result in peers.items())
+    ratios = f"{ratio:.2f}x" if ratio < np.inf else "", f"{target:g}x" if target else "hold"
+    return [name, describe(ours), listed, *ratios, ", ".join(verdicts)]
+
+
+def time_program(code, **environment):
+    command = [sys.executable, "-c", f"{rows.SMALL_PROBLEM}; {code}"]
+    environment = os.environ | {"PYTHONPATH": str(HERE.parent)} | environment
+    start = time.perf_counter()
+    done = subprocess.run(command, env=environment, capture_output=True, cwd=HERE)
+    return np.nan if done.returncode else time.perf_counter() - start
+
+
+def print_first_calls(rounds):
+    """Time whole programs, with an empty cache of kernels and then with a full one."""
+    print("\n## First calls\n")
+    print_header("Program", "Empty cache", "Full cache", "Compiling", "Target", "")
+    for name, call in rows.FIRST_CALLS.items():
+        times = []
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as cache:
+                code = f"import lars_path as lp; {call}"
+                times.append([time_program(code, NUMBA_CACHE_DIR=cache) for _ in range(2)])
+        cold, warm = np.median(times, axis=0)
+        verdict = "met" if cold - warm <= rows.MOST_COMPILING else "**missed**"
+        print_row(name, *map(show, (cold, warm, cold - warm)), show(rows.MOST_COMPILING), verdict)
+    for name, code in rows.PEERS_FIRST_CALLS.items():
+        seconds = np.median([time_program(code) for _ in range(rounds)])
+        cell = "missing" if np.isnan(seconds) else show(seconds)
+        print_row(f"{name}'s lasso", cell, cell, "", "", "")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("prefixes", nargs="*", default=[""], help="starts of row names")
-    parser.add_argument("--timeout", type=float, default=90, help="seconds allowed to each peer")
+    parser.add_argument("prefixes", nargs="*", default=[""], help="starts of row names, or 'first'")
+    parser.add_argument("--quick", action="store_true", help="repeat less, and skip slow peers")
+    parser.add_argument("--against", type=Path, help="another checkout, to time side by side")
+    parser.add_argument("--no-peers", action="store_true", help="time only lars_path")
+    parser.add_argument("--timeout", type=float, default=180, help="seconds allowed to each side")
     arguments = parser.parse_args()
-    print(HEADER)
-    for row in ROWS:
-        if row.name.startswith(tuple(arguments.prefixes)):
-            run_row(row, arguments.timeout)
-    if "start".startswith(tuple(arguments.prefixes)):
-        run_start_up()
+    prefixes, effort = tuple(arguments.prefixes), QUICK if arguments.quick else THOROUGH
+    against = arguments.against and arguments.against.resolve()
+    if against and not (against / "lars_path").is_dir():
+        parser.error(f"{against} is not a checkout of lars_path")
+    runner = Runner(effort, against, not arguments.no_peers, arguments.timeout)
+    runner.print_tables(row for row in rows.ROWS if row.name.startswith(prefixes))
+    if "first".startswith(prefixes):
+        print_first_calls(1 if arguments.quick else 3)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time the lasso on designs that it was not tuned for, and then each way of calling it.
 
-python benchmarks/untuned.py [designs | interfaces]
+python benchmarks/untuned.py [--quick] [designs | interfaces]
 """
 
 import io
@@ -18,8 +18,9 @@ from threadpoolctl import ThreadpoolController
 import lars_path as lp
 
 import datasets
-from contestants import median_time
-from run import HEADER, regression, row, run_row
+from rows import regression, row
+from run import QUICK, THOROUGH, Runner
+from timing import median_time
 
 # Each has its data, the share of the largest lambda at which it stops, and a limit on its steps.
 DESIGNS = {
@@ -40,10 +41,12 @@ DESIGNS = {
 SHAPES = [(442, 64), (10_000, 500), (200, 20_000)]
 
 
-def time_designs():
-    print(HEADER)
-    for name, (data, ratio, steps) in DESIGNS.items():
-        run_row(row(name, data, "lasso", ["sklearn_lasso"], 1, ratio=ratio, steps=steps), 120)
+def time_designs(effort):
+    rows = [
+        row(name, data, "lasso", ["sklearn_lasso"], 1, ratio=ratio, steps=steps)
+        for name, (data, ratio, steps) in DESIGNS.items()
+    ]
+    Runner(effort).print_tables(rows)
 
 
 def calls_on(X, y):
@@ -86,12 +89,12 @@ def calls_on(X, y):
     }
 
 
-def time_interfaces():
+def time_interfaces(effort):
     columns = [calls_on(**datasets.autoregressive(*shape)) for shape in SHAPES]
     print("| Call, in ms |", " | ".join(f"{n} x {p}" for n, p in SHAPES), "|")
     print("|---" * (len(SHAPES) + 1) + "|")
     for name in columns[0]:
-        times = [1000 * median_time(calls[name], 0.3)[0] for calls in columns]
+        times = [1000 * median_time(calls[name], effort.budget / 5)[0] for calls in columns]
         print(
             f"| {name} |",
             " | ".join(f"{t:,.{max(0, 2 - int(np.log10(t)))}f}" for t in times),
@@ -101,6 +104,8 @@ def time_interfaces():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["designs", "interfaces"]:
-        {"designs": time_designs, "interfaces": time_interfaces}[part]()
+    effort = QUICK if "--quick" in sys.argv else THOROUGH
+    parts = {"designs": time_designs, "interfaces": time_interfaces}
+    for part in [word for word in sys.argv[1:] if word != "--quick"] or parts:
+        parts[part](effort)
         print()
