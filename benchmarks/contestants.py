@@ -425,6 +425,7 @@ def adelie_family(X, y, family, ratio, group=1, n_threads=1):
 def hidimstat_debiased(X, y, **options):
     from hidimstat import DesparsifiedLasso
 
+    DesparsifiedLasso(**options).fit_importance(X[:, :20], y)  # Starts the worker processes.
     return lambda: DesparsifiedLasso(**options).fit_importance(X, y)
 
 

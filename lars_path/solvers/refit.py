@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.orthogonal import OrthogonalBasis
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.homotopy import Rules, trace_path
-from lars_path.solvers.orthogonal import OrthogonalBasis
 
 _DEPENDENT = 1e-12  # A column this near the span of the others adds nothing but rounding.
 

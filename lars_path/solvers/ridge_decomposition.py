@@ -8,10 +8,11 @@ return None unless the answer is good to about 1e-11. `from_factor` always answe
 """
 
 import numpy as np
-from scipy.linalg import LinAlgError, eigh, lapack, qr, solve_triangular, svd
+from scipy.linalg import lapack, qr, solve_triangular
 
 from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.factors import eigen, jacobi_svd, thin_svd
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.least_squares import Factor, Regression, squared_lengths
@@ -25,19 +26,23 @@ _CLEAR = 1e3  # Columns this many roundings from every dependence need no test f
 
 def from_gram(loss: SquaredError, penalty: Floats, noise: Floats) -> Spectrum | None:
     """For tall data, from Z'Z. `noise` is as in `Factor`."""
-    kept, total = np.flatnonzero(loss.design.squared_norms), loss.total_squares
-    if not (kept.size and penalty[kept].all()):
+    varying, total = np.flatnonzero(loss.design.squared_norms), loss.total_squares
+    if not (varying.size and penalty[varying].all()):
         return None
-    scales = penalty[kept] ** -0.5
-    diagonal = (
-        loss.design.squared_norms[kept] * scales**2
-    )  # The eigenvalues spread at least as far.
+    scales = penalty[varying] ** -0.5
+    # The eigenvalues spread at least as far as the diagonal.
+    diagonal = loss.design.squared_norms[varying] * scales**2
     if diagonal.min() * CONDITION <= diagonal.max():
         return None
-    squares, vectors = eigen(loss.design.gram()[np.ix_(kept, kept)] * scales * scales[:, None])
-    directions, rank = np.zeros((len(kept), len(penalty))), np.sum(squares * CONDITION > squares[0])
-    directions[:, kept] = vectors.T * scales
-    if rank < len(kept) and not _are_null(loss.design, directions[rank:], noise):
+    squares, vectors = eigen(
+        loss.design.gram()[np.ix_(varying, varying)] * scales * scales[:, None]
+    )
+    directions, rank = (
+        np.zeros((len(varying), len(penalty))),
+        np.sum(squares * CONDITION > squares[0]),
+    )
+    directions[:, varying] = vectors.T * scales
+    if rank < len(varying) and not _are_null(loss.design, directions[rank:], noise):
         return None
     squares, directions = squares[:rank], directions[:rank]
     values = np.sqrt(squares)
@@ -103,12 +108,6 @@ def from_factor(factor: Factor, penalty: Floats) -> Spectrum:
     return Spectrum(values, projections, least_rss, directions, null_coef, tuple(unpenalised))
 
 
-def eigen(symmetric: Floats) -> tuple[Floats, Floats]:
-    """Eigenvalues, largest first, and their vectors, from the upper triangle."""
-    values, vectors = eigh(symmetric.T, driver="evd", overwrite_a=True, check_finite=False)
-    return values[::-1], vectors[:, ::-1]
-
-
 def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     """d, V', U'y and the least RSS, for the singular values that are more than rounding."""
     A, y, rank = block.matrix[:, :-1], block.matrix[:, -1], block.room
@@ -119,17 +118,17 @@ def _singular_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
         return _graded_directions(block)  # The singular values spread at least as far.
     # LAPACK is faster on a tall matrix.
     if A.shape[0] >= A.shape[1]:
-        left, values, right = svd(A, full_matrices=False, check_finite=False)
+        left, values, right = thin_svd(A)
     else:
-        right, values, left = (m.T for m in svd(A.T, full_matrices=False, check_finite=False))
+        right, values, left = (m.T for m in thin_svd(A.T))
     left, values, right = left[:, :rank], values[:rank], right[:rank]
     if lengths.max() > GRADED * lengths.min() and values[0] > CONDITION * values[-1]:
         return _graded_directions(block)
-    kept = values > np.sqrt(np.einsum("kj,kj,j->k", right, right, block.noise**2))
-    left = left[:, kept]
+    resolved = values > np.sqrt(np.einsum("kj,kj,j->k", right, right, block.noise**2))
+    left = left[:, resolved]
     projections = product(y, left)
     least_rss = float(np.sum((y - product(left, projections)) ** 2))
-    return values[kept], right[kept], projections, least_rss
+    return values[resolved], right[resolved], projections, least_rss
 
 
 def _graded_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
@@ -142,10 +141,7 @@ def _graded_directions(block: Factor) -> tuple[Floats, Floats, Floats, float]:
     rank = len(rows)
     # Set the null space aside first: the SVD's own pivoting would spoil the zeros of aliases.
     row_space, triangle = qr(rows.T, mode="economic", check_finite=False)
-    values, right, left, scale, _, failed = lapack.dgejsv(triangle, joba=2, jobr=0, jobp=0)
-    if failed:
-        raise LinAlgError("The SVD did not converge. Standardise the columns of X.")
-    values *= scale[0] / scale[1]
+    right, values, left = jacobi_svd(triangle)
     # A short direction has tiny parts along the long ones, which those multiply up. LAPACK gives
     # them only to within rounding of 1, but triangle' V = U diag(d) gives all their digits.
     right = np.tril(right) + np.triu(solve_triangular(triangle, left * values, trans=1), 1)

@@ -12,10 +12,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack, qr
+from scipy.linalg import blas, qr
 
 from lars_path.designs.base import Design
 from lars_path.inputs.arrays import TILE, slices
+from lars_path.linalg.factors import cholesky
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -113,13 +114,13 @@ def leave_one_out(spectrum: Spectrum, rows: Observations) -> LeaveOneOut:
 
     # Projecting twice is enough (Kahan and Parlett).
     residuals, slack = unexplained(unexplained(y)), 1 - squared_lengths(basis.T)
-    all_tight, rough = np.flatnonzero(slack < _LITTLE_SLACK), residuals.copy()
+    all_tight, unrefined = np.flatnonzero(slack < _LITTLE_SLACK), residuals.copy()
     for part in slices(len(all_tight), 1 + _BLOCK // n):
         # The slack of row i is the squared length of what the fit leaves of the i-th unit vector.
         tight = all_tight[part]
         units = unexplained(np.equal.outer(np.arange(n), tight) - product(basis, basis[tight].T))
         units[:, squared_lengths(units) <= (64 * EPS * min(condition, 1e6)) ** 2 * n] = 0
-        slack[tight], residuals[tight] = squared_lengths(units), product(rough, units)
+        slack[tight], residuals[tight] = squared_lengths(units), product(unrefined, units)
     return LeaveOneOut(spectrum, left, product(y, left), residuals, slack)
 
 
@@ -148,7 +149,9 @@ def _orthonormalise(columns: Floats) -> Floats:
     """
     gram = gram_of(columns)
     if np.abs(gram - np.eye(len(gram))).sum(axis=0).max() < 0.5:
-        return blas.dtrsm(1.0, lapack.dpotrf(gram)[0], columns, side=1, overwrite_b=True)
+        return blas.dtrsm(
+            1.0, cholesky(gram), columns, side=1, lower=True, trans_a=1, overwrite_b=True
+        )
     basis, triangle = qr(columns, mode="economic", overwrite_a=True, check_finite=False)
     basis *= np.copysign(1.0, triangle.diagonal())
     return basis

@@ -8,10 +8,10 @@ from scipy.linalg import lapack
 
 from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.factors import cholesky, solve_factored
 from lars_path.runtime.blas import gram_of
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
-from lars_path.solvers.factors import cholesky, solve_factored
 from lars_path.solvers.iterative import solve_iteratively
 from lars_path.solvers.ridge_sparse import Columns
 

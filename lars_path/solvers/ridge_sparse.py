@@ -17,12 +17,13 @@ import numpy as np
 
 from lars_path.designs.base import Design
 from lars_path.inputs.arrays import TILE, slices
+from lars_path.linalg.factors import eigen
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.least_squares import Factor
 from lars_path.solvers.ridge import Spectrum
-from lars_path.solvers.ridge_decomposition import CONDITION, ERROR, GRADED, eigen, from_factor
+from lars_path.solvers.ridge_decomposition import CONDITION, ERROR, GRADED, from_factor
 from lars_path.solvers.ridge_leave_one_out import Observations
 
 _THIN = 16  # A column with values in under 1 / _THIN of the rows is multiplied as a sparse one.
@@ -143,7 +144,7 @@ def _own_columns(squared_norms: Floats, penalty: Floats, n_rows: int) -> Iterato
 def _left_directions(columns: Columns) -> tuple[Floats, Floats] | None:
     """The non-zero d and their U, or None if the condition number is above `CONDITION`.
 
-    The products of the rows blur the short directions, so those are measured again on Z itself.
+    The rows' products lose the short directions to rounding, so those are measured again on Z.
     What is too short even then must be orthogonal to every column, as repeated rows make it.
     """
     if not len(columns.places):

@@ -19,7 +19,7 @@ import numpy as np
 
 from lars_path.runtime.compile import bits_of, float_of, inlined, step
 from lars_path.runtime.types import Floats
-from lars_path.solvers.homotopy.rounding import doubt_of, noise_of, size_of_target, tie_of
+from lars_path.solvers.homotopy.rounding import error_bound_of, noise_of, size_of_target, tie_of
 from lars_path.solvers.homotopy.state import (
     BEFORE_START,
     COEF,
@@ -61,7 +61,7 @@ def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
     lam, positive, method = cursor.lam, cursor.positive != 0, cursor.method
     tie_if_active = noise_of(cursor, cursor.size)
     tie_if_not = tie_of(cursor, tie_if_active, lam)
-    allowance, n_doubtful = cursor.allowance + 4 * noise, 0
+    tolerance, n_marginal = cursor.tolerance + 4 * noise, 0
     for j in range(state.shape[1]):
         slack, overshoot = _constraint(state, j, lam, positive, method)
         norm = state[NORM, j]
@@ -72,8 +72,8 @@ def _weigh_constraints(state: Floats, cursor: Any, noise: float) -> bool:
         matters = overshoot > noise * norm
         state[OVERSHOOT, j] = overshoot if matters else 0.0
         state[ODDS, j] = odds if matters else np.inf
-        n_doubtful += matters & (overshoot <= allowance * norm)
-    return n_doubtful > 0
+        n_marginal += matters & (overshoot <= tolerance * norm)
+    return n_marginal > 0
 
 
 @step
@@ -95,12 +95,12 @@ def _constraint(
 
 @step
 def _dismiss_rounding(state: Floats, cursor: Any, noise: float) -> None:
-    """Lift each constraint whose overshoot is within its doubt."""
-    allowance, worst = cursor.allowance + 4 * noise, cursor.worst_inflation
+    """Lift each constraint whose overshoot is within its error bound."""
+    tolerance, worst = cursor.tolerance + 4 * noise, cursor.worst_inflation
     for j in range(state.shape[1]):
         norm, diagonal = state[NORM, j], state[DIAGONAL, j]
         inflation = -diagonal * norm * norm if state[SIGN, j] else norm * norm / abs(diagonal)
-        if state[OVERSHOOT, j] <= doubt_of(inflation, worst, noise, allowance) * norm:
+        if state[OVERSHOOT, j] <= error_bound_of(inflation, worst, noise, tolerance) * norm:
             state[OVERSHOOT, j], state[ODDS, j] = 0.0, np.inf
 
 

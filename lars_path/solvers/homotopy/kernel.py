@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lars_path.runtime.compile import inlined, lean_kernel, step, summing_step
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy.events import choose_event
 from lars_path.solvers.homotopy.pivots import pivot
 from lars_path.solvers.homotopy.rounding import has_drifted, noise_of
@@ -79,19 +79,22 @@ def pivot_once(tableau: Floats, pending: Floats, state: Floats, cursors: Any, j:
 @lean_kernel
 def walk_each(
     gram: Floats, pending: Floats, state: Floats, cursors: Any, correlations: Floats,
-    response_norms: Floats, bound: float, is_finished: Any,
+    response_norms: Floats, bound: float, barred: Indices, is_finished: Any,
 ) -> None:  # fmt: skip
     """Walk for each row of `correlations`, and overwrite it with the last coefficients.
 
     A walk ends at the cursor's lambda, or where the L1 norm reaches `bound`. One that needs
-    Python's help is left unfinished.
+    Python's help is left unfinished. Walk r may not use variable barred[r], unless that is -1.
     """
     cursor, stop_lambda = cursors[0], cursors[0].stop_lambda
     for r in range(len(correlations)):
-        cursor.response_norm, cursor.allowance = response_norms[r], 0.0
+        cursor.response_norm, cursor.tolerance = response_norms[r], 0.0
         cursor.stop_lambda = stop_lambda
         reset(state, cursor, correlations[r])
+        penalty = state[PENALTY, barred[r]]
+        state[PENALTY, barred[r]] = penalty if barred[r] < 0 else np.inf
         is_finished[r] = _walk_to_end(gram, pending, state, cursors, bound)
+        state[PENALTY, barred[r]] = penalty
         for j in range(state.shape[1]):
             correlations[r, j] = state[COEF, j]
 
@@ -120,7 +123,7 @@ def _share_left_at_norm(state: Floats, bound: float) -> float:
     """The share of lambda left when the L1 norm reaches `bound` on the way to the target."""
     now = at_target = 0.0
     for j in range(state.shape[1]):
-        weight = state[PENALTY, j] * state[SIGN, j]
+        weight = state[PENALTY, j] * state[SIGN, j] if state[SIGN, j] else 0.0
         now, at_target = now + weight * state[COEF, j], at_target + weight * state[TARGET, j]
     if now >= bound:
         return 1.0

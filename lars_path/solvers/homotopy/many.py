@@ -12,7 +12,7 @@ from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
 from lars_path.inputs.options import Limits
 from lars_path.runtime.memory import aligned
-from lars_path.runtime.types import Floats, Mask
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import kernel
 from lars_path.solvers.homotopy.trace import Blocks, Rules, make_cursor, trace_path
 from lars_path.solvers.homotopy.walker import Variables, start_state
@@ -30,8 +30,11 @@ class Goal(NamedTuple):
     bound: float
 
 
-def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
-    """Return coefficients for each row of `responses`, and which of those are finished."""
+def solve_many(goal: Goal, responses: Floats, barred: Indices | None = None) -> tuple[Floats, Mask]:
+    """Return coefficients for each row of `responses`, and which of those are finished.
+
+    Response r may not use column `barred[r]`, as when it is that column.
+    """
     design, penalty, rules, bound = goal
     gram, p = design.gram(), design.n_columns
     loss = SquaredError(design, np.zeros(design.n_rows), np.zeros(p))  # Each brings its own y.
@@ -41,7 +44,8 @@ def solve_many(goal: Goal, responses: Floats) -> tuple[Floats, Mask]:
     work, is_finished = aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
     work[: len(state)] = state
     state, pending = np.split(work, [len(state)])
-    kernel.walk_each(gram, pending, state, cursors, codes, norms, bound, is_finished)
+    barred = np.full(len(codes), -1) if barred is None else barred
+    kernel.walk_each(gram, pending, state, cursors, codes, norms, bound, barred, is_finished)
     return codes, is_finished
 
 

@@ -12,9 +12,9 @@ from lars_path.designs.base import PlainDesign
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import tableau
-from lars_path.solvers.homotopy.screening import Screen, Verdict
+from lars_path.solvers.homotopy.screening import PoolScreen, ScreenResult
 from lars_path.solvers.homotopy.state import STEPWISE
-from lars_path.solvers.homotopy.walker import Point, Stretch, Variables, Walker
+from lars_path.solvers.homotopy.walker import Checkpoint, Stretch, Variables, Walker
 
 
 class PoolWalker:
@@ -26,11 +26,11 @@ class PoolWalker:
     def __init__(self, variables: Variables, cursors: Any, delay: int, spare: int):
         self._all, self._cursors, self._delay, self._spare = variables, cursors, delay, spare
         self._least_spare, self._n_proved = spare, 0
-        self._screen = Screen(variables, cursors)
+        self._screen = PoolScreen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
         self._jumps = cursors[0]["method"] == STEPWISE
         self.used_qr = False
-        self._last: Point | None = None
+        self._last: Checkpoint | None = None
         self._positions = np.empty(0, np.intp)
         self._columns = np.empty((0, variables.loss.design.n_rows))  # One in each row.
         self._walker: Walker | None = None
@@ -47,22 +47,22 @@ class PoolWalker:
         self.used_qr |= walker.used_qr
         if not len(stretch.coefs):
             return stretch
-        verdict = self._screen.judge(stretch, self._columns, walker.state, self._last)
-        self._plan_next_pool(stretch, verdict, room)
-        if verdict.n_proved < len(stretch.coefs):
-            stretch = stretch.head(verdict.n_proved)
-        if verdict.n_proved:
+        result = self._screen.judge(stretch, self._columns, walker.state, self._last)
+        self._plan_next_pool(stretch, result, room)
+        if result.n_proved < len(stretch.coefs):
+            stretch = stretch.head(result.n_proved)
+        if result.n_proved:
             self._last = stretch.point(-1)
         return stretch
 
-    def _plan_next_pool(self, stretch: Stretch, verdict: Verdict, room: int) -> None:
-        n_proved, self._scores = verdict.n_proved, verdict.scores
+    def _plan_next_pool(self, stretch: Stretch, result: ScreenResult, room: int) -> None:
+        n_proved, self._scores = result.n_proved, result.scores
         self._n_proved += n_proved
         # The disproved knots held the pool's correlations down, so those that they used score low.
         self._scores[self._positions[stretch.signs[n_proved:].any(axis=0)]] = np.inf
         # Without progress the pool only grows, so it must come to hold the next event.
-        stay = verdict.tied if n_proved else self._positions
-        self._needed = np.append(verdict.failed[: self._spare // 2 + 1], stay)
+        stay = result.tied if n_proved else self._positions
+        self._needed = np.append(result.failed[: self._spare // 2 + 1], stay)
         if n_proved == room:
             self._spare = max(int(0.85 * self._spare), self._least_spare)
         elif 4 * n_proved < room and not self._jumps:
@@ -92,7 +92,7 @@ class PoolWalker:
         if self._last:
             lam, coef, sign = self._last
             padding = (0, len(positions) - len(kept))
-            self._last = Point(lam, np.pad(coef[kept], padding), np.pad(sign[kept], padding))
+            self._last = Checkpoint(lam, np.pad(coef[kept], padding), np.pad(sign[kept], padding))
         else:
             self._cursors[0]["stop_lambda"] = self._stop_lambda
         self._positions, self._columns = positions, columns

@@ -22,29 +22,29 @@ def noise_at(cursor: Any, size: Any) -> Any:
     """The rounding error in z'(y - Z b) for a unit z, when sum |b_j| |z_j| = size.
 
     Ties are seen more surely if this is generous, so it is up to four times the estimate, as long
-    as the excess stays well within the allowance.
+    as the excess stays well within the tolerance.
     """
-    estimate, harmless = cursor["roundoff"] * (cursor["response_norm"] + size), cursor["allowance"]
+    estimate, harmless = cursor["roundoff"] * (cursor["response_norm"] + size), cursor["tolerance"]
     return estimate + 3 * estimate * (harmless / (harmless + 6 * estimate + 1e-300))
 
 
 def tie_at(cursor: Any, noise: Any, lam: Any) -> Any:
     """How near its bound, per unit of column norm, an inactive correlation is taken to be on it.
 
-    It bears the errors of earlier pivots too, for which the allowance fades as they do.
+    It bears the errors of earlier pivots too, for which the tolerance fades as they do.
     """
     fading = lam / (lam + 1e-3 * cursor["first_lam"] + 1e-300)
-    return noise + 2 * fading * cursor["allowance"]
+    return noise + 2 * fading * cursor["tolerance"]
 
 
 noise_of, tie_of = step(noise_at), step(tie_at)  # Python takes the plain ones, for whole arrays.
 
 
 @step
-def doubt_of(inflation: float, worst: float, noise: float, allowance: float) -> float:
+def error_bound_of(inflation: float, worst: float, noise: float, tolerance: float) -> float:
     """What is taken for rounding, which grows with a column's inflation or the tableau's worst."""
-    doubt = noise * (inflation if inflation > worst else worst)
-    return doubt if doubt < allowance else allowance
+    error_bound = noise * (inflation if inflation > worst else worst)
+    return error_bound if error_bound < tolerance else tolerance
 
 
 @summing_step
@@ -73,5 +73,5 @@ def has_drifted(state: Floats, cursor: Any) -> bool:
         change, coef = state[CORRELATION, j] - state[START, j], state[COEF, j]
         first += state[PROBE, j] * change + state[PROBE_IMAGE, j] * coef
         second += state[PROBE + 1, j] * change + state[PROBE_IMAGE + 1, j] * coef
-    tolerance = cursor.allowance + np.sqrt(state.shape[1]) * noise_of(cursor, cursor.size)
-    return not abs(first) + abs(second) <= 2 * tolerance
+    limit = cursor.tolerance + np.sqrt(state.shape[1]) * noise_of(cursor, cursor.size)
+    return not abs(first) + abs(second) <= 2 * limit

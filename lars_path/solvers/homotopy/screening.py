@@ -20,13 +20,13 @@ from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.chords import distance_to_chords
 from lars_path.solvers.homotopy.rounding import noise_at, tie_at
 from lars_path.solvers.homotopy.state import COEF, NORM, SIGN, TARGET
-from lars_path.solvers.homotopy.walker import Point, Stretch, Variables
+from lars_path.solvers.homotopy.walker import Checkpoint, Stretch, Variables
 
 _N_ANCHORS = 11
 _PLAINLY = 1.05  # A ratio to the bound.
 
 
-class Verdict(NamedTuple):
+class ScreenResult(NamedTuple):
     """What the screen found."""
 
     n_proved: int  # The knots before the first failure.
@@ -41,10 +41,10 @@ class _Evidence(NamedTuple):
     residuals: Floats
     lambdas: Floats
     ties: Floats
-    allowance: Floats
+    tolerance: Floats
 
 
-class Screen:
+class PoolScreen:
     """The tests of outside variables, and the memory of those that need none."""
 
     def __init__(self, variables: Variables, cursors: Any):
@@ -53,8 +53,12 @@ class Screen:
         self._norms = np.sqrt(self._loss.design.squared_norms)
         self._positive = bool(self._cursor["positive"])
         self._per_penalty = 1 / np.where(self._penalty > 0, self._penalty, np.inf)
-        self._reach = self._norms * self._per_penalty
-        self._least_reach = self._reach[self._reach > 0].min() if self._reach.any() else 1.0
+        self._relative_norms = self._norms * self._per_penalty
+        self._least_relative_norm = (
+            self._relative_norms[self._relative_norms > 0].min()
+            if self._relative_norms.any()
+            else 1.0
+        )
         self.is_idle = self._norms == 0  # Zero columns, and copies of earlier ones.
         self._probe = np.random.default_rng(0).standard_normal(self._loss.design.n_rows)
 
@@ -63,21 +67,21 @@ class Screen:
         return self._signed(correlations) * self._per_penalty[index]
 
     def judge(
-        self, stretch: Stretch, columns: Floats, state: Floats, last: Point | None
-    ) -> Verdict:
+        self, stretch: Stretch, columns: Floats, state: Floats, last: Checkpoint | None
+    ) -> ScreenResult:
         """Test a stretch that was walked on `columns` from `last` and has left `state`."""
         count, pool = len(stretch.coefs), stretch.positions
         target = np.where(state[SIGN] != 0, state[TARGET], state[COEF])
         residuals = self._residuals(np.vstack([stretch.coefs, target]), columns)
         sizes = product(np.abs(stretch.coefs), state[NORM])
         noise = noise_at(self._cursor, sizes)
-        allowance = self._cursor["allowance"] + 4 * noise
+        tolerance = self._cursor["tolerance"] + 4 * noise
         lambdas = stretch.ledger[:, 0]
         ties = tie_at(self._cursor, noise, lambdas)
-        knots = _Evidence(residuals[:-1], lambdas, ties, allowance)
+        knots = _Evidence(residuals[:-1], lambdas, ties, tolerance)
 
         anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))
-        ratios, margins = self._rough_test(knots, anchors, residuals[-1], last)
+        ratios, margins = self._test_anchors(knots, anchors, residuals[-1], last)
         is_outside = ~self.is_idle
         is_outside[pool] = False
         ratios_outside = ratios[:-1] * is_outside
@@ -92,28 +96,30 @@ class Screen:
 
         k = max(n_proved - 1, 0)
         gaps = knots.lambdas[k] - self.ratios(product(columns, residuals[k]), pool)
-        tied = pool[gaps <= 4 * allowance[k] * self._reach[pool]]
+        tied = pool[gaps <= 4 * tolerance[k] * self._relative_norms[pool]]
         upcoming = np.searchsorted(anchors, min(n_proved, count - 1))
-        return Verdict(n_proved, failed, tied, ratios[upcoming:].max(axis=0))
+        return ScreenResult(n_proved, failed, tied, ratios[upcoming:].max(axis=0))
 
-    def _rough_test(
-        self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Point | None
+    def _test_anchors(
+        self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Checkpoint | None
     ) -> tuple[Floats, Floats]:
         """The ratios at the anchors and at a point ahead, and how far others may exceed them."""
-        # At lambda = 0 the bound is the allowance.
-        levels = np.maximum(knots.lambdas, np.maximum(knots.allowance * self._least_reach, 1e-290))
+        # At lambda = 0 the bound is the tolerance.
+        levels = np.maximum(
+            knots.lambdas, np.maximum(knots.tolerance * self._least_relative_norm, 1e-290)
+        )
         thetas = knots.residuals / levels[:, None]
         # Where the last segment would lead if lambda fell as far again.
         share = np.clip(levels[-1] / (last.lam if last else levels[0]), 0.5, 1.0)
         ahead = thetas[-1] + (1 / share - 1) * at_target / levels[-1]
 
-        rough, error = self._loss.design.screen(np.vstack([thetas[anchors], ahead]))
-        ratios = self.ratios(rough)
+        estimates, error = self._loss.design.screen(np.vstack([thetas[anchors], ahead]))
+        ratios = self.ratios(estimates)
         after = np.searchsorted(anchors, np.arange(len(thetas)))
         starts, ends = thetas[anchors[np.maximum(after - 1, 0)]], thetas[anchors[after]]
         margin = distance_to_chords(thetas, starts, ends) + (knots.ties / levels).max()
         margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
-        return ratios, margin * self._reach
+        return ratios, margin * self._relative_norms
 
     def mark_copies(self, columns: Floats, positions: Indices, n_settled: int) -> Mask:
         """Find columns, after the first `n_settled`, whose constraint repeats an earlier one's.
@@ -150,7 +156,7 @@ class Screen:
             index = suspects[part]
             correlations = self._signed(self._loss.design.correlate(knots.residuals, index))
             bounds, norms = np.outer(knots.lambdas, self._penalty[index]), self._norms[index]
-            ties, slack = np.outer(knots.ties, norms), np.outer(knots.allowance, norms)
+            ties, slack = np.outer(knots.ties, norms), np.outer(knots.tolerance, norms)
             fails = correlations > bounds + np.where(bounds > 1e3 * slack, -ties, slack)
             first[part] = np.where(fails.any(axis=0), fails.argmax(axis=0), len(bounds))
         return first

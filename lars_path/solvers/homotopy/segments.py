@@ -10,7 +10,7 @@ import numpy as np
 from lars_path.runtime.compile import inlined, step, summing_step
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.homotopy.rounding import (
-    doubt_of,
+    error_bound_of,
     noise_of,
     size_of_coefs,
     size_of_target,
@@ -73,7 +73,7 @@ def _largest_bound(state: Floats, cursor: Any) -> float:
     """The lambda at which the first of the target's correlations touches its bound."""
     lam = least = 0.0
     if cursor.lam == BEFORE_START:  # If the unpenalised variables fit y, the rest is rounding.
-        least = cursor.allowance + 8 * noise_of(cursor, size_of_target(state))
+        least = cursor.tolerance + 8 * noise_of(cursor, size_of_target(state))
     for j in range(state.shape[1]):
         overshoot = state[OVERSHOOT, j]
         if state[SIGN, j] == 0 and overshoot > least * state[NORM, j]:
@@ -97,7 +97,7 @@ def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
     """Go the share `gone` of the way to the target."""
     method, positive = cursor.method, cursor.positive != 0
     noise = noise_of(cursor, cursor.size)
-    allowance, worst = cursor.allowance + 4 * noise, cursor.worst_inflation
+    tolerance, worst = cursor.tolerance + 4 * noise, cursor.worst_inflation
     for j in range(state.shape[1]):
         sign, target, norm = state[SIGN, j], state[TARGET, j], state[NORM, j]
         coef, penalty = state[COEF, j], state[PENALTY, j]
@@ -106,6 +106,6 @@ def _move_coefs(state: Floats, cursor: Any, left: float, gone: float) -> None:
         limit = coef if method == STAGEWISE else 0.0
         keeps_sign = (method == LASSO) & ((penalty > 0) | positive)
         distance = sign * moved if keeps_sign else abs(moved - limit)
-        doubt = doubt_of(-state[DIAGONAL, j] * norm * norm, worst, noise, allowance)
-        moved = moved if distance * norm > doubt else limit
+        error_bound = error_bound_of(-state[DIAGONAL, j] * norm * norm, worst, noise, tolerance)
+        moved = moved if distance * norm > error_bound else limit
         state[COEF, j] = coef if sign == 0 else moved

@@ -46,7 +46,7 @@ CURSOR = np.dtype(
         ("response_norm", float),
         ("roundoff", float),  # The relative error of an inner product.
         ("stop_lambda", float),
-        ("allowance", float),  # A violation per unit of column norm too small to act on.
+        ("tolerance", float),  # A violation per unit of column norm too small to act on.
         ("first_lam", float),
         ("lam", float),
         ("size", float),  # sum |b_j| |z_j|, up to `size_counted`
@@ -67,7 +67,7 @@ CURSOR = np.dtype(
 
 BEFORE_START = 1e300  # A lambda at which only unpenalised variables can enter.
 # A violation of this share of the largest correlation is not worth an ill-conditioned pivot.
-_ALLOWANCE = 1e-12
+_TOLERANCE = 1e-12
 
 
 @lean_kernel
@@ -101,8 +101,8 @@ def reset(state: Floats, cursor: Any, correlations: Floats) -> None:
         state[TARGET, j] = state[START, j] = correlations[j]
         state[DIAGONAL, j] = state[NORM, j] * state[NORM, j]
     largest, longest = _largest_magnitude(correlations), _largest_magnitude(state[NORM])
-    if _ALLOWANCE * largest > cursor.allowance * longest:
-        cursor.allowance = _ALLOWANCE * largest / longest
+    if _TOLERANCE * largest > cursor.tolerance * longest:
+        cursor.tolerance = _TOLERANCE * largest / longest
     cursor.lam, cursor.size, cursor.size_counted = BEFORE_START, 0.0, np.inf
     cursor.inflation = cursor.worst_inflation = 1.0
     cursor.has_tableau = cursor.is_symmetric = 1

@@ -14,8 +14,9 @@ The diagonal lives in the kernel's state, and only the upper triangle is kept up
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
+from lars_path.linalg.factors import cholesky, invert_factored
 from lars_path.runtime.blas import add_gram, mirror, product
 from lars_path.runtime.compile import lean_kernel
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -30,11 +31,9 @@ def sweep(gram: Floats, ridge: Floats, active: Mask) -> Floats | None:
     A = np.flatnonzero(active)
     if not A.size:
         return matrix
-    factor, failed = lapack.dpotrf(matrix[np.ix_(A, A)].T, lower=True, overwrite_a=True)
-    if failed:
+    if (factor := cholesky(matrix[np.ix_(A, A)])) is None:
         return None
-    inverse = lapack.dpotri(factor, lower=True)[0].T
-    mirror(inverse)
+    inverse = invert_factored(factor)
     if not (inverse.diagonal() * matrix.diagonal()[A]).max() < MAX_INFLATION / 4:
         return None
     half = blas.dtrsm(1.0, factor, matrix[A].T, side=1, lower=True, trans_a=1)  # G_:A L^-T

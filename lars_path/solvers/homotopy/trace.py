@@ -126,8 +126,8 @@ def _needs_pool(loss: SquaredError, rules: Rules) -> bool:
     if not stop_ratio or p <= 500:
         return False
     # Mostly those variables enter whose correlation starts above the last lambda.
-    pulls = loss.correlations if rules.positive else np.abs(loss.correlations)
-    n_likely = int(np.count_nonzero(pulls > stop_ratio * pulls.max()))
+    correlations = loss.correlations if rules.positive else np.abs(loss.correlations)
+    n_likely = int(np.count_nonzero(correlations > stop_ratio * correlations.max()))
     return 3 * n_likely < p or (p > 1000 and stop_ratio >= 0.05)
 
 

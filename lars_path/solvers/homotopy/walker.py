@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.orthogonal import OrthogonalBasis
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
@@ -32,13 +33,12 @@ from lars_path.solvers.homotopy.state import (
     TARGET,
     begin,
 )
-from lars_path.solvers.orthogonal import OrthogonalBasis
 
 _NO_MATRIX = np.empty((0, 0))
 _HARMLESS_INFLATION = 1e3  # Its errors are too small to split a tie.
 
 
-class Point(NamedTuple):
+class Checkpoint(NamedTuple):
     """A knot, with the signs of the segment that led to it: enough to resume from."""
 
     lam: float
@@ -55,9 +55,9 @@ class Stretch(NamedTuple):
     signs: NDArray[np.int8]
     status: int
 
-    def point(self, k: int) -> Point:
+    def point(self, k: int) -> Checkpoint:
         """Knot k."""
-        return Point(self.ledger[k, 0], self.coefs[k], self.signs[k])
+        return Checkpoint(self.ledger[k, 0], self.coefs[k], self.signs[k])
 
     def head(self, count: int) -> "Stretch":
         """The first knots, after which the path goes on."""
@@ -86,7 +86,7 @@ class Walker:
         variables: Variables,
         cursors: Any,
         delay: int,
-        point: Point | None = None,
+        point: Checkpoint | None = None,
         matrix: Floats | None = None,
     ):
         self.variables, self.cursors = variables, cursors
@@ -117,14 +117,14 @@ class Walker:
             found = int(cursor["n_knots"]) - count
             count += found
             if found and status != kernel.FINISHED:
-                self._last = Point(ledger[count - 1, 0], coefs[count - 1], signs[count - 1])
+                self._last = Checkpoint(ledger[count - 1, 0], coefs[count - 1], signs[count - 1])
                 self._is_fresh, self._until_retry = False, self._until_retry - found
             if status <= kernel.TOO_MANY_FEATURES:
                 parts = ledger[:count], coefs[:count], signs[:count]
                 return Stretch(self.variables.positions, *parts, status)
             self._help(status)
 
-    def tableau_at(self, point: Point) -> Floats | None:
+    def tableau_at(self, point: Checkpoint) -> Floats | None:
         """Give up the tableau, pivoted back to an earlier knot, or None if it is unfit for that."""
         if self._basis:
             return None
@@ -238,12 +238,12 @@ class Walker:
         # The kernel reads the diagonal only to judge an overshoot that might be rounding.
         noise = noise_at(cursor, cursor["size"])
         overshoot, norms = np.abs(state[TARGET]), state[NORM]
-        doubtful = (overshoot > noise * norms) & (
-            overshoot <= (cursor["allowance"] + 4 * noise) * norms
+        marginal = (overshoot > noise * norms) & (
+            overshoot <= (cursor["tolerance"] + 4 * noise) * norms
         )
         state[DIAGONAL] = 0.0
-        if doubtful.any():
-            state[DIAGONAL, doubtful] = (basis.split(basis.columns[:, doubtful])[1] ** 2).sum(0)
+        if marginal.any():
+            state[DIAGONAL, marginal] = (basis.split(basis.columns[:, marginal])[1] ** 2).sum(0)
         state[TARGET, basis.members] = coefs
 
 

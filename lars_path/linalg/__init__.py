@@ -1,0 +1,1 @@
+"""Matrix factorisations, each written once and safe at every order that it accepts."""
