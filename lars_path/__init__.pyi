@@ -1,5 +1,13 @@
 from . import sklearn as sklearn
 from .designs.moments import Moments as Moments
+from .inference.debiased import debiased_lasso as debiased_lasso
+from .inference.frequencies import Stability as Stability
+from .inference.intervals import Intervals as Intervals
+from .inference.selective import selective_inference as selective_inference
+from .inference.stability import stability_selection as stability_selection
+from .losses.base import Loss as Loss
+from .losses.cox import Cox as Cox
+from .losses.glm import Tweedie as Tweedie
 from .models.collinearity import plot_correlations as plot_correlations
 from .models.collinearity import vif as vif
 from .models.components import pcr as pcr

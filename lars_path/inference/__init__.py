@@ -1,0 +1,1 @@
+"""How sure: intervals, p-values and selection frequencies, from the exact paths."""

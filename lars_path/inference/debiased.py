@@ -1,0 +1,201 @@
+"""Intervals for every coefficient, from the lasso with its bias taken out.
+
+With r_j what is left of column z_j once it is regressed on the others, and b a first estimate,
+
+    estimate_j = b_j + r_j'(y - Z b) / r_j'z_j
+
+is normal about the truth with deviation sigma |r_j| / r_j'z_j, but for a bias of at most
+max_k |r_j'z_k| / |r_j| times the L1 error of b, on the scale of |r_j| / r_j'z_j. Least squares
+makes that *bias factor* 0. Where rows are too few for it, a lasso of z_j keeps the factor small.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from lars_path.designs.base import Design
+from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_at, refit
+from lars_path.inference.intervals import Intervals, Method, read_level
+from lars_path.inference.noise import find_noise
+from lars_path.inputs.arrays import slices
+from lars_path.inputs.options import read_flag
+from lars_path.models.least_squares import offered_columns
+from lars_path.problems.conventions import ConventionName, find_convention
+from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
+from lars_path.runtime.blas import product
+from lars_path.runtime.progress import Progress
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.homotopy import Rules
+from lars_path.solvers.homotopy.many import Goal, solve_one
+
+_MOST_SHARED = 4096  # Columns of a shared Gram matrix, which then takes 134 MB.
+_BLOCK = 128  # Nodewise regressions at a time.
+_UNDERSHOOT = 0.8  # Lambda is tried at this share of its limit, so that few need a second try.
+_BIAS_SHARE = 0.5  # The largest bias factor, as a share of that of unrelated columns.
+
+
+def debiased_lasso(
+    X: Any,
+    y: Any = None,
+    *,
+    level: float = 0.95,
+    sigma2: float | None = None,
+    intercept: bool = True,
+    standardize: bool | None = None,
+    weights: Any = None,
+    frequency_weights: bool = False,
+    penalty_factor: Any = None,
+    positive: bool = False,
+    categorical: Any = None,
+    convention: ConventionName = "lars",
+    progress: bool | None = None,
+) -> Intervals:
+    """Give an interval and a p-value for every coefficient, also with more columns than rows.
+
+    This is the method of Zhang and Zhang (2014) and of van de Geer, Buhlmann, Ritov and Dezeure
+    (2014). It is approximate, and needs the true coefficients to be mostly zero. With at least two
+    rows for each column the bias can be removed entirely, and the result is that of `ols`.
+
+    Parameters
+    ----------
+    X, y, intercept, weights, progress
+        As for `lasso`.
+    level, sigma2, frequency_weights
+        As for `selective_inference`.
+    penalty_factor : array of shape (p,) or mapping, optional
+        inf excludes a column, and 0 keeps it in the first estimate. Other values are all alike.
+    categorical : sequence of names or positions, optional
+        As for `lasso`. As in `ols`, the first level is the baseline of the others.
+    positive : bool, default False
+        Must be False.
+    standardize, convention
+        Accepted as everywhere. The result does not depend on them.
+
+    Returns
+    -------
+    Intervals
+        With a row for each column but the constant ones, the excluded ones and the baselines.
+        Its `summary` has Holm-adjusted p-values too.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((60, 100))
+    >>> table = debiased_lasso(X, 2 * X[:, 7] + np.sin(np.arange(60))).summary()
+    >>> np.flatnonzero(table["p_holm"] < 0.05)
+    array([7])
+    """
+    level = read_level(level)
+    if read_flag(positive, "positive"):
+        raise ValueError(
+            "positive=True is not available in the debiased lasso, whose estimates must be free to "
+            "fall below 0. Leave it out, or use lp.selective_inference."
+        )
+    if standardize is not None:
+        read_flag(standardize, "standardize")
+    find_convention(convention, for_ridge=False)
+    problem = _prepare_without_baselines(
+        X, y, intercept=intercept, weights=weights, frequency_weights=frequency_weights,
+        penalty_factor=penalty_factor, categorical=categorical, progress=progress,
+    )  # fmt: skip
+    columns, noise = np.flatnonzero(problem.design.squared_norms), find_noise(problem, sigma2)
+    sigma, n = np.sqrt(noise.variance), problem.setup.n - problem.setup.spec.intercept
+    assumes = "independent noise of equal variance, "
+    if n >= 2 * len(columns):
+        _, inverse, estimates = refit(problem, columns)
+        lam, deviations = 0.0, np.sqrt(inverse.diagonal())
+        assumes += "Gaussian unless rows are many"
+    else:
+        lam = sigma * _universal_threshold(len(columns))
+        estimates, deviations = _debias(problem, columns, lam, n, progress)
+        assumes += "few true effects and many rows"
+
+    errors = sigma * deviations
+    margins = -stdtrit(noise.df, (1 - level) / 2) * errors
+    p_values = 2 * stdtr(noise.df, -np.abs(estimates) / errors)
+    statistics = {"estimate": estimates, "lower": estimates - margins, "upper": estimates + margins}
+    covers = "its coefficient in the linear model with all the variables"
+    method = Method("Debiased lasso", covers, assumes, level, float(lam), noise)
+    return Intervals(
+        method, problem, columns, statistics | {"p": p_values, "p_holm": holm(p_values)}
+    )
+
+
+def holm(p_values: Floats) -> Floats:
+    """Adjust p-values so that they bound the chance of any false rejection (Holm 1979)."""
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def _universal_threshold(p: int) -> float:
+    """About the largest of p standard normal variables."""
+    return float(np.sqrt(2 * np.log(max(p, 2))))
+
+
+def _prepare_without_baselines(X: Any, y: Any, **options: Any) -> Problem:
+    problem = prepare(X, y, **options)
+    spec = problem.setup.spec
+    if not spec.schema.categories:
+        return problem
+    options["penalty_factor"] = np.where(offered_columns(spec), spec.penalty, np.inf)
+    return prepare(X, y, **options)
+
+
+def _debias(
+    problem: Problem, columns: Indices, lam: float, n: float, progress: bool | None
+) -> tuple[Floats, Floats]:
+    """The estimates, and their deviations if the noise has unit variance."""
+    design, loss, setup = problem
+    coef = lasso_at(loss, np.sign(setup.spec.penalty), lam)
+    # Least squares on the lasso's variables leaves less bias to remove, as Zhang and Zhang find.
+    active = np.flatnonzero(coef)
+    coef[active] = refit(problem, active).coef
+    residual = loss.residuals(coef[None, active], active)[0]
+
+    bias_factor = min(_BIAS_SHARE * _universal_threshold(len(columns)) / np.sqrt(n), 0.5)
+    estimates, deviations = coef.copy(), np.empty(len(coef))
+    with Progress(progress, "Debiased lasso", len(columns), " variables") as bar:
+        for part in slices(len(columns), _BLOCK):
+            for block, scores in _scores(problem, columns[part], bias_factor, n):
+                overlaps = np.einsum("ij,ji->i", scores, design.columns(block))
+                estimates[block] += product(scores, residual) / overlaps
+                deviations[block] = np.linalg.norm(scores, axis=1) / overlaps
+            bar.update(part.stop)
+    return estimates[columns], deviations[columns]
+
+
+def _scores(
+    problem: Problem, block: Indices, bias_factor: float, n: float
+) -> Iterator[tuple[Indices, Floats]]:
+    """Yield columns and their residuals r_j, lowering each lambda till lambda <= factor * |r_j|."""
+    design, lengths = problem.design, np.ones(len(block))
+    while len(block):
+        # Dividing a response by its last |r_j| lets one lambda serve them all.
+        responses = design.columns(block).T / lengths[:, None]
+        coefs = _nodewise(design, block, responses, _UNDERSHOOT * bias_factor)
+        used = np.flatnonzero(coefs.any(axis=0))
+        scores = responses - design.fitted(coefs[:, used], used)
+        shares = np.linalg.norm(scores, axis=1)
+        # So many columns explain anything: a lower lambda would only use up the rows.
+        is_done = (shares >= _UNDERSHOOT) | (2 * np.count_nonzero(coefs, axis=1) >= n)
+        yield block[is_done], scores[is_done]
+        block, lengths = block[~is_done], (lengths * shares)[~is_done]
+        if (lengths < DEPENDENT).any():
+            raise dependence_error(problem, block[lengths < DEPENDENT][-1])
+
+
+def _nodewise(design: Design, block: Indices, responses: Floats, lam: float) -> Floats:
+    """The lasso of each response on all the columns but its own."""
+    p = design.n_columns
+    goal = Goal(design, np.ones(p), Rules(stop_lambda=lam), np.inf)
+    coefs, is_finished = np.empty((len(block), p)), np.zeros(len(block), bool)
+    if p <= _MOST_SHARED:
+        design.gram()
+    for r in np.flatnonzero(~is_finished):
+        penalty = np.ones(p)
+        penalty[block[r]] = 2 * np.linalg.norm(responses[r]) / lam  # No correlation reaches this.
+        coefs[r] = solve_one(goal._replace(penalty=penalty), responses[r])
+    return coefs

@@ -1,0 +1,65 @@
+"""What inference asks of the solvers: a least-squares fit, and the lasso at one lambda."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lars_path.designs.base import Design
+from lars_path.designs.squared_error import SquaredError
+from lars_path.problems.records import Problem
+from lars_path.runtime.blas import gram_of, product
+from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.homotopy import Rules, trace_path
+from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
+
+DEPENDENT = 1e-6  # A column this near the span of others, for its norm, is taken to lie in it.
+
+
+class Refit(NamedTuple):
+    """Least squares on some columns."""
+
+    factor: Floats  # The triangle R with R'R = G, their Gram matrix.
+    inverse: Floats  # Of G: the covariance of `coef` if the noise has unit variance.
+    coef: Floats
+
+
+def refit(problem: Problem, columns: Indices) -> Refit:
+    """Fit least squares by QR, and refuse dependent columns."""
+    small, k = problem.loss.restrict(columns, accurate=True), len(columns)
+    if not k:
+        return Refit(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
+    rows = np.column_stack([small.design.columns(), small.response])
+    triangle = np.triu(lapack.dgeqrf(np.pad(rows, ((0, max(k - len(rows), 0)), (0, 0))))[0][:k])
+    is_dependent = np.square(triangle.diagonal()) <= DEPENDENT**2 * small.design.squared_norms
+    if is_dependent.any():
+        raise dependence_error(problem, columns[is_dependent.argmax()])
+    factor = np.ascontiguousarray(triangle[:, :k])
+    root = lapack.dtrtri(factor)[0]
+    return Refit(factor, gram_of(root.T), product(root, triangle[:, k]))
+
+
+def dependence_error(problem: Problem, column: int) -> ValueError:
+    """The error for a coefficient that the data cannot tell from others."""
+    name = problem.setup.spec.schema.name(column)
+    return ValueError(
+        f"Column {name!r} of X is a linear combination of others in the model, so their "
+        f"coefficients are not unique. Leave it out, as penalty_factor={{{name!r}: inf}} does."
+    )
+
+
+def lasso_at(loss: SquaredError, penalty: Floats, lam: float, positive: bool = False) -> Floats:
+    """The lasso's coefficients at `lam`."""
+    knots = trace_path(loss, penalty, Rules(positive=positive, stop_lambda=lam))
+    coef = np.zeros(len(penalty))
+    coef[knots.used] = knots.coefs[-1]
+    return coef
+
+
+def lasso_of_each(design: Design, penalty: Floats, lam: float, responses: Floats) -> Floats:
+    """The lasso's coefficients for each row of `responses`."""
+    goal = Goal(design, penalty, Rules(stop_lambda=lam), np.inf)
+    coefs, is_finished = solve_many(goal, responses)
+    for r in np.flatnonzero(~is_finished):
+        coefs[r] = solve_one(goal, responses[r])
+    return coefs

@@ -1,0 +1,140 @@
+"""The result of stability selection."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lars_path.inputs.options import read_count, read_number
+from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.table import Table
+from lars_path.runtime.types import Floats, Mask
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_ROUNDING = 1e-12  # A frequency this near the threshold is on it.
+
+
+class Stability(Frozen):
+    """How often each variable, or each group, was selected on halves of the rows.
+
+    If a half selects q of p on average, then at most ``q^2 / (p (2 t - 1))`` irrelevant ones are
+    expected to reach a frequency t above 1/2 (Meinshausen and Buhlmann 2010, theorem 1).
+    """
+
+    def __init__(
+        self, kind: str, names: tuple[str, ...], frequencies: Floats, competes: Mask,
+        max_features: int, pairs: int,
+    ):  # fmt: skip
+        self._kind, self._names, self._frequencies = kind, names, frequencies
+        self._max_features, self._pairs = max_features, pairs
+        self._least_false = float(frequencies[competes].sum() ** 2 / competes.sum())  # q^2 / p
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the variables, or of a group lasso's groups."""
+        return self._names
+
+    @property
+    def frequencies(self) -> Floats:
+        """The share of the halves that selected each of `names`."""
+        return read_only(self._frequencies)
+
+    @property
+    def max_features(self) -> int:
+        """The most coefficients that any half could make non-zero."""
+        return self._max_features
+
+    def threshold(self, expected_false: float = 1) -> float:
+        """Return the frequency that keeps the expected number of false selections this low.
+
+        Parameters
+        ----------
+        expected_false : float, default 1
+
+        Returns
+        -------
+        float
+            It is above 1 if the halves selected too many for any frequency to do so.
+        """
+        if not read_number(expected_false, "expected_false"):
+            raise ValueError("expected_false=0 is out of range. It must be above 0.")
+        return (1 + self._least_false / expected_false) / 2
+
+    def selected(self, expected_false: float = 1) -> tuple[str, ...]:
+        """Return the names whose frequency reaches `threshold`, in the order of X.
+
+        Parameters
+        ----------
+        expected_false : float, default 1
+            The bound on the expected number of irrelevant variables among them.
+
+        Returns
+        -------
+        tuple of str
+        """
+        threshold = self.threshold(expected_false) - _ROUNDING
+        if threshold > 1:
+            raise ValueError(
+                f"With max_features={self._max_features}, even a frequency of 1 allows "
+                f"{self._least_false:.3g} false selections, above expected_false={expected_false}. "
+                "Raise expected_false, or run again with a smaller max_features."
+            )
+        return tuple(self._names[j] for j in np.flatnonzero(self._frequencies >= threshold))
+
+    def summary(self) -> Table:
+        """Tabulate all that were ever selected, the most frequent first.
+
+        Returns
+        -------
+        Table
+            With the names, "frequency" and "expected_false", which is inf where there is no bound.
+        """
+        order = self._ranking()
+        margins = 2 * self._frequencies[order] - 1
+        bounds = np.full(len(order), np.inf)
+        np.divide(self._least_false, margins, out=bounds, where=margins > 0)
+        heading = (
+            f"Stability selection on {self._pairs} pairs of halves, with max_features = "
+            f"{self._max_features}.\nexpected_false bounds the mean number of irrelevant "
+            f"{self._kind}s this frequent, assuming independent rows and that each is as likely to "
+            "be chosen, and no likelier than by chance."
+        )
+        names = [self._names[j] for j in order]
+        columns = {"frequency": self._frequencies[order], "expected_false": bounds}
+        return Table({self._kind: names} | columns, heading)
+
+    def plot(self, expected_false: float = 1, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
+        """Draw the highest frequencies, and the threshold.
+
+        Parameters
+        ----------
+        expected_false : float, default 1
+            As for `selected`.
+        top : int, default 30
+            The most variables to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from lars_path.plots.inference import plot_frequencies
+
+        threshold = self.threshold(expected_false) - _ROUNDING
+        shown = self._ranking()[: read_count(top, "top", at_least=1)]
+        return plot_frequencies(
+            [self._names[j] for j in shown], self._frequencies[shown], threshold, ax=ax,
+            label=f"At most {expected_false:g} false on average", title="Stability selection",
+        )  # fmt: skip
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def _ranking(self) -> list[int]:
+        order = np.argsort(-self._frequencies, kind="stable")
+        return order[: np.count_nonzero(self._frequencies)].tolist()

@@ -1,0 +1,202 @@
+"""Stability selection: how often each variable is chosen on random halves of the rows."""
+
+from collections.abc import Callable
+from functools import partial
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lars_path.designs.moments import Moments
+from lars_path.inference.frequencies import Stability
+from lars_path.inference.halves import draw_halves, read_classes, take
+from lars_path.inputs.arrays import is_dask, is_sparse
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.options import read_count, read_jobs
+from lars_path.inputs.tables import require_same_index
+from lars_path.paths.base import Path
+from lars_path.problems.prepare import prepare
+from lars_path.runtime.types import Indices, Mask
+
+_BY_ROW = ("weights", "offset", "strata")
+_FEWEST_ROWS = 4
+
+
+def stability_selection(
+    fit: Callable[..., Path],
+    X: Any,
+    y: Any,
+    *,
+    max_features: int | None = None,
+    pairs: int = 50,
+    seed: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Stability:
+    """Count how often each variable is selected on random halves of the rows.
+
+    The halves come in complementary pairs (Shah and Samworth 2013), and each has its share of
+    every class of y. A group lasso is counted by groups.
+
+    Parameters
+    ----------
+    fit : function
+        A fitting function that selects, such as `lasso`, `elastic_net`, `group_lasso` or
+        `stepwise`. A function of your own must hand its data and `max_features` on to one of those.
+    X : array, frame or sparse matrix of shape (n, p)
+        The predictors.
+    y : array, series or frame
+        The response, as `fit` takes it.
+    max_features : int, optional
+        Each path ends before more than this many coefficients are non-zero. By default
+        ``sqrt(0.8 * p)``, for which a frequency of 0.9 allows one false selection on average.
+    pairs : int, default 50
+        The number of splits. Both halves of each are fitted.
+    seed : int, numpy Generator or None, default 0
+        Seeds the splits.
+    n_jobs, progress
+        As for `cross_validate`. The result does not depend on them.
+    **options
+        Passed to `fit`. `weights`, `offset` and `strata` are split with the rows.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> from lars_path import lasso
+    >>> X = np.random.default_rng(0).standard_normal((80, 40))
+    >>> stability_selection(lasso, X, X[:, 3] - X[:, 8] + np.sin(np.arange(80))).selected()
+    ('x3', 'x8')
+    """
+    jobs = read_jobs(n_jobs, progress)._replace(label="Stability selection")
+    pairs = read_count(pairs, "pairs", at_least=1)
+    if isinstance(fit, partial) and not fit.args:
+        options, fit = fit.keywords | options, fit.func
+    bound_limit = options.pop("max_features", options.pop("max_size", None))
+    limit = bound_limit if max_features is None else max_features
+    limit = None if limit is None else read_count(limit, "max_features", at_least=1)
+    sample = _Sample(fit, X, y, options)
+    # A short fit to all the rows checks them, so that an error names the user's own row.
+    units = _find_units(sample, sample.fit(None, limit or 1))
+    limit = limit or units.default_limit(len(sample.rows))
+
+    classes = read_classes(y, sample.rows, options.get("family") == "multinomial")
+    halves = draw_halves(sample.rows, classes, pairs, seed)
+    counts = np.zeros(len(units.names))
+    for columns in jobs.map(partial(sample.select, limit), halves, 2 * pairs, " halves"):
+        counts[np.unique(units.of_column[columns])] += 1
+    return Stability(units.kind, units.names, counts / (2 * pairs), units.competes, limit, pairs)
+
+
+class _Sample:
+    """A fitting function and its data, coded once so that all halves have the same columns."""
+
+    def __init__(self, fit: Callable[..., Path], X: Any, y: Any, options: dict[str, Any]):
+        self._fit, self._limit_name = fit, _name_of_limit(fit)
+        if isinstance(X, Moments) or is_dask(X):
+            raise TypeError(
+                "Stability selection splits rows that are on this machine, which Moments and Dask "
+                "collections do not give. Pass an array, a frame or a sparse matrix as X."
+            )
+        self._y, self._options = y, dict(options)
+        self._by_row = {name: options[name] for name in _BY_ROW if options.get(name) is not None}
+        require_same_index(X, y=y, **self._by_row)
+        matrix, self.schema = read_features(X, self._options.pop("categorical", None))
+        self._matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+        if "progress" in signature(fit).parameters:
+            self._options["progress"] = False
+
+        shared: Any = {name: options.get(name) for name in ("weights", "penalty_factor")}
+        design, _, setup = prepare(Coded(matrix, self.schema), np.zeros(matrix.shape[0]), **shared)
+        self.is_usable, self.is_forced = design.squared_norms > 0, setup.spec.penalty == 0
+        weights = setup.spec.weights
+        self.rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
+        if len(self.rows) < _FEWEST_ROWS:
+            raise ValueError(f"X has {len(self.rows)} rows to split. Give at least {_FEWEST_ROWS}.")
+
+    def fit(self, rows: Indices | None, limit: int) -> Path:
+        """Fit these rows, or all of them."""
+        X, y, options = self._matrix, self._y, self._options
+        if rows is not None:
+            X, y = X[rows], take(y, rows)
+            options = options | {name: take(values, rows) for name, values in self._by_row.items()}
+        if self.schema.labels is not None or self.schema.categories:
+            X = Coded(X, self.schema)
+        if options.get("direction") != "backward" and options.get("start") != "full":
+            options = options | {self._limit_name: max(limit, self.n_forced)}
+        path = self._fit(X, y, **options)
+        if not isinstance(path, Path):
+            raise TypeError(f"fit returned a {type(path).__name__}, not a path. {_REMEDY}")
+        return path
+
+    @property
+    def n_forced(self) -> int:
+        """The number of columns that have no penalty."""
+        return int(np.count_nonzero(self.is_forced))
+
+    def select(self, limit: int, rows: Indices) -> Indices:
+        """The columns of the last model on these rows' path."""
+        path = self.fit(rows, limit)
+        if np.isnan(path.lambdas[0]):  # A search among subsets may run backwards.
+            coefs = path.coefs[path.df <= limit]
+            coef = coefs[np.count_nonzero(coefs, axis=1).argmax()]
+        else:
+            coef = path.coef(len(path.lambdas) - 1, mode="step")
+        columns = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+        if len(columns) > limit:
+            raise ValueError(
+                f"fit kept {len(columns)} variables with max_features={limit}. {_REMEDY} "
+                "Unpenalised variables count towards max_features."
+            )
+        return columns
+
+
+_REMEDY = "Pass a fitting function that selects, uncalled, such as lp.lasso or lp.group_lasso."
+
+
+def _name_of_limit(fit: Any) -> str:
+    """What the fitting function calls the largest size of its models."""
+    parameters = signature(fit).parameters if callable(fit) else {}
+    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+    if "max_size" in parameters:
+        return "max_size"
+    if ("max_features" in parameters or takes_any) and next(iter(parameters)) != "y":
+        return "max_features"
+    raise TypeError(f"fit cannot be called as fit(X, y, max_features=...). {_REMEDY}")
+
+
+class _Units(NamedTuple):
+    """What is counted: variables, or groups of them."""
+
+    kind: str
+    names: tuple[str, ...]
+    of_column: Indices
+    competes: Mask  # Whether a unit can be both selected and left out.
+    n_forced: int
+
+    def default_limit(self, n_rows: int) -> int:
+        """Room for sqrt(0.8 p) units, as Meinshausen and Buhlmann choose, and for the largest."""
+        sizes = np.bincount(self.of_column)[self.competes]
+        # A path that nearly interpolates its half selects by chance.
+        wanted = min(int(np.sqrt(0.8 * len(sizes))) * int(sizes.mean()), n_rows // 4)
+        return self.n_forced + max(wanted, int(sizes.max()))
+
+
+def _find_units(sample: _Sample, path: Path) -> _Units:
+    names, kind = sample.schema.names, "variable"
+    if len(path.names) != len(names):
+        raise ValueError(
+            f"fit returned a path of {len(path.names)} variables for an X of {len(names)}. "
+            "Add or drop columns before calling stability_selection."
+        )
+    of_column = np.arange(len(names))
+    if groups := getattr(path, "groups", None):
+        label = {name: g for g, members in enumerate(groups.values()) for name in members}
+        names, kind, of_column = tuple(groups), "group", np.array([label[n] for n in path.names])
+    competes = np.bincount(of_column, sample.is_usable & ~sample.is_forced) > 0
+    if not competes.any():
+        raise ValueError("X has no penalised column that varies, so there is nothing to select.")
+    return _Units(kind, names, of_column, competes, sample.n_forced)
