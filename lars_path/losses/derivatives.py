@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from lars_path.losses.base import Loss
 from lars_path.losses.likelihood import Likelihood, quietly
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import EPS, Floats
 
 _STEP, _TOLERANCE, _ROUNDING = 1e-4, 1e-3, 1e-12
 
@@ -19,8 +19,8 @@ _STEP, _TOLERANCE, _ROUNDING = 1e-4, 1e-3, 1e-12
 @quietly
 def couples_rows(loss: Loss, y: Any, n_rows: int) -> bool:
     """Tell whether the loss returns a total, and refuse results of any wrong shape."""
-    methods, row = (loss.value, loss.gradient, loss.hessian), (n_rows,)
-    results = [method(y, np.zeros(n_rows)) for method in methods]
+    methods, row = ("value", "gradient", "hessian"), (n_rows,)
+    results = [getattr(loss, method)(y, np.zeros(n_rows)) for method in methods]
     shapes = [r.shape if isinstance(r, LinearOperator) else np.shape(r) for r in results]
     is_coupled = shapes[0] == () and results[0] is not None
     allowed: list[Any] = [[row, ()], [row], [row * 2, row, ()] if is_coupled else [row, ()]]
@@ -28,7 +28,7 @@ def couples_rows(loss: Loss, y: Any, n_rows: int) -> bool:
         if result is None or shape not in right:
             found = "None" if result is None else f"shape {shape}"
             raise ValueError(
-                f"{loss.name}.{method.__name__} returned {found} for {n_rows} rows. Return one "
+                f"{loss.name}.{method} returned {found} for {n_rows} rows. Return one "
                 "number for each row. A loss that couples the rows returns its total as its "
                 "value, and a square matrix or LinearOperator as its Hessian."
             )
@@ -66,10 +66,12 @@ def _check_step(loss: Loss, y: Any, eta: Floats, step: Floats, counts: Any) -> b
 
     # Rounding is that of the terms inside the loss, which the largest row gives an idea of.
     noise = _ROUNDING * (_largest(values) + _largest(gradients) * _largest(eta))
+    noise += 8 * EPS * (1 + _largest(eta))
     wrong = _is_outside(values[2] - values[0], slopes, noise + 1e-6 * sizes) & counts
     if wrong.any():
         _refuse(loss, "gradient disagrees with its value", wrong, eta, "the derivative of value")
     noise = _ROUNDING * (_largest(gradients) + _largest(changes / step) * (1 + _largest(eta)))
+    noise += 8 * EPS
     wrong = (slopes[2] - slopes[0] < -noise * _largest(step) - 1e-9 * sizes) & counts
     if wrong.any():
         _refuse(loss, "value is not convex", wrong, eta, "a convex loss")

@@ -128,7 +128,7 @@ def _recedes(likelihood: Likelihood, Z: Any, is_positive: Any, total: Floats) ->
     gain = (total.reshape(-1, n) @ Z).ravel()
     lowest = np.tile(np.where(is_positive, 0.0, -1.0), likelihood.n_outputs)
     bounds = np.column_stack([lowest, np.ones(len(gain))])
-    coefficients = np.where(gain > 0, 1.0, lowest)
+    coefficients = np.maximum(np.sign(gain), lowest)
     constraints = sparse.csr_array((0, len(gain)))
     options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
     for _ in range(_MAX_ROUNDS):

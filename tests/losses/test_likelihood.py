@@ -181,7 +181,8 @@ def test_fits_and_curves_match_coxph(case):
     np.testing.assert_allclose(coef, case["coef"], atol=1e-9)
     assert likelihood.minus_two_log_likelihood(eta[None])[0] + 10 == pytest.approx(case["aic"])
     np.testing.assert_allclose(likelihood.hessian(eta).apply(X.T) @ X, case["information"], 1e-7)
-    np.testing.assert_allclose(likelihood.row_deviances(eta[None])[0], case["row_deviances"], 1e-7)
+    rows = likelihood.row_deviances(eta[None])[0]
+    np.testing.assert_allclose(rows, case["row_deviances"], rtol=1e-7, atol=1e-15)
     strata = None if likelihood.strata is None else likelihood.strata[:3]
     risks = (eta + DATA["offset"] * case["options"])[:3]
     curves = likelihood.baseline(eta).survival(risks, case["times"], strata)

@@ -8,7 +8,7 @@ from scipy import sparse
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.structured.dual_path import Aims, Algebra
 from lars_path.solvers.structured.events import FREE, TIE, States
-from lars_path.solvers.structured.splines import Spacings, aim_spline, fit_spline, new_space
+from lars_path.solvers.structured.splines import COEF, Spacings, aim_spline, fit_spline, new_space
 
 _NEGLIGIBLE = 1e-9  # Noise in u below this share of lambda needs no second look.
 _UNITS = (0.7, 1.1, 1.3)  # Not powers of 2, so each rounds in its own way.
@@ -29,19 +29,42 @@ def difference_matrix(x: Floats, order: int) -> sparse.csr_array:
     return sparse.csr_array(matrix[1:] - matrix[:-1])
 
 
-def interpolate(x: Floats, values: Floats, order: int, new: Floats) -> Floats:
+def interpolate(
+    x: Floats, values: Floats, order: int, new: Floats, signs: States | None = None
+) -> Floats:
     """Extend `values`, given at `x` along their last axis, to `new` as discrete splines.
 
     A new position takes the polynomial through the next x and the `order` before that
-    (Tibshirani 2020). With order 0 a value holds until the next x.
+    (Tibshirani 2020). With order 0 a value holds until the next x. `signs` are those of D b, in
+    the same layout as `values`; without them every row counts as a break.
     """
-    last = np.searchsorted(x, new) if order else np.searchsorted(x, new, side="right") - 1
-    nodes = np.clip(last, order, len(x) - 1) - np.arange(order + 1)[:, None]
-    total = np.zeros((*values.shape[:-1], len(new)))
-    for j, node in enumerate(nodes):
-        others = x[np.delete(nodes, j, axis=0)]
-        total += values[..., node] * np.prod((new - others) / (x[node] - others), axis=0)
-    return total
+    if not order:
+        return values[..., np.maximum(np.searchsorted(x, new, side="right") - 1, 0)]
+    x, following = x.astype(float), np.minimum(np.searchsorted(x, new), len(x) - 1)
+    last, total = np.maximum(following, order), np.zeros((*values.shape[:-1], len(new)))
+    for fit in np.ndindex(values.shape[:-1]):
+        breaks = np.ones(len(x) - order - 1, np.int8) if signs is None else signs[fit]
+        for j, derivative in _derivatives(x, values[fit], order, breaks):  # Newton's form.
+            total[fit] = derivative[last - j] + total[fit] * (new - x[last - j]) / (j + 1)
+    return np.where(x[following] == new, values[..., following], total)
+
+
+def _derivatives(x: Floats, values: Floats, order: int, signs: States) -> list[tuple[int, Floats]]:
+    """The discrete derivatives of a spline, with their orders, from the highest down to 0.
+
+    They come from its B-splines. Differences of the values would be rounding alone where
+    positions nearly coincide.
+    """
+    n, space = len(x), new_space(len(x), order)
+    rest, signs = values - values[0], np.array(signs, np.int8)
+    breaks = fit_spline(spacings_of(x, order), rest, np.ones(n), signs, 0.0, space, np.empty(n))
+    coef, derivatives = space.work[COEF, : breaks + order + 1], [(0, values)]
+    for j in range(1, order + 1):
+        degree = order - j
+        coef = np.diff(coef) / space.areas[degree, : len(coef) - 1]
+        local = coef[space.piece[: n - j, None] + np.arange(degree + 1)]
+        derivatives.append((j, np.sum(local * space.basis[degree, : n - j, : degree + 1], axis=1)))
+    return derivatives[::-1]
 
 
 @dataclass(frozen=True)
