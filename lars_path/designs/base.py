@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.inputs.arrays import TILE, slices
+from lars_path.linalg.factors import pivoted_cholesky
 from lars_path.runtime.blas import add_gram, gram_of, mirror, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -122,7 +122,10 @@ class Design(ABC):
         return self.has_cheap_gram or self.n_columns <= min(self.n_rows, 8 * n_used)
 
     def gram(self, curvature: Floats | None = None) -> Floats:
-        """Return Z'Z, computed once, or a new Z' diag(curvature) Z for a curvature of 0 or more."""
+        """Return Z'Z, computed once, or a new Z' diag(curvature) Z.
+
+        The curvature is 0 or more. If it is float32, the products and the result may be too.
+        """
         if curvature is None and self._gram is not None:
             return self._gram
         p = self.n_columns
@@ -142,16 +145,19 @@ class Design(ABC):
 
     def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
         """Compute the Gram matrix of some columns from the rows."""
-
-        def tile(rows: slice) -> Floats:
-            values = self.tile(rows, index)
-            return values if curvature is None else values * np.sqrt(curvature[rows, None])
-
-        if self.n_rows * len(index) <= TILE:
-            return gram_of(tile(slice(0, self.n_rows)))
-        gram = np.zeros((len(index), len(index)))
+        if curvature is None and self.n_rows * len(index) <= TILE:
+            return gram_of(self.tile(slice(0, self.n_rows), index))
+        gram = np.zeros((len(index), len(index)), float if curvature is None else curvature.dtype)
+        room = np.empty(0, gram.dtype)
         for rows in self.row_slices(len(index)):
-            add_gram(gram, tile(rows))
+            tile = self.tile(rows, index)
+            if curvature is not None:
+                room = room if len(room) >= tile.size else np.empty(tile.size, gram.dtype)
+                order: Any = "C" if tile.strides[0] > tile.strides[1] else "F"
+                scaled = room[: tile.size].reshape(tile.shape, order=order)
+                roots = np.sqrt(curvature[rows, None])
+                tile = np.multiply(tile, roots, out=scaled, dtype=gram.dtype)
+            add_gram(gram, tile)
         mirror(gram)
         return gram
 
@@ -215,12 +221,18 @@ class PlainDesign(Design):
         self.squared_norms = squared_norms
 
     def tile(self, rows: slice, index: Indices) -> Floats:
-        """Return Z[rows, index]."""
-        return self.matrix[rows, index]
+        """Return Z[rows, index], without a copy if those are all the columns."""
+        return self.matrix[rows] if self._is_whole(index) else self.matrix[rows, index]
 
     def columns(self, index: Indices | None = None) -> Floats:
         """Return Z[:, index], or Z itself."""
-        return self.matrix if index is None else self.matrix[:, index]
+        if index is None:
+            return self.matrix
+        return (
+            self.matrix.take(index, 1)
+            if self.matrix.flags.c_contiguous
+            else self.matrix.T.take(index, 0).T
+        )
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
         """Return vectors @ Z[:, index]."""
@@ -228,13 +240,18 @@ class PlainDesign(Design):
 
     def fitted(self, coefs: Floats, index: Indices | None = None) -> Floats:
         """Return Z[:, index] b for each row b of `coefs`."""
-        return product(coefs, self.matrix.T) if index is None else super().fitted(coefs, index)
+        if index is None or self._is_whole(index):
+            return product(coefs, self.matrix.T)
+        return super().fitted(coefs, index)
 
     def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
         """All the columns need no tiles."""
-        if curvature is None and np.array_equal(index, np.arange(self.n_columns)):
+        if curvature is None and self._is_whole(index):
             return gram_of(self.matrix)
         return super().gram_block(index, curvature)
+
+    def _is_whole(self, index: Indices) -> bool:
+        return len(index) == self.n_columns and np.array_equal(index, np.arange(len(index)))
 
 
 class GramDesign(Design):
@@ -267,7 +284,7 @@ class GramDesign(Design):
         units = np.where(norms > 0, norms, 1.0)
         rounding = (self.n_columns + np.sqrt(self.n_summed) + 16) * EPS
         cosines = self.gram() / units / units[:, None]
-        triangle, order, rank, _ = lapack.dpstrf(cosines, tol=rounding)
-        matrix, order = np.zeros((self.n_rows, self.n_columns)), order - 1
+        triangle, order, rank = pivoted_cholesky(cosines, rounding)
+        matrix = np.zeros((self.n_rows, self.n_columns))
         matrix[:rank, order] = np.triu(triangle[:rank]) * units[order]
         return matrix, order[:rank]

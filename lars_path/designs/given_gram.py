@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from lars_path.designs.base import GramDesign
 from lars_path.designs.cross_products import CrossProducts
@@ -14,6 +13,7 @@ from lars_path.inputs.options import read_number
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import is_pandas, require_distinct, require_same_index
 from lars_path.inputs.vectors import read_vector
+from lars_path.linalg.factors import cholesky
 from lars_path.runtime.types import Floats
 
 _SLACK = 1e-10  # In cosines: far above the rounding of float64 sums, and below that of float32.
@@ -114,4 +114,4 @@ def _is_semi_definite(products: Floats) -> bool:
     units = np.sqrt(np.where(squares > 0, squares, 1.0))
     cosines = products / units / units[:, None]
     np.fill_diagonal(cosines, 1 + _SLACK)
-    return not lapack.dpotrf(cosines.T, overwrite_a=True)[1]
+    return cholesky(cosines) is not None

@@ -1,6 +1,7 @@
 """An X on disk, read a block at a time in the order in which it is stored."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import product as pairs
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from lars_path.designs.dense import DenseDesign, sum_columns
 from lars_path.designs.large import LargeDesign
-from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling, merge_sums, sum_block
 from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.progress import Progress
@@ -55,28 +56,13 @@ def sum_mapped_columns(matrix: NDArray[Any], rows: Rows, progress: bool | None) 
             block, roots = np.array(matrix[band, part], order="K"), rows.root_weights[band]
             done += block.size
             if roots.any():
-                _add_block(sums[:, part], block, roots, rows.response[band])
+                merge_sums(
+                    sums[:, part],
+                    sum_block(partial(sum_columns, block), roots, rows.response[band]),
+                )
             else:
                 sums[2, part][~np.isfinite(block).all(axis=0)] = np.nan
     return ColumnSums(*sums[:5])
-
-
-@np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
-def _add_block(sums: Floats, block: NDArray[Any], roots: Floats, response: Floats) -> None:
-    """Add to `sums`: the fields of ColumnSums, then sum(w) and sum(sqrt(w) response)."""
-    more = np.empty_like(sums)
-    more[5], more[6] = weight, _ = np.square(roots).sum(), (roots * response).sum()
-    more[:5] = sum_columns(block, Rows(roots, weight, response, 0.0, 0.0))
-    # The origin follows the weighted mean, so that moving to it cancels nothing.
-    origin = sums[0] + (more[0] - sums[0]) * (weight / (sums[5] + weight))
-    for old_origin, total, squares, cross, spread, weights, responses in (sums, more):
-        shift = np.where(weights > 0, old_origin - origin, 0.0)
-        squares += shift * (2 * total + weights * shift)
-        total += weights * shift
-        cross += responses * shift
-        spread += np.abs(shift)
-    sums[0] = origin
-    sums[1:] += more[1:]
 
 
 def _is_by_rows(matrix: NDArray[Any]) -> bool:

@@ -15,9 +15,10 @@ from lars_path.designs.cross_products import (
 )
 from lars_path.designs.given_gram import missing_yty, read_gram
 from lars_path.inputs.arrays import counted, is_dask, is_sparse
-from lars_path.inputs.chunks import blame_chunk, reduce_chunks
+from lars_path.inputs.chunks import blame_chunk
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.matching import Orders, match_inputs, places_in, unite
+from lars_path.inputs.matching import Orders, level_orders, match_inputs, places_in, unite
+from lars_path.inputs.pairing import reduce_chunks
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import as_table, require_same_index
 from lars_path.inputs.vectors import read_vector, read_weights
@@ -34,7 +35,7 @@ class Moments:
     ----------
     X, y, weights : optional
         A first chunk of rows, as for `update`.
-    categorical : sequence of names or positions, optional
+    categorical : sequence of names or positions, or "text", optional
         Text or numeric columns to treat as categories. Any chunk may bring new levels.
 
     Examples
@@ -208,7 +209,7 @@ class Moments:
         if _is_empty(X) and _is_empty(y):
             return
         if is_dask(X):
-            self._merge(reduce_to_moments(X, y, weights, self._categorical, None))
+            self._merge(reduce_to_moments(X, self._categorical, None, y=y, weights=weights))
             return
         matrix, schema, orders = self._read(X)
         require_same_index(X, y=y, weights=weights)
@@ -231,11 +232,7 @@ class Moments:
             inputs = match_inputs(Schema(table.shape[1], table.labels), self._schema)
             categorical = [j in self._orders for j in inputs]
         matrix, schema = read_features(X, categorical)
-        if not schema.categories:
-            return matrix, schema, {}
-        table, _ = as_table(X, "X")
-        orders = {j: tuple(table.declared_levels(j) or seen) for j, seen in schema.categories}
-        return matrix, schema, orders
+        return matrix, schema, level_orders(X, schema)
 
     def _merge(self, other: "Moments") -> None:
         self._absorb(other._scatter, other._schema, other._orders)
@@ -252,14 +249,18 @@ class Moments:
         self._scatter, self._schema, self._orders = scatter, schema, orders
 
 
-def reduce_to_moments(
-    X: Any, y: Any, weights: Any, categorical: Any, progress: bool | None
-) -> Moments:
-    """Take the moments of a Dask X in one pass on the workers."""
-    if y is None:
+def reduce_to_moments(X: Any, categorical: Any, progress: bool | None, **vectors: Any) -> Moments:
+    """Take the moments of a Dask X and its y, weights and offset, in one pass on the workers."""
+    if vectors["y"] is None:
         raise TypeError("y must be a dense sequence of numbers, not None.")
-    of_chunk = partial(Moments, categorical=categorical)
-    return reduce_chunks(X, {"y": y, "weights": weights}, of_chunk, sum, progress)
+    return reduce_chunks(X, vectors, partial(_of_chunk, categorical), sum, progress)
+
+
+def _of_chunk(categorical: Any, X: Any, y: Any, weights: Any = None, offset: Any = None) -> Moments:
+    if offset is not None and not _is_empty(X):
+        require_same_index(X, y=y, offset=offset)
+        y = read_vector(y, "y", X.shape[0]) - read_vector(offset, "offset", X.shape[0])
+    return Moments(X, y, weights=weights, categorical=categorical)
 
 
 def _is_empty(data: Any) -> bool:

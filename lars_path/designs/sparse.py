@@ -143,18 +143,18 @@ class SparseDesign(LargeDesign):
 
     def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
         """Compute the Gram matrix of some columns, by sparse products if those are quicker."""
-        matrix, means = self.uncentred(index)
+        matrix, _ = self.uncentred(index)
         n_products = np.square(np.bincount(matrix.indices), dtype=float).sum()
         full = np.flatnonzero(self._is_full[index])
         if _DENSE_GAIN * n_products > self.n_rows * len(index) ** 2 or 8 * len(full) > len(index):
             return super().gram_block(index, curvature)
-        if curvature is None:
-            gram = np.outer(-means, means)
-        else:  # With Z = V - r s', Z'CZ = V'CV - h s' - s h', where h = V'Cr - s r'Cr / 2.
-            shifts, curved = self._shifts[index], curvature * self.root_weights
-            half = matrix.T @ curved - shifts * (curved * self.root_weights).sum() / 2
-            gram = -np.outer(half, shifts) - np.outer(shifts, half)
-            matrix = rescaled(matrix, np.sqrt(curvature), np.ones(len(index)))
+        # With Z = V - r s', Z'CZ = V'CV - h s' - s h', where h = V'Cr - s r'Cr / 2.
+        shifts, roots = self._shifts[index], self.root_weights
+        curved = roots if curvature is None else curvature * roots
+        half = matrix.T @ curved - shifts * (curved * roots).sum() / 2
+        gram = product(-np.column_stack([half, shifts]), np.vstack([shifts, half]))
+        if curvature is not None:
+            matrix = rescaled(matrix, np.sqrt(curvature, dtype=float), np.ones(len(index)))
         stored = compressed(matrix), compressed(matrix.tocsr())
         for part in self._reporting(slices(len(index), 64), len(index), " columns"):
             _add_gram(*stored, part.start, gram[part])

@@ -4,12 +4,15 @@ Products square the condition number. While the *floor*, the least eigenvalue of
 is `SAFE`, their Cholesky factor is an accurate root. Below that a root must come from the rows.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
 from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
 from lars_path.inputs.arrays import slices
+from lars_path.linalg.factors import cholesky, pivoted_cholesky
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 
@@ -19,14 +22,14 @@ _HELD = 2**23  # Values of residuals held at a time.
 
 def floor_of(products: Floats) -> float:
     """Estimate the floor of the columns that vary."""
-    factor, failed = lapack.dpotrf(_correlations(products).T, overwrite_a=True)
-    return 0.0 if failed else min(float(lapack.dpocon(factor, 1.0)[0]), 1.0)
+    lower = cholesky(_correlations(products))
+    return 0.0 if lower is None else min(float(lapack.dpocon(lower, 1.0, uplo="L")[0]), 1.0)
 
 
 def cholesky_root(products: Floats) -> Floats:
     """The root of products whose floor is safe."""
-    factor = lapack.dpotrf(_correlations(products).T, overwrite_a=True)[0]
-    return factor * np.sqrt(products.diagonal())
+    lower: Any = cholesky(_correlations(products))
+    return np.triu(lower.T) * np.sqrt(products.diagonal())
 
 
 def triangle(rows: Floats) -> Floats:
@@ -53,8 +56,8 @@ def _root_if_exactly_dependent(loss: SquaredError) -> Floats | None:
     design = loss.design
     gram, p = design.gram(), design.n_columns
     norms = np.sqrt(gram.diagonal())
-    _, order, rank, _ = lapack.dpstrf(_correlations(gram), tol=SAFE)
-    basis, others = (np.sort(part[norms[part] > 0]) for part in np.split(order - 1, [rank]))
+    _, order, rank = pivoted_cholesky(_correlations(gram), SAFE)
+    basis, others = (np.sort(part[norms[part] > 0]) for part in np.split(order, [rank]))
     inner = gram[np.ix_(basis, basis)]
     if not 4 * len(others) < len(basis) or floor_of(inner) < SAFE:
         return None

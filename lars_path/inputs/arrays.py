@@ -51,8 +51,14 @@ def is_dask_array(data: Any) -> bool:
 
 
 def is_mapped(data: Any) -> bool:
-    """Tell a memory-mapped array that is read in blocks, as it is, and never converted whole."""
-    return isinstance(data, np.memmap) and data.dtype in _READ_IN_BLOCKS
+    """Tell an array on disk that is read in blocks, as it is, and never converted whole.
+
+    A copy of a memory map has its type but no file, and joblib maps ordinary arrays to share them.
+    """
+    if not (isinstance(data, np.memmap) and data.dtype in _READ_IN_BLOCKS):
+        return False
+    is_copy = data.offset is None
+    return not (is_copy or "joblib_memmapping_folder" in str(data.filename))
 
 
 def as_array(data: Any, name: str) -> np.ndarray:

@@ -1,19 +1,21 @@
 """Turn a table into numbers: real columns as they are, categorical ones as indicators."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import partial
 from numbers import Complex, Real
 from typing import Any, NoReturn
 
 import numpy as np
 
-from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, to_float64
+from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, slices, to_float64
 from lars_path.inputs.tables import Table
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 
 Levels = tuple[Hashable, ...]
+Remedy = Callable[[Any], str]  # From the name of a column that is not numbers to further advice.
 
 _BLOCK_SIZE = 2**22  # Entries copied at a time, so that coding never holds two copies of X.
 _SEARCHED = 100_000  # Rows searched for a telling example; an error must stay quick.
@@ -48,12 +50,16 @@ def sort_levels(levels: Collection[Any]) -> Levels:
 
 
 def code_table(
-    table: Table, columns: Sequence[int], levels: Mapping[int, Levels], name: str, remedy: str = ""
-) -> Floats:
+    table: Table, columns: Sequence[int], levels: Mapping[int, Levels], name: str,
+    remedy: Remedy | None = None, is_ignored: Callable[[int, Hashable], bool] | None = None,
+) -> Floats:  # fmt: skip
     """Build the float64 matrix of a table's `columns`; its nulls become NaN.
 
-    `levels[i]` makes `columns[i]` categorical. `remedy` follows the advice on a text column.
+    `levels[i]` makes `columns[i]` categorical. Any other level is refused, unless
+    `is_ignored(i, level)`: then its rows have no indicator.
     """
+    if not columns:
+        return np.empty((table.shape[0], 0))
     irregular = set(table.irregular())
     if not levels and (not irregular or irregular.isdisjoint(columns)):
         if not (table.is_whole(columns) and table.is_one_array()):
@@ -67,17 +73,19 @@ def code_table(
     regular = []
     for i, column in enumerate(columns):
         if i in levels:
-            codes = _codes(table.items(column), levels[i], name, column_name(table, column))
-            matrix[np.arange(len(codes)), starts[i] + codes] = 1.0
+            ignored = partial(is_ignored, i) if is_ignored else None
+            codes = _codes(
+                table.items(column), levels[i], ignored, name, column_name(table, column)
+            )
+            rows = np.flatnonzero(codes >= 0)
+            matrix[rows, starts[i] + codes[rows]] = 1.0
         elif column in irregular:
             label = column_name(table, column)
             matrix[:, starts[i]] = real_numbers(table.items(column), name, label, remedy)
         else:
             regular.append(i)
-    width = max(1, _BLOCK_SIZE // len(matrix))
-    for left in range(0, len(regular), width):
-        block = regular[left : left + width]
-        matrix[:, starts[block]] = table.numbers([columns[i] for i in block])
+    for part in slices(len(regular), max(1, _BLOCK_SIZE // len(matrix))):
+        matrix[:, starts[regular[part]]] = table.numbers([columns[i] for i in regular[part]])
     return matrix
 
 
@@ -121,15 +129,27 @@ def _distinct(items: list[Any], name: str, column: str) -> set[Any]:
     return present
 
 
-def _codes(items: list[Any], levels: Levels, name: str, column: str) -> Indices:
+def _codes(
+    items: list[Any], levels: Levels, is_ignored: Callable[[Hashable], bool] | None, name: str,
+    column: str,
+) -> Indices:  # fmt: skip
+    """Number each item by its level, and by -1 if it is to be ignored."""
     code_of = {level: code for code, level in enumerate(levels)}
-    if unseen := _distinct(items, name, column) - code_of.keys():
-        row = next(row for row, item in enumerate(items) if item in unseen)
+    others = _distinct(items, name, column) - code_of.keys()
+    if unknown := {level for level in others if not (is_ignored and is_ignored(level))}:
+        row = next(row for row, item in enumerate(items) if item in unknown)
         raise ValueError(
             f"{name} has the level {show(items[row])} in {locate(row, column)}, which was not "
-            f"seen in the fit. Use one of {show(list(levels))}, or refit with rows that have it."
+            f"seen in the fit. Use one of {show(list(levels))}, refit with rows that have it, or "
+            "pass unknown='ignore' to predict, so that it contributes 0."
         )
+    code_of |= dict.fromkeys(others, -1)
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
+
+
+def is_text(table: Table, column: int) -> bool:
+    """Tell a column that holds any text."""
+    return any(issubclass(kind, str | bytes) for kind in set(map(type, table.items(column))))
 
 
 def is_real(kind: type) -> bool:
@@ -137,7 +157,9 @@ def is_real(kind: type) -> bool:
     return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64
 
 
-def real_numbers(items: list[Any], name: str, column: str | None, remedy: str = "") -> Floats:
+def real_numbers(
+    items: list[Any], name: str, column: str | None, remedy: Remedy | None = None
+) -> Floats:
     """Convert objects that are all real numbers. Text is never parsed."""
     if not all(map(is_real, set(map(type, items)))):
         _refuse_objects(items, name, column, remedy)
@@ -150,7 +172,9 @@ def real_numbers(items: list[Any], name: str, column: str | None, remedy: str = 
         ) from None
 
 
-def _refuse_objects(items: list[Any], name: str, column: str | None, remedy: str) -> NoReturn:
+def _refuse_objects(
+    items: list[Any], name: str, column: str | None, remedy: Remedy | None
+) -> NoReturn:
     """Name the most telling value: "1,5" or "n/a" says more than the "3" above it."""
     row = next(row for row, item in enumerate(items) if not is_real(type(item)))
     row = max(range(row, min(row + _SEARCHED, len(items))), key=lambda row: _oddness(items[row]))
@@ -168,7 +192,7 @@ def _refuse_objects(items: list[Any], name: str, column: str | None, remedy: str
         what, advice = "dates or times", "Convert them to numbers, such as days since a start."
     else:
         what, advice = f"values of type {type(value).__name__}", "Convert them to numbers."
-    advice = f"{advice} {remedy.format(column=column)}".strip()
+    advice = f"{advice} {remedy(column)}" if remedy else advice
     raise TypeError(f"{name} has {what}, such as {show(value)} in {where}. {advice}")
 
 

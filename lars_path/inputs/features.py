@@ -5,7 +5,8 @@ must be neither written to nor kept.
 """
 
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ from lars_path.inputs.arrays import (
     is_ready,
     is_sparse,
 )
-from lars_path.inputs.coding import code_table, find_levels
-from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse
+from lars_path.inputs.coding import code_table, find_levels, is_text
+from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse, unseen_levels
 from lars_path.inputs.tables import (
     ArrayTable,
     Table,
     as_table,
     require_distinct,
+    single_precision,
 )
 
 # Making a Schema is a noticeable part of a small fit. Wide ones are not kept: they cache names.
@@ -44,8 +46,9 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
     ----------
     X : array, nested list, frame, mapping of columns or sparse matrix
         A 1-D X is a single feature.
-    categorical : name, position, sequence of them or boolean mask, optional
-        Columns to code as indicators, besides those of a categorical dtype.
+    categorical : name, position, sequence of them, boolean mask or "text", optional
+        Columns to code as indicators, besides those of a categorical dtype. "text" is every column
+        that holds text, unless a column has that name.
     name : str
         What errors call the argument.
 
@@ -62,14 +65,14 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
         width = X.shape[1]
         return X, _shared_schema(width) if width <= _NARROW else Schema(width)
     if is_sparse(X):
-        require_real_sparse(X, bool(_as_keys(categorical)), name)
-        return X, Schema(X.shape[1])
+        require_real_sparse(X, _as_keys(categorical) not in ([], ["text"]), name)
+        return X, Schema(X.shape[1], single_precision=single_precision(X))
 
     table, _ = as_table(X, name)
     schema = _describe(table, categorical, name)
     if isinstance(table, ArrayTable) and is_mapped(table.array) and not schema.categories:
         return table.array, schema
-    remedy = "If the values are categories, pass categorical=[{column!r}]."
+    remedy = partial(_advise_on_categories, table, schema)
     matrix = code_table(table, range(schema.n_inputs), dict(schema.categories), name, remedy)
     if schema.categories:
         inputs = [schema.input_names[j] for j, _ in schema.categories]
@@ -81,24 +84,42 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
 
 def _describe(table: Table, categorical: Any, name: str) -> Schema:
     """Name the columns, and find the levels of the categorical ones."""
-    uncoded = Schema(table.shape[1], table.labels)
+    uncoded = Schema(table.shape[1], table.labels, single_precision=table.single_precision())
     if table.labels is not None:
         require_distinct(uncoded.input_names, name)
     chosen = {j for j in table.irregular() if table.declared_levels(j) is not None}
-    keys = _as_keys(categorical)
-    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
-        if len(keys) != uncoded.n_inputs:
-            raise ValueError(
-                f"categorical has {len(keys)} booleans, but {name} has {uncoded.n_inputs} columns. "
-                "Give one for each column, or list the columns' names or positions."
-            )
-        chosen.update(j for j, flag in enumerate(keys) if flag)
-    else:
-        chosen.update(uncoded.input_position(key, "categorical") for key in keys)
+    chosen.update(_listed(table, uncoded, categorical, name))
     if not chosen:
         return uncoded
     categories = tuple((j, find_levels(table, j, name)) for j in sorted(chosen))
-    return Schema(uncoded.n_inputs, uncoded.labels, categories)
+    unseen = unseen_levels({j: table.dictionary(j) for j in chosen}, categories)
+    return replace(uncoded, categories=categories, unseen=unseen)
+
+
+def _listed(table: Table, uncoded: Schema, categorical: Any, name: str) -> list[int]:
+    """The positions of the columns that `categorical=` picks."""
+    if isinstance(categorical, str) and categorical == "text" and "text" not in uncoded.input_names:
+        return [j for j in table.irregular() if is_text(table, j)]
+    keys = _as_keys(categorical)
+    if not (keys and all(isinstance(key, bool | np.bool_) for key in keys)):
+        return [uncoded.input_position(key, "categorical") for key in keys]
+    if len(keys) != uncoded.n_inputs:
+        raise ValueError(
+            f"categorical has {len(keys)} booleans, but {name} has {uncoded.n_inputs} columns. "
+            "Give one for each column, or list the columns' names or positions."
+        )
+    return [j for j, flag in enumerate(keys) if flag]
+
+
+def _advise_on_categories(table: Table, schema: Schema, refused: str) -> str:
+    """List every column that `categorical=` would need, so that one more call will do."""
+    text = {j for j in table.irregular() if is_text(table, j)}
+    needed = text | {j for j, _ in schema.categories} | {schema.input_names.index(refused)}
+    needed = {j for j in needed if table.declared_levels(j) is None}
+    labels = table.labels or schema.input_names
+    keys = [labels[j] if isinstance(labels[j], int) else str(labels[j]) for j in sorted(needed)]
+    shortcut = ', or categorical="text"' if needed <= text and "text" not in labels else ""
+    return f"If the values are categories, pass categorical={keys!r}{shortcut}."
 
 
 def _as_keys(keys: Any) -> list[Any]:

@@ -1,16 +1,26 @@
 """Match the columns of chunks that were read apart: by name, and level by level."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from lars_path.inputs.arrays import show
 from lars_path.inputs.coding import Levels, sort_levels
-from lars_path.inputs.schema import Schema
+from lars_path.inputs.schema import Schema, unseen_levels
+from lars_path.inputs.tables import as_table
 from lars_path.runtime.types import Indices
 
 # For each categorical input, the order of its levels, including any that no row has yet.
 Orders = Mapping[int, Levels]
+
+
+def level_orders(X: Any, schema: Schema) -> Orders:
+    """Return the order of the levels of each categorical column of X, which has this schema."""
+    if not schema.categories:
+        return {}
+    table, _ = as_table(X, "X")
+    return {j: tuple(table.declared_levels(j) or seen) for j, seen in schema.categories}
 
 
 def match_inputs(part: Schema, whole: Schema) -> list[int]:
@@ -37,11 +47,18 @@ def unite(
     """Return the schema that both sets of rows would have had if read together, and its orders."""
     inputs, levels, orders = match_inputs(second, first), dict(first.categories), dict(first_orders)
     _require_same_kinds(second, first, inputs)
+    declared = dict(first.unseen)
+    for j, more in second.unseen:
+        declared[inputs[j]] = (*declared.get(inputs[j], ()), *more)
     for j, more in second.categories:
         k = inputs[j]
         orders[k], present = _unite_orders(orders[k], second_orders[j]), {*levels[k], *more}
         levels[k] = tuple(level for level in orders[k] if level in present)
-    return Schema(first.n_inputs, first.labels or second.labels, tuple(levels.items())), orders
+    labels, categories = first.labels or second.labels, tuple(levels.items())
+    single = tuple({*first.single_precision, *(inputs[j] for j in second.single_precision)})
+    return Schema(
+        first.n_inputs, labels, categories, unseen_levels(declared, categories), single
+    ), orders
 
 
 def places_in(part: Schema, whole: Schema) -> Indices:

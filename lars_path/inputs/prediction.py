@@ -1,74 +1,93 @@
 """Apply a linear model to new rows of any kind."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.inputs.arrays import TILE, is_dask, is_dask_array, is_mapped, is_sparse, slices
-from lars_path.inputs.chunks import (
-    blame_chunk,
-    chunks_of,
-    compute,
-    cut_like,
-    in_memory,
-    with_whole_rows,
+from lars_path.inputs.arrays import (
+    TILE,
+    find_non_finite,
+    is_dask,
+    is_dask_array,
+    is_mapped,
+    is_sparse,
+    refuse_value,
+    slices,
 )
-from lars_path.inputs.schema import Schema
+from lars_path.inputs.chunks import compute, in_memory, map_chunks
+from lars_path.inputs.features import read_features
+from lars_path.inputs.options import read_choice
+from lars_path.inputs.pairing import is_cut_like_frame, paired_chunks, require_pairable, shuffles
+from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import require_same_index
 from lars_path.inputs.vectors import read_vector
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 
 
+class _Predictor(NamedTuple):
+    """All that predicting needs besides the rows. No coefficient of its columns is always zero."""
+
+    schema: Schema
+    columns: Indices
+    coefs: Floats
+    intercepts: Floats | float
+    transform: Callable[[Floats], Any] | None
+    ignore_unknown: bool
+
+    def __call__(self, X: Any, offset: Any = None) -> Any:
+        matrix, places = self.schema.encode_columns(X, self.columns, self.ignore_unknown)
+        shape = self.coefs.shape[1:]
+        flat = self.coefs.reshape(len(places), prod(shape)) if len(shape) > 1 else self.coefs
+        eta = multiply(matrix, places, flat)
+        if not np.isfinite(eta).all():
+            self._refuse_bad_value(matrix, places, eta)
+        eta = eta.reshape(len(eta), *shape) + self.intercepts
+        if offset is not None:
+            require_same_index(X, offset=offset)
+            eta += _read_offset(offset, eta.shape)
+        return eta if self.transform is None else self.transform(eta)
+
+    def _refuse_bad_value(self, matrix: Any, places: Indices, eta: Floats) -> None:
+        row = int(np.isfinite(eta).reshape(len(eta), -1).all(axis=1).argmin())
+        values = (matrix.tocsr() if is_sparse(matrix) else matrix)[row : row + 1][:, places]
+        if found := find_non_finite(values):
+            refuse_value(found[2], "X", row, self.schema.name(self.columns[found[1]]))
+
+    def blank(self) -> np.ndarray:
+        """The predictions for no rows."""
+        eta = np.zeros((1, *self.coefs.shape[1:]))
+        return (eta if self.transform is None else self.transform(eta))[:0]
+
+
 def predict_rows(
     X: Any, schema: Schema, columns: Indices, coefs: Floats, intercepts: Floats | float, *,
-    offset: Any = None, transform: Callable[[Floats], Any] | None = None,
+    offset: Any = None, transform: Callable[[Floats], Any] | None = None, unknown: str = "error",
 ) -> Any:  # fmt: skip
     """Return ``transform(offset + intercepts + X[:, columns] @ coefs)``, with X coded by `schema`.
 
     `coefs` has shape (len(columns), ...), `intercepts` shape (...), and the linear predictor shape
-    (rows, ...). `transform` sees a chunk of rows at a time. Return the result to the user as it is.
+    (rows, ...). `transform` sees a chunk of rows at a time. An input whose coefficients are all
+    zero is not read. For a Dask frame the result is lazy, unless it has over two dimensions.
     """
-    if is_dask_array(X) and X.ndim == 1:
-        X = X.compute()
-    if not is_dask(X):
-        return _predict(X, in_memory(offset), schema, columns, coefs, intercepts, transform)
-    from dask import delayed
-
-    if is_dask_array(X) and X.ndim == 2 and X.numblocks[1] > 1 and not schema.categories:
-        X, schema, columns = _narrowed(X, schema, columns)
-    X = with_whole_rows(X)
-    model = delayed((schema, columns, coefs, intercepts, transform), traverse=False)
-    chunks = enumerate(zip(chunks_of(X), cut_like(X, offset, "offset"), strict=True))
-    tasks = [delayed(_predict_chunk)(k, *chunk, model) for k, chunk in chunks]
-    return np.concatenate([part for part in compute(tasks, False) if part is not None])
-
-
-def _predict(
-    X: Any, offset: Any, schema: Schema, columns: Indices, coefs: Floats,
-    intercepts: Floats | float, transform: Callable[[Floats], Any] | None,
-) -> Any:  # fmt: skip
-    flat = coefs.reshape(len(coefs), np.prod(coefs.shape[1:])) if coefs.ndim > 2 else coefs
-    eta = multiply(schema.encode(X), columns, flat)
-    eta = eta.reshape(len(eta), *coefs.shape[1:]) + intercepts
-    if offset is not None:
-        require_same_index(X, offset=offset)
-        eta += read_vector(offset, "offset", len(eta)).reshape(-1, *[1] * (eta.ndim - 1))
-    return eta if transform is None else transform(eta)
-
-
-def _predict_chunk(number: int, X: Any, offset: Any, model: tuple[Any, ...]) -> Any:
-    with blame_chunk(number):
-        return _predict(X, offset, *model) if X.shape[0] else None
-
-
-def _narrowed(X: Any, schema: Schema, columns: Indices) -> tuple[Any, Schema, Indices]:
-    """Drop the unused columns, so that workers need not send each other all of a wide array."""
-    schema.require_width(X.shape)
-    kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
-    narrow = Schema(len(kept), tuple(map(schema.name, kept)))
-    return X[:, kept], narrow, np.searchsorted(kept, columns)
+    ignores = read_choice(unknown, "unknown", ("error", "ignore")) == "ignore"
+    if not coefs.all():
+        is_used = coefs.any(axis=tuple(range(1, coefs.ndim)))
+        columns, coefs = columns[is_used], coefs[is_used]
+    predictor = _Predictor(schema, columns, coefs, intercepts, transform, ignores)
+    if not is_dask(X) or (is_dask_array(X) and X.ndim == 1):
+        return predictor(in_memory(X), in_memory(offset))
+    if not is_dask_array(X):
+        X = _used_columns(X, predictor)
+        if predictor.blank().ndim <= 2:
+            return _predict_lazily(predictor, X, offset)
+    elif X.ndim == 2 and X.numblocks[1] > 1 and not schema.categories:
+        X, predictor = _narrowed(X, predictor)
+    tasks = map_chunks(partial(_predict_chunk, predictor), paired_chunks(X, {"offset": offset}))
+    return np.concatenate(compute(tasks, False))
 
 
 def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
@@ -81,3 +100,64 @@ def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
     for rows in slices(len(matrix), 1 + TILE // max(len(columns), 1)):
         result[rows] = matrix[rows, columns] @ coefs
     return result
+
+
+def _read_offset(offset: Any, shape: tuple[int, ...]) -> Floats:
+    """Read a value for each row, or for each row and each class, which is the last axis."""
+    if len(shape) == 1 or np.ndim(offset) < 2 or np.shape(offset)[1] == 1:
+        return read_vector(offset, "offset", shape[0]).reshape(-1, *[1] * (len(shape) - 1))
+    matrix, schema = read_features(offset, name="offset")
+    refuse_non_finite(matrix, schema, "offset")
+    if matrix.shape != (wanted := (shape[0], shape[-1])):
+        raise ValueError(f"offset has shape {matrix.shape}. Give it the shape {wanted}.")
+    return matrix.reshape(shape[0], *[1] * (len(shape) - 2), -1)
+
+
+def _predict_chunk(predictor: _Predictor, X: Any, offset: Any = None) -> Any:
+    return predictor(X, offset) if X.shape[0] else predictor.blank()
+
+
+def _predict_lazily(predictor: _Predictor, X: Any, offset: Any) -> Any:
+    """Return a Dask series or frame that has the partitions and the index of X."""
+    import dask.dataframe as dd
+    import pandas as pd
+
+    predict, meta = partial(_predict_partition, predictor), _labelled(predictor.blank(), None)
+    meta.index = pd.Index([], X.index.dtype, name=X.index.name)
+    if offset is None or is_cut_like_frame(X, offset):
+        if offset is not None:
+            require_pairable(X, offset, "offset")
+        return X.map_partitions(predict, offset, meta=meta, align_dataframes=False)
+    tasks = map_chunks(predict, paired_chunks(X, {"offset": offset}))
+    return dd.from_delayed(tasks, meta, X.divisions, verify_meta=False)
+
+
+def _predict_partition(predictor: _Predictor, X: Any, offset: Any) -> Any:
+    return _labelled(_predict_chunk(predictor, X, offset), X.index)
+
+
+def _labelled(values: np.ndarray, index: Any) -> Any:
+    import pandas as pd
+
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index)
+
+
+def _used_columns(X: Any, predictor: _Predictor) -> Any:
+    """Refuse a Dask frame that lacks a column now, and spare Dask reading those of no use."""
+    schema = predictor.schema
+    if X.ndim == 1:
+        X = X.to_frame(X.name if X.name is not None else (schema.labels or [0])[0])
+    inputs = np.unique(schema.sources[predictor.columns]).tolist()
+    found = schema.find_inputs(tuple(X.columns), (0, len(X.columns)), inputs)
+    if schema.labels is None or not found or shuffles(X):
+        return X  # Narrowed, a shuffle might be done again, and put its rows in another order.
+    return X[[X.columns[j] for j in found]]
+
+
+def _narrowed(X: Any, predictor: _Predictor) -> tuple[Any, _Predictor]:
+    """Drop the unused columns, so that workers need not send each other all of a wide array."""
+    schema, columns = predictor.schema, predictor.columns
+    schema.require_width(X.shape)
+    kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
+    narrow = Schema(len(kept), tuple(map(schema.name, kept)))
+    return X[:, kept], predictor._replace(schema=narrow, columns=np.searchsorted(kept, columns))

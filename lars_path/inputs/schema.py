@@ -1,7 +1,7 @@
 """What a fit remembers of its columns: their names, and how categorical ones were coded."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -17,9 +17,9 @@ from lars_path.inputs.arrays import (
     require_table_shape,
     show,
 )
-from lars_path.inputs.coding import Levels, code_table, level_name
+from lars_path.inputs.coding import Levels, code_table, level_name, sort_levels
 from lars_path.inputs.tables import ArrayTable, Table, as_table, is_pandas, require_distinct
-from lars_path.runtime.types import Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,18 @@ class Schema:
         The position and levels of each categorical input, by position.
     unseen : tuple of (int, tuple)
         Likewise, the levels that a dtype declared and no row had. They have no indicator.
+    single_precision : sequence of int
+        The inputs that came as float32, and so carry its rounding errors.
     """
 
     n_inputs: int
     labels: tuple[Hashable, ...] | None = None
     categories: tuple[tuple[int, Levels], ...] = ()
     unseen: tuple[tuple[int, Levels], ...] = ()
+    single_precision: Sequence[int] = field(default=(), compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.n_inputs, self.labels, self.categories, self.unseen)  # No caches.
+        return Schema, tuple(getattr(self, each.name) for each in fields(self))  # No caches.
 
     @property
     def n_columns(self) -> int:
@@ -87,6 +90,16 @@ class Schema:
         sources = np.repeat(np.arange(self.n_inputs), widths)
         sources.flags.writeable = False
         return sources
+
+    @property
+    def is_single(self) -> Mask | None:
+        """Which coded columns came as float32, if any did."""
+        if not self.single_precision:
+            return None
+        is_single = np.full(self.n_inputs, len(self.single_precision) == self.n_inputs)
+        if not is_single[0]:
+            is_single[list(self.single_precision)] = True
+        return is_single[self.sources]
 
     @property
     def reference_columns(self) -> Indices:
@@ -153,21 +166,42 @@ class Schema:
         matrix of shape (rows, n_columns)
             Finite float64; a sparse matrix or a memory map is returned as it is.
         """
-        if is_sparse(X):
-            matrix = X.reshape(1, -1) if X.ndim == 1 else X
-            require_real_sparse(matrix, bool(self.categories), "X")
-            self.require_width(matrix.shape)
-        elif not self.categories and (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
-            matrix = X
-            require_table_shape(X.shape, "X")
-            self.require_width(X.shape)
-        else:
-            table = self._as_rows(X)
-            columns = self._match(table, by_name=isinstance(X, Mapping))
-            table.labels = table.labels or self.labels  # So that errors use the fitted names.
-            matrix = code_table(table, columns, dict(self.categories), "X")
+        matrix, _ = self.encode_columns(X, np.arange(self.n_columns))
         refuse_non_finite(matrix, self)
         return matrix
+
+    def encode_columns(
+        self, X: Any, columns: Indices, ignore_unknown: bool = False
+    ) -> tuple[Any, Indices]:
+        """Code as much of X as these coded columns need, and say where they are in the result.
+
+        Other inputs are not read. The result is not searched for NaN or infinity.
+        """
+        if is_sparse(X):
+            X = X.reshape(1, -1) if X.ndim == 1 else X
+            require_real_sparse(X, bool(self.categories), "X")
+        elif self.categories or not (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
+            return self._encode_table(X, columns, ignore_unknown)
+        require_table_shape(X.shape, "X")
+        self.require_width(X.shape)
+        return X, columns
+
+    def _encode_table(
+        self, X: Any, columns: Indices, ignore_unknown: bool
+    ) -> tuple[Floats, Indices]:
+        is_needed = np.zeros(self.n_inputs, bool)
+        is_needed[self.sources[columns]] = True
+        table, inputs = self._as_rows(X), np.flatnonzero(is_needed).tolist()
+        found = self.find_inputs(table.labels, table.shape, inputs, isinstance(X, Mapping))
+        table.labels = table.labels or self.labels  # So that errors use the fitted names.
+        categories, unseen = dict(self.categories), dict(self.unseen)
+        levels = {i: categories[j] for i, j in enumerate(inputs) if j in categories}
+
+        def is_ignored(i: int, level: Hashable) -> bool:
+            return ignore_unknown or level in unseen.get(inputs[i], ())
+
+        places = (np.cumsum(is_needed[self.sources]) - 1)[columns]
+        return code_table(table, found, levels, "X", is_ignored=is_ignored), places
 
     def _as_rows(self, X: Any) -> Table:
         """View X as a table, deciding whether a 1-D X is a row or a column."""
@@ -188,19 +222,22 @@ class Schema:
             row.labels = labels
         return row
 
-    def _match(self, table: Table, by_name: bool) -> Sequence[int]:
-        """Find each input column in the table."""
-        if table.labels is not None and table.labels != self.labels:
-            offered = list(map(str, table.labels))
+    def find_inputs(
+        self, labels: tuple[Hashable, ...] | None, shape: tuple[int, ...], inputs: list[int],
+        by_name: bool = False,
+    ) -> list[int]:  # fmt: skip
+        """Find some of the input columns in a table that has these labels and this shape."""
+        if labels is not None and labels != self.labels:
+            offered, wanted = list(map(str, labels)), [self.input_names[j] for j in inputs]
             place = {label: j for j, label in enumerate(offered)}
             if self.labels is not None or by_name or place.keys() >= set(self.input_names):
-                if missing := [label for label in self.input_names if label not in place]:
+                if missing := [label for label in wanted if label not in place]:
                     _refuse_missing(missing, offered, self.input_names)
                 if len(place) < len(offered):
-                    require_distinct([c for c in offered if c in self._input_by_name], "X")
-                return [place[label] for label in self.input_names]
-        self.require_width(table.shape)
-        return range(self.n_inputs)
+                    require_distinct(list(filter(set(wanted).__contains__, offered)), "X")
+                return [place[label] for label in wanted]
+        self.require_width(shape)
+        return inputs
 
     def require_width(self, shape: tuple[int, ...]) -> None:
         """Refuse an X that has another number of input columns than the fit had."""
@@ -209,6 +246,14 @@ class Schema:
                 f"X has {shape[1]} columns, but the fit had {self.n_inputs}. Pass the same "
                 "columns, uncoded and in the same order; a 1-D array is read as one row."
             )
+
+
+def unseen_levels(
+    declared: Mapping[int, Sequence[Hashable]], categories: tuple[tuple[int, Levels], ...]
+) -> tuple[tuple[int, Levels], ...]:
+    """Return the `declared` levels that are not among the `categories`, as a Schema holds them."""
+    unseen = {j: sort_levels(set(declared.get(j, ())) - set(seen)) for j, seen in categories}
+    return tuple((j, levels) for j, levels in unseen.items() if levels)
 
 
 def refuse_non_finite(matrix: Any, schema: Schema, name: str = "X") -> None:

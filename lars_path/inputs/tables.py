@@ -39,6 +39,14 @@ class Table(ABC):
         """Return a categorical dtype's levels (none if it has no order), or None for any other."""
         return None
 
+    def dictionary(self, column: int) -> Sequence[Hashable]:
+        """Return the levels that a column's dtype lists, whether or not they have an order."""
+        return self.declared_levels(column) or ()
+
+    def single_precision(self) -> Sequence[int]:
+        """Return the columns of float32."""
+        return ()
+
     def is_one_array(self) -> bool:
         """Tell whether `numbers` gives all the columns without allocating them."""
         return False
@@ -68,6 +76,10 @@ class ArrayTable(Table):
         values = self.array[:, column]
         # tolist() would turn nanosecond dates into integers.
         return list(values) if values.dtype.kind in "mM" else values.tolist()
+
+    def single_precision(self) -> Sequence[int]:
+        """Return every column or none."""
+        return single_precision(self.array)
 
     def is_one_array(self) -> bool:
         """Tell that the columns are already side by side."""
@@ -101,6 +113,12 @@ class _ColumnTable(Table):
     def declared_levels(self, column: int) -> Sequence[Hashable] | None:
         return self.columns[column].declared_levels(0)
 
+    def dictionary(self, column: int) -> Sequence[Hashable]:
+        return self.columns[column].dictionary(0)
+
+    def single_precision(self) -> Sequence[int]:
+        return tuple(j for j, table in enumerate(self.columns) if table.single_precision())
+
 
 class _NarwhalsTable(Table):
     """A polars or Arrow frame, or any other that narwhals reads."""
@@ -129,6 +147,18 @@ class _NarwhalsTable(Table):
         if series.dtype == nw.Categorical and series.implementation.is_polars():
             return ()  # Its order, if it reports one, is only that of first appearance.
         return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else ()
+
+    def dictionary(self, column: int) -> Sequence[Hashable]:
+        levels = self.declared_levels(column)
+        if levels == () and self.frame.implementation.is_pyarrow():
+            return self.frame.get_column(self.frame.columns[column]).cat.get_categories().to_list()
+        return levels or ()
+
+    def single_precision(self) -> Sequence[int]:
+        import narwhals.stable.v2 as nw
+
+        names = set(self.frame.head(0).select(nw.selectors.by_dtype(nw.Float32)).columns)
+        return tuple(j for j, name in enumerate(self.frame.columns) if name in names)
 
 
 def _irregular_dtypes(frame: Any) -> dict[str, Any]:
@@ -171,11 +201,23 @@ class _PandasTable(Table):
         chunks = self.frame.iloc[:, column].array.__arrow_array__()
         return chunks.combine_chunks().dictionary.to_pylist() if chunks.type.ordered else ()
 
+    def single_precision(self) -> Sequence[int]:
+        return tuple(j for j, dtype in enumerate(self.dtypes) if _is_single(dtype))
+
     def is_one_array(self) -> bool:
         if any(dtype != np.float64 for dtype in set(self.dtypes)):
             return False
         first_row = self.frame.iloc[:1]
         return np.may_share_memory(first_row.to_numpy(), first_row.to_numpy())
+
+
+def single_precision(matrix: Any) -> Sequence[int]:
+    """Return the columns of float32 of a dense, sparse or Dask array."""
+    return range(matrix.shape[1]) if _is_single(matrix.dtype) else ()
+
+
+def _is_single(dtype: Any) -> bool:
+    return dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
 
 
 def as_table(data: Any, name: str) -> tuple[Table, bool]:

@@ -17,15 +17,21 @@ def read_vector(values: Any, name: str, n_rows: int | None) -> Floats:
     """
     if not is_ready(values, 1):
         values = read_numbers(values, name)
-    if n_rows is not None and len(values) != n_rows:
-        raise ValueError(
-            f"{name} has {len(values)} values, but X has {n_rows} rows. Give one for each row."
-        )
+    if n_rows is not None:
+        require_length(len(values), n_rows, name)
     finite = np.isfinite(values)
     if np.count_nonzero(finite) < len(values):
         row = int(finite.argmin())
         refuse_value(values[row], name, row)
     return values
+
+
+def require_length(count: int, n_rows: int, name: str) -> None:
+    """Refuse an argument that does not have one value for each row."""
+    if count != n_rows:
+        raise ValueError(
+            f"{name} has {count} values, but X has {n_rows} rows. Give one for each row."
+        )
 
 
 def read_numbers(values: Any, name: str) -> Floats:

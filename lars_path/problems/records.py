@@ -1,12 +1,24 @@
 """What a fit is given, and what it keeps in order to answer in the user's units."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lars_path.designs.base import Design
-from lars_path.designs.squared_error import SquaredError
 from lars_path.inputs.schema import Schema
+from lars_path.losses.base import Family, Gaussian
 from lars_path.problems.conventions import Convention, Units
-from lars_path.runtime.types import Floats, Mask
+from lars_path.runtime.types import Floats, Indices, Mask
+
+GAUSSIAN = Family(Gaussian())
+
+
+class LazyVectors(dict[str, Any]):
+    """The weights and their like that came with a Dask X, for `check` to pair with it again.
+
+    A pickle leaves them out, since their graphs may hold all the data.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyVectors, ()
 
 
 class Specification(NamedTuple):
@@ -21,6 +33,15 @@ class Specification(NamedTuple):
     positive: bool
     convention: Convention
     frequency_weights: bool = False  # Whether a row counts as many observations as its weight.
+    family: Family = GAUSSIAN
+    offset: Floats | None = None  # A row for each row, and a column for each class if any.
+    strata: Indices | None = None  # Codes into `family.strata`.
+    lazy: LazyVectors | None = None
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether the columns are. A loss that cannot tell an intercept cannot tell that either."""
+        return self.intercept or not self.family.has_intercept
 
 
 class Setup(NamedTuple):
@@ -39,10 +60,15 @@ class Setup(NamedTuple):
     n_observations: int  # The number of rows that have weight.
     n: float  # The n of the criteria: those rows, or their total weight if that counts them.
 
+    @property
+    def family(self) -> Family:
+        """The loss, and what the fit remembers of its response."""
+        return self.spec.family
+
 
 class Problem(NamedTuple):
     """The design and the loss for the solver, and the setup for the path."""
 
     design: Design
-    loss: SquaredError
+    loss: Any  # A `SquaredError`, or for any other family a `Likelihood`.
     setup: Setup

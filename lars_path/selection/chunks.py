@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from lars_path.designs.moments import Moments
-from lars_path.inputs.chunks import reduce_chunks
-from lars_path.inputs.features import read_features
-from lars_path.inputs.schema import refuse_non_finite
+from lars_path.inputs.arrays import is_sparse
+from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.pairing import reduce_chunks
+from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.runtime.types import Floats
 from lars_path.selection.splits import Split, is_partition
 
 _MOST_FOLDS = 100
 
 
-def moments_of_folds(
-    X: Any, y: Floats, weights: Floats, splits: list[Split], categorical: Any
-) -> list[Moments]:
+def moments_of_folds(X: Coded, y: Floats, weights: Floats, splits: list[Split]) -> list[Moments]:
     """Return the moments of the rows that each split holds out."""
     if len(splits) > _MOST_FOLDS or not is_partition(splits, weights):
         raise ValueError(
@@ -27,18 +26,21 @@ def moments_of_folds(
     labels = np.full(len(y), -1.0)
     for k, split in enumerate(splits):
         labels[split.test] = k
-    measure = partial(_measure, count=len(splits), categorical=categorical)
-    return reduce_chunks(X, {"y": y, "weights": weights, "labels": labels}, measure, _add, False)
+    measure = partial(_measure, count=len(splits), schema=X.schema)
+    return reduce_chunks(
+        X.matrix, {"y": y, "weights": weights, "labels": labels}, measure, _add, False
+    )
 
 
 def _measure(
-    X: Any, y: Floats, weights: Floats, labels: Floats, count: int, categorical: Any
+    X: Any, y: Floats, weights: Floats, labels: Floats, count: int, schema: Schema
 ) -> list[Moments]:
     if not len(y):
         return [Moments() for _ in range(count)]
-    refuse_non_finite(*read_features(X, categorical))  # While rows still have their numbers.
+    X = X.tocsr() if is_sparse(X) else read_features(X)[0]
+    refuse_non_finite(X, schema)  # While rows still have their numbers.
     return [
-        Moments(X[rows], y[rows], weights=weights[rows], categorical=categorical)
+        Moments(Coded(X[rows], schema), y[rows], weights=weights[rows]) if rows.any() else Moments()
         for rows in (labels == k for k in range(count))
     ]
 

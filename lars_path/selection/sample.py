@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.designs.distributed import as_wide_array
 from lars_path.designs.moments import Moments
 from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.chunks import in_memory
+from lars_path.inputs.dask_rows import is_wide
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.rows import read_rows
 from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.paths.base import Path
 from lars_path.selection.chunks import moments_of_folds
@@ -38,25 +38,27 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     if isinstance(X, list | tuple) and any(isinstance(part, Moments) for part in X):
         _check_moments(X, request)
         return _of_moments(X, y)
-    categorical, given = options.pop("categorical", None), options.pop("weights", None)
-    if is_dask(X):
-        read = as_wide_array(X, categorical)
-    else:
-        read = (X.matrix, X.schema) if isinstance(X, Coded) else read_features(X, categorical)
-    y, given = in_memory(y), in_memory(given)
-    require_same_index(X, y=y, weights=given, folds=request.folds, groups=request.groups)
-    response = read_vector(y, "y", read[0].shape[0] if read else None)
-    weights = read_weights(given, len(response))
-    counts = np.ones(len(response)) if weights is None else weights
-    for_splitter = response[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
-    splits = read_splits(request, for_splitter, response, counts)
-    if read is None and len(response) < _FEW_ROWS:
-        read = read_features(in_memory(X), categorical)
-    if read is None:
-        return _of_moments(moments_of_folds(X, response, counts, splits, categorical), None)
-    rows = SplitRows(Coded(*read), response, counts, splits)
-    data = rows.whole(), response
-    return Sample(data, {"weights": weights}, lambda _, scheme: RowFolds(rows, scheme))
+    vectors = {name: options.pop(name, None) for name in ("weights", "offset", "strata")}
+    vectors |= {"y": y, "folds": request.folds, "groups": request.groups}
+    coded, vectors = read_rows(X, options.pop("categorical", None), vectors)
+    request = request._replace(folds=vectors.pop("folds"), groups=vectors.pop("groups"))
+    n = coded.matrix.shape[0]
+    y, weights = read_vector(vectors.pop("y"), "y", n), read_weights(vectors.pop("weights"), n)
+    counts = np.ones(n) if weights is None else weights
+    for_splitter = y[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
+    splits = read_splits(request, for_splitter, y, counts)
+
+    # Only the fit on all the rows need know of an offset. To the folds it is a part of y.
+    others = {name: values for name, values in vectors.items() if values is not None}
+    response = y - read_vector(others["offset"], "offset", n) if "offset" in others else y
+    whole_options = {"weights": weights, **others}
+    if is_dask(coded.matrix) and not is_wide(X, coded.schema.categories or None):
+        if n >= _FEW_ROWS:
+            sample = _of_moments(moments_of_folds(coded, response, counts, splits), None)
+            return sample._replace(data=(coded, y), options=whole_options) if others else sample
+        coded = coded._replace(matrix=read_features(in_memory(coded.matrix))[0])
+    rows = SplitRows(coded, response, counts, splits)
+    return Sample((rows.whole(), y), whole_options, lambda _, scheme: RowFolds(rows, scheme))
 
 
 def read_signal_sample(

@@ -15,7 +15,10 @@ from scipy import sparse
 
 import lars_path as lp
 from lars_path.designs import distributed
+from lars_path.inputs import dask_rows
+from lars_path.problems.prepare import prepare
 
+from checks.designs import assert_products, standardised
 from checks.hard_designs import FAMILIES
 from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
 
@@ -87,7 +90,7 @@ class TestInThisProcess:
         assert expected.check(parts[names], y) < 1e-12
 
     def test_a_wide_frame_keeps_its_names(self, monkeypatch):
-        monkeypatch.setattr(distributed, "_MOST_FOR_MOMENTS", 10)
+        monkeypatch.setattr(dask_rows, "_MOST_FOR_MOMENTS", 10)
         X, y = gaussian(20, 30)
         frame = dd.from_pandas(pd.DataFrame(X).add_prefix("gene"), npartitions=2)
         path = lp.lasso(frame, y)
@@ -115,9 +118,9 @@ class TestInThisProcess:
 
     def test_only_live_columns_come_back(self, monkeypatch):
         X, y = gaussian(30, 20_000)
-        fetched, tile = [], distributed.DaskDesign.tile
+        fetched, tile = [], distributed.StripeDesign.tile
         monkeypatch.setattr(
-            distributed.DaskDesign, "tile", lambda *a: fetched.append(len(a[2])) or tile(*a)
+            distributed.StripeDesign, "tile", lambda *a: fetched.append(len(a[2])) or tile(*a)
         )
         path = lp.lasso(da.from_array(X, (30, 5000)), y, max_steps=10)
         assert_same_path(path, lp.lasso(X, y, max_steps=10), X)
@@ -193,6 +196,27 @@ class TestOnACluster:
         X[35, 7] = np.nan
         with pytest.raises(ValueError, match=message):
             lp.lasso(da.from_array(X, chunks), y)
+
+    @pytest.mark.parametrize("family", ["binomial", "cox"])
+    def test_other_losses_get_the_rows_of_a_shuffled_frame(self, family):
+        whole, names = table(), [*"abcde", "town"]
+        whole = whole.assign(event=whole["y"] > 0, label=np.where(whole["y"] > 0, "yes", "no"))
+        parts = dd.from_pandas(whole.assign(row=range(90)), npartitions=3).shuffle("w")
+        is_cox = family == "cox"
+        design, loss, setup = prepare(
+            parts[names], (parts["w"], parts["event"]) if is_cox else parts["label"],
+            family=family, categorical="text", weights=parts["w"], offset=parts["row"] / 100,
+            strata=parts["town"] if is_cox else None,
+        )  # fmt: skip
+        rows = whole.iloc[np.rint(100 * loss.offset).astype(int)]
+        assert not design.in_memory and sorted(rows.index) == list(range(90))
+        assert_allclose(loss.y[:, 2] if is_cox else loss.y, rows["event"])
+        assert setup.family.strata == (("b", "m", "z") if is_cox else None)
+        assert_products(
+            design, standardised(pd.get_dummies(rows[names]).to_numpy(float), loss.weights)
+        )
+        with pytest.raises(ValueError, match="Dask does not keep rows in order"):
+            lp.lasso(parts[list("abc")].repartition(npartitions=2), parts["y"])
 
     def test_folds_run_on_joblibs_backend(self, client):
         X, y = gaussian(60, 8)

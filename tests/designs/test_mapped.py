@@ -1,5 +1,6 @@
 from itertools import count
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import lars_path as lp
 from lars_path.designs import mapped
+from lars_path.inputs.arrays import is_mapped
 
 from checks.hard_designs import FAMILIES
 from checks.same_path import assert_same_path, assert_solves, draw_options, problem, seeds, tracing
@@ -94,3 +96,11 @@ def test_reading_shows_progress(on_disk, capsys):
     X, y = problem("gaussian_tall", 0)
     lp.lasso(on_disk(X), y, progress=True)
     assert "Reading X" in capsys.readouterr().err
+
+
+def test_arrays_that_only_look_mapped_are_read_as_arrays(on_disk, tmp_path):
+    X = np.zeros((20, 50))
+    assert is_mapped(on_disk(X)) and is_mapped(on_disk(X)[::2]) and not is_mapped(on_disk(X).copy())
+    with joblib.Parallel(2, backend="multiprocessing", max_nbytes=0, temp_folder=tmp_path) as run:
+        kind, verdict = run(joblib.delayed(tell)(X) for tell in (type, is_mapped))
+    assert kind is np.memmap and not verdict
