@@ -29,7 +29,7 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Rules
-from lars_path.solvers.homotopy.many import Goal, solve_one
+from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
 
 _MOST_SHARED = 4096  # Columns of a shared Gram matrix, which then takes 134 MB.
 _BLOCK = 128  # Nodewise regressions at a time.
@@ -193,7 +193,7 @@ def _nodewise(design: Design, block: Indices, responses: Floats, lam: float) -> 
     goal = Goal(design, np.ones(p), Rules(stop_lambda=lam), np.inf)
     coefs, is_finished = np.empty((len(block), p)), np.zeros(len(block), bool)
     if p <= _MOST_SHARED:
-        design.gram()
+        coefs, is_finished = solve_many(goal, responses, barred=block)
     for r in np.flatnonzero(~is_finished):
         penalty = np.ones(p)
         penalty[block[r]] = 2 * np.linalg.norm(responses[r]) / lam  # No correlation reaches this.
