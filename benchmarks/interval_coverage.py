@@ -15,7 +15,12 @@ from scipy import stats
 import lars_path as lp
 
 # Rows, columns, and the correlation of neighbouring columns.
-DESIGNS = {"independent": (100, 25, 0.0), "correlated": (100, 25, 0.8), "wide": (80, 160, 0.5)}
+DESIGNS = {
+    "independent": (100, 25, 0.0),
+    "correlated": (100, 25, 0.8),
+    "wide": (80, 160, 0.3),
+    "wide, correlated": (80, 160, 0.9),
+}
 NOISES = ("known", "estimated", "heavy")  # Heavy tails are t on 3 degrees, and estimated too.
 EFFECTS = np.array([0.6, -0.5, 0.4, 0.3])
 LEVEL = 0.95
@@ -115,7 +120,7 @@ def print_table(title, headings, rows):
         print("|", " | ".join(cells), "|", flush=True)
 
 
-def main(repetitions=1200):
+def main(repetitions=1000):
     cases, names = [(d, noise) for d in DESIGNS for noise in NOISES], ("model", "signs", "naive")
     runs = {case: simulate(after_selection, *case, repetitions) for case in cases}
     print_table(

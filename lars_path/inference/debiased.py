@@ -9,7 +9,6 @@ max_k |r_j'z_k| / |r_j| times the L1 error of b, on the scale of |r_j| / r_j'z_j
 makes that *bias factor* 0. Where rows are too few for it, a lasso of z_j keeps the factor small.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,13 @@ from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_at, re
 from lars_path.inference.intervals import Intervals, Method, read_level
 from lars_path.inference.noise import find_noise
 from lars_path.inputs.arrays import slices
-from lars_path.inputs.options import read_flag
+from lars_path.inputs.options import read_flag, read_jobs
 from lars_path.models.least_squares import offered_columns
 from lars_path.problems.conventions import ConventionName, find_convention
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
 from lars_path.runtime.blas import product
-from lars_path.runtime.progress import Progress
+from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Rules
 from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
@@ -51,6 +50,7 @@ def debiased_lasso(
     positive: bool = False,
     categorical: Any = None,
     convention: ConventionName = "lars",
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Intervals:
     """Give an interval and a p-value for every coefficient, also with more columns than rows.
@@ -73,6 +73,8 @@ def debiased_lasso(
         Must be False.
     standardize, convention
         Accepted as everywhere. The result does not depend on them.
+    n_jobs : int, optional
+        As for `sparse_code`.
 
     Returns
     -------
@@ -87,7 +89,7 @@ def debiased_lasso(
     >>> np.flatnonzero(table["p_holm"] < 0.05)
     array([7])
     """
-    level = read_level(level)
+    level, jobs = read_level(level), read_jobs(n_jobs, progress)._replace(label="Debiased lasso")
     if read_flag(positive, "positive"):
         raise ValueError(
             "positive=True is not available in the debiased lasso, whose estimates must be free to "
@@ -109,7 +111,7 @@ def debiased_lasso(
         assumes += "Gaussian unless rows are many"
     else:
         lam = sigma * _universal_threshold(len(columns))
-        estimates, deviations = _debias(problem, columns, lam, n, progress)
+        estimates, deviations = _debias(problem, columns, lam, n, jobs)
         assumes += "few true effects and many rows"
 
     errors = sigma * deviations
@@ -145,7 +147,7 @@ def _prepare_without_baselines(X: Any, y: Any, **options: Any) -> Problem:
 
 
 def _debias(
-    problem: Problem, columns: Indices, lam: float, n: float, progress: bool | None
+    problem: Problem, columns: Indices, lam: float, n: float, jobs: Jobs
 ) -> tuple[Floats, Floats]:
     """The estimates, and their deviations if the noise has unit variance."""
     design, loss, setup = problem
@@ -156,35 +158,40 @@ def _debias(
     residual = loss.residuals(coef[None, active], active)[0]
 
     bias_factor = min(_BIAS_SHARE * _universal_threshold(len(columns)) / np.sqrt(n), 0.5)
-    estimates, deviations = coef.copy(), np.empty(len(coef))
-    with Progress(progress, "Debiased lasso", len(columns), " variables") as bar:
-        for part in slices(len(columns), _BLOCK):
-            for block, scores in _scores(problem, columns[part], bias_factor, n):
-                overlaps = np.einsum("ij,ji->i", scores, design.columns(block))
-                estimates[block] += product(scores, residual) / overlaps
-                deviations[block] = np.linalg.norm(scores, axis=1) / overlaps
-            bar.update(part.stop)
-    return estimates[columns], deviations[columns]
+    # What the threads share is made before they start.
+    with jobs.quiet_blas():
+        if design.n_columns <= _MOST_SHARED:
+            design.gram()
+        else:
+            design.screen(residual[None])
+
+    def correct(block: Indices) -> Floats:
+        scores = _scores(problem, block, bias_factor, n)
+        overlaps = np.einsum("ij,ji->i", scores, design.columns(block))
+        return np.array([product(scores, residual), np.linalg.norm(scores, axis=1)]) / overlaps
+
+    blocks = [columns[part] for part in slices(len(columns), _BLOCK)]
+    corrections, deviations = np.hstack(list(jobs.map(correct, blocks, len(blocks), " blocks")))
+    return coef[columns] + corrections, deviations
 
 
-def _scores(
-    problem: Problem, block: Indices, bias_factor: float, n: float
-) -> Iterator[tuple[Indices, Floats]]:
-    """Yield columns and their residuals r_j, lowering each lambda till lambda <= factor * |r_j|."""
-    design, lengths = problem.design, np.ones(len(block))
-    while len(block):
+def _scores(problem: Problem, block: Indices, bias_factor: float, n: float) -> Floats:
+    """A multiple of each r_j, with its lambda lowered until lambda <= bias_factor |r_j|."""
+    design, left, lengths = problem.design, np.arange(len(block)), np.ones(len(block))
+    scores = np.empty((len(block), design.n_rows))
+    while len(left):
         # Dividing a response by its last |r_j| lets one lambda serve them all.
-        responses = design.columns(block).T / lengths[:, None]
-        coefs = _nodewise(design, block, responses, _UNDERSHOOT * bias_factor)
+        responses = design.columns(block[left]).T / lengths[left, None]
+        coefs = _nodewise(design, block[left], responses, _UNDERSHOOT * bias_factor)
         used = np.flatnonzero(coefs.any(axis=0))
-        scores = responses - design.fitted(coefs[:, used], used)
-        shares = np.linalg.norm(scores, axis=1)
-        # So many columns explain anything: a lower lambda would only use up the rows.
-        is_done = (shares >= _UNDERSHOOT) | (2 * np.count_nonzero(coefs, axis=1) >= n)
-        yield block[is_done], scores[is_done]
-        block, lengths = block[~is_done], (lengths * shares)[~is_done]
+        scores[left] = responses - design.fitted(coefs[:, used], used)
+        shares = np.linalg.norm(scores[left], axis=1)
+        lengths[left] *= shares
         if (lengths < DEPENDENT).any():
             raise dependence_error(problem, block[lengths < DEPENDENT][-1])
+        # Enough columns explain anything, so no regression goes on once it has half the rows.
+        left = left[(shares < _UNDERSHOOT) & (2 * np.count_nonzero(coefs, axis=1) < n)]
+    return scores
 
 
 def _nodewise(design: Design, block: Indices, responses: Floats, lam: float) -> Floats:

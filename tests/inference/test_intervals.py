@@ -256,7 +256,7 @@ def test_wide_data_follows_the_formulas(most_shared, monkeypatch):
         upper = estimate + stats.norm.isf(0.025) * length / (score @ Z[:, j])
         unit = X[:, j].std() * np.sqrt(50)
         assert [fit.estimates[j] * unit, fit.upper[j] * unit] == pytest.approx([estimate, upper])
-    assert_same(lp.debiased_lasso(X, y, sigma2=1, convention="sklearn"), fit)
+    assert_same(lp.debiased_lasso(X, y, sigma2=1, convention="sklearn", n_jobs=2), fit)
 
 
 def test_holm_steps_down():
