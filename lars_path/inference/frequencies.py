@@ -83,7 +83,7 @@ class Stability(Frozen):
         return tuple(self._names[j] for j in np.flatnonzero(self._frequencies >= threshold))
 
     def summary(self) -> Table:
-        """Tabulate all that were ever selected, the most frequent first.
+        """Tabulate the frequencies, the highest first.
 
         Returns
         -------
@@ -97,8 +97,8 @@ class Stability(Frozen):
         heading = (
             f"Stability selection on {self._pairs} pairs of halves, with max_features = "
             f"{self._max_features}.\nexpected_false bounds the mean number of irrelevant "
-            f"{self._kind}s this frequent, assuming independent rows and that each is as likely to "
-            "be chosen, and no likelier than by chance."
+            f"{self._kind}s this frequent, assuming independent rows and that all irrelevant "
+            "ones are equally likely to be chosen, and no likelier than at random."
         )
         names = [self._names[j] for j in order]
         columns = {"frequency": self._frequencies[order], "expected_false": bounds}
@@ -136,5 +136,4 @@ class Stability(Frozen):
         return self.summary()._repr_html_()
 
     def _ranking(self) -> list[int]:
-        order = np.argsort(-self._frequencies, kind="stable")
-        return order[: np.count_nonzero(self._frequencies)].tolist()
+        return np.argsort(-self._frequencies, kind="stable").tolist()
