@@ -26,6 +26,7 @@ nav:
       - queries.md
       - inputs.md
       - cross-validation.md
+      - inference.md
       - large-data.md
       - scikit-learn.md
       - coming-from.md
