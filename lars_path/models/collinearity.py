@@ -17,27 +17,40 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def vif(X: Any, *, intercept: bool = True, weights: Any = None, categorical: Any = None) -> Floats:
+def vif(
+    X: Any,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    categorical: Any = None,
+) -> Floats:
     """Return each column's variance inflation factor, 1 / (1 - R2) on all the other columns.
 
     Parameters
     ----------
-    X, intercept, weights, categorical
+    X, intercept, weights, penalty_factor, categorical
         As for `ols`.
 
     Returns
     -------
     ndarray of shape (p,)
         In the order of `ols(X, y).names`. It is inf for a column that the others determine, and
-        NaN for the baseline level of a categorical column.
+        NaN for an excluded column and for the baseline level of a categorical column.
 
     Examples
     --------
     >>> vif([[1, 1], [2, 3], [3, 2]]).round(3)
     array([1.333, 1.333])
     """
-    problem = _prepare_without_y(X, intercept=intercept, weights=weights, categorical=categorical)
-    offered = offered_columns(problem.setup.spec)
+    problem = _prepare_without_y(
+        X,
+        intercept=intercept,
+        weights=weights,
+        penalty_factor=penalty_factor,
+        categorical=categorical,
+    )
+    offered = offered_columns(problem)
     return np.where(offered, inflation_factors(factor_of(problem, offered)), np.nan)
 
 

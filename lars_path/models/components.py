@@ -3,7 +3,7 @@
 from typing import Any
 
 from lars_path.models.ridge import decompose
-from lars_path.paths.components import ComponentPath
+from lars_path.paths.discrete import ComponentPath, DiscreteRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 
@@ -15,6 +15,7 @@ def pcr(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     categorical: Any = None,
     convention: ConventionName = "lars",
@@ -26,7 +27,7 @@ def pcr(
 
     Parameters
     ----------
-    X, y, intercept, weights, categorical, convention, progress
+    X, y, intercept, weights, frequency_weights, categorical, convention, progress
         As for `lasso`.
     standardize : bool, optional
         Whether the components are those of the correlations (the default, except for "sklearn")
@@ -47,7 +48,8 @@ def pcr(
     """
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         progress=progress,
     )  # fmt: skip
-    return ComponentPath(problem.setup, decompose(problem, progress))
+    return ComponentPath(DiscreteRecord.of_components(problem.setup, decompose(problem, progress)))

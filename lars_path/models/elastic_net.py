@@ -7,9 +7,8 @@ import numpy as np
 from lars_path.inputs.options import Limits, read_flag, read_limits, read_number
 from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
-from lars_path.paths.curved import CurvedPath
-from lars_path.paths.elastic_net import ElasticNetPath
-from lars_path.paths.lars import LarsPath
+from lars_path.paths.curved import CurvedRecord
+from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -27,6 +26,7 @@ def elastic_net(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -53,16 +53,17 @@ def elastic_net(
         query is solved for, to rounding level.
     rescale : bool, default False
         With `l2`, multiply the coefficients by ``1 + l2``, as R's elasticnet does.
-    intercept, standardize, weights, penalty_factor, positive, categorical, convention
+    intercept, standardize, weights, frequency_weights, penalty_factor, positive, categorical
         As for `lasso`.
-    stop_ratio, max_steps, max_features, progress
+    convention, stop_ratio, max_steps, max_features, progress
         As for `lasso`.
 
     Returns
     -------
     Path
-        An `ElasticNetPath` for `l2` and a `CurvedPath` for `l1_ratio`, except where the model
-        is the lasso or ridge regression, whose own paths are returned.
+        Its `df` is the trace of the hat matrix, but ``mode="df"`` counts non-zero coefficients.
+        With `l1_ratio` its `lambdas` are a grid, except where the model is the lasso or ridge
+        regression, whose own paths are returned.
 
     Examples
     --------
@@ -76,6 +77,7 @@ def elastic_net(
     limits = read_limits(stop_ratio, max_steps, max_features)
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,
     )  # fmt: skip
@@ -94,9 +96,8 @@ def at_fixed_ratio(problem: Problem, ratio: float, limits: Limits, progress: boo
     unit, ridge = ratio * units.l1, (1 - ratio) * units.l2
     columns = np.arange(len(spec.penalty))
     grouping = Grouping(columns, unit * spec.penalty, ridge * spec.penalty, spec.positive)
-    return CurvedPath(
-        f"Elastic net (l1_ratio {ratio:g})", problem, grouping, unit, limits, progress
-    )
+    title = f"Elastic net (l1_ratio {ratio:g})"
+    return Path(CurvedRecord.of(title, problem, grouping, unit, limits, progress))
 
 
 def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> float:
@@ -125,8 +126,8 @@ def _at_fixed_l2(
         )
     rules = Rules("lasso", spec.positive, l2 * problem.setup.units.l2, limits)
     knots = trace_path(problem.loss, spec.penalty, rules, progress)
-    naive = LarsPath(f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem, rules, knots)
-    return ElasticNetPath(naive, 1 + l2 if rescale else 1.0) if l2 else naive
+    title = f"Elastic net (l2 {l2:g})" if l2 else "Lasso"
+    return Path(LarsRecord.of(title, problem, rules, knots, 1 + l2 if rescale else 1.0))
 
 
 def _as_ridge(problem: Problem, limits: Limits, progress: bool | None) -> Path:

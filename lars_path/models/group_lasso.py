@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from lars_path.inputs.options import read_flag, read_limits
+from lars_path.paths.curved import CurvedRecord
 from lars_path.paths.group_lasso import GroupLassoPath
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.groups import read_groups
 from lars_path.problems.prepare import prepare
+from lars_path.solvers.curved.penalty import Grouping
 
 
 def group_lasso(
@@ -18,6 +22,7 @@ def group_lasso(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -45,7 +50,7 @@ def group_lasso(
     group_weights : sequence or mapping, optional
         A weight for each group, by name or in the order of ``path.groups``. The default is the
         square root of the group's size, and 0 leaves a group unpenalised.
-    intercept, standardize, weights, categorical, convention
+    intercept, standardize, weights, frequency_weights, categorical, convention
         As for `lasso`.
     penalty_factor : array of shape (p,) or mapping, optional
         Multiplies each group's weight, so it must be equal within a group. A factor of inf
@@ -73,8 +78,12 @@ def group_lasso(
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         progress=progress,
     )  # fmt: skip
     partition = read_groups(groups, group_weights, problem.setup.spec)
-    return GroupLassoPath(problem, partition, limits, progress)
+    unit, names = problem.setup.units.l1, partition.names
+    grouping = Grouping(partition.labels, unit * partition.weights, np.zeros(len(names)))
+    record = CurvedRecord.of("Group lasso", problem, grouping, unit, limits, progress, names)
+    return GroupLassoPath(record)

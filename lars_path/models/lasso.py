@@ -3,7 +3,8 @@
 from typing import Any, Literal
 
 from lars_path.inputs.options import read_choice, read_limits
-from lars_path.paths.lars import LarsPath
+from lars_path.paths.base import Path
+from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.solvers.homotopy import METHODS, Rules, trace_path
@@ -23,6 +24,7 @@ def lasso(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -31,7 +33,7 @@ def lasso(
     max_steps: int | None = None,
     max_features: int | None = None,
     progress: bool | None = None,
-) -> LarsPath:
+) -> Path[LarsRecord]:
     """Find every knot of the lasso path.
 
     For each lambda it minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + lambda * sum(v * |b|)``,
@@ -50,6 +52,9 @@ def lasso(
         except for "sklearn".
     weights : array of shape (n,), optional
         The weights w. An integer weight equals that many copies of the row, and 0 drops it.
+    frequency_weights : bool, default False
+        Whether criteria count a row as that many observations. By default they count the rows
+        that have weight, so the scale of the weights changes no choice.
     penalty_factor : array of shape (p,) or mapping, optional
         The factors v, by position or by name. 0 leaves a column unpenalised and inf excludes it.
     positive : bool, default False
@@ -69,7 +74,7 @@ def lasso(
 
     Returns
     -------
-    LarsPath
+    Path
 
     Examples
     --------
@@ -81,6 +86,7 @@ def lasso(
     """
     return lars(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, stop_ratio=stop_ratio, max_steps=max_steps,
         max_features=max_features, progress=progress,
@@ -95,6 +101,7 @@ def lars(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -103,7 +110,7 @@ def lars(
     max_steps: int | None = None,
     max_features: int | None = None,
     progress: bool | None = None,
-) -> LarsPath:
+) -> Path[LarsRecord]:
     """Find every knot of one of the four paths of Efron, Hastie, Johnstone and Tibshirani (2004).
 
     Parameters
@@ -114,7 +121,7 @@ def lars(
         "lar" never drops a variable. "lasso" drops one whose coefficient reaches zero.
         "stagewise" halts one whose coefficient would turn back. "stepwise" adds the variable
         most correlated with the residual and jumps to least squares.
-    intercept, standardize, weights, penalty_factor, categorical, convention
+    intercept, standardize, weights, frequency_weights, penalty_factor, categorical, convention
         As for `lasso`.
     positive : bool, default False
         As for `lasso`, and only with that method.
@@ -123,7 +130,7 @@ def lars(
 
     Returns
     -------
-    LarsPath
+    Path
     """
     read_choice(method, "method", METHODS)
     limits = read_limits(stop_ratio, max_steps, max_features)
@@ -134,10 +141,11 @@ def lars(
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,
     )  # fmt: skip
     spec = problem.setup.spec
     rules = Rules(method, spec.positive, 0.0, limits)
     knots = trace_path(problem.loss, spec.penalty, rules, progress)
-    return LarsPath(_TITLES[method], problem, rules, knots)
+    return Path(LarsRecord.of(_TITLES[method], problem, rules, knots))

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.options import read_flag
-from lars_path.paths.least_squares import LeastSquares, require_total_squares
+from lars_path.paths.criteria import require_total_squares
+from lars_path.paths.least_squares import LeastSquares
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
-from lars_path.problems.records import Problem, Specification
+from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
-from lars_path.runtime.types import EPS, Floats, Mask
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.least_squares import Factor, Regression
+
+_ROUNDING = 1e-12  # Of a sum of shares.
 
 
 def ols(
@@ -41,7 +43,8 @@ def ols(
     frequency_weights : bool, default False
         Count a row as that many observations instead. It changes the tests, not the estimates.
     penalty_factor : array of shape (p,) or mapping, optional
-        inf excludes a column. Other values make no difference without a penalty.
+        inf excludes a column, and an excluded level joins the baseline in place of the first.
+        Other values make no difference without a penalty.
     standardize, convention
         Accepted as everywhere. Least squares does not depend on them.
 
@@ -55,31 +58,46 @@ def ols(
     >>> fit.coef.round(2), fit.aliased
     (array([2.3, 0. ]), ('x1',))
     """
-    by_frequency = read_flag(frequency_weights, "frequency_weights")
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        baselines=True, progress=progress,
+        frequency_weights=frequency_weights, baselines=True, progress=progress,
     )  # fmt: skip
     require_total_squares(problem.setup, "The table of ols")
-    offered = offered_columns(problem.setup.spec)
+    offered = offered_columns(problem)
     with Progress(progress, "Least squares", len(offered), " columns") as bar:
         fit = Regression(factor_of(problem, offered))
         for column in np.flatnonzero(offered).tolist():
             fit.add(column)
             bar.update(column + 1)
-    n = problem.setup.total_weight if by_frequency else problem.setup.n_observations
-    return LeastSquares(problem.setup, fit, offered, n)
+    return least_squares_model(problem.setup, fit, offered)
 
 
-def offered_columns(spec: Specification) -> Mask:
+def offered_columns(problem: Problem) -> Mask:
     """The columns that an unpenalised fit may use: all but the excluded and the baseline levels.
 
-    Without an intercept the first categorical column needs no baseline.
+    The levels that a categorical column keeps need a baseline, their first, only if they add up
+    to a constant that the model has already. The rows of an excluded level prevent that.
     """
-    offered = np.ones(spec.schema.n_columns, dtype=bool)
-    offered[spec.schema.reference_columns[0 if spec.intercept else 1 :]] = False
-    return offered if spec.excluded is None else offered & ~spec.excluded
+    spec = problem.setup.spec
+    schema, has_constant = spec.schema, spec.intercept
+    offered = np.ones(schema.n_columns, dtype=bool) if spec.excluded is None else ~spec.excluded
+    for j, levels in schema.categories:
+        kept = np.flatnonzero(offered & (schema.sources == j))
+        if len(kept) == len(levels) or _share_of_rows(problem, kept) > 1 - _ROUNDING:
+            offered[kept[0]], has_constant = not has_constant, True
+    return offered
+
+
+def _share_of_rows(problem: Problem, indicators: Indices) -> float:
+    """The share of the weight in rows that have one of these levels."""
+    design, _, setup = problem
+    if setup.spec.intercept:
+        return float(setup.centre[indicators].sum())
+    used = indicators[setup.multiplier[indicators] > 0]
+    return (
+        float(np.sum(design.squared_norms[used] / setup.multiplier[used] ** 2)) / setup.total_weight
+    )
 
 
 def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:

@@ -7,7 +7,7 @@ import numpy as np
 from lars_path.designs.base import Design
 from lars_path.inputs.options import read_flag
 from lars_path.models.least_squares import factor_of, noise_of
-from lars_path.paths.ridge import RidgePath
+from lars_path.paths.ridge import RidgePath, RidgeRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -27,6 +27,7 @@ def ridge(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     positive: bool = False,
     categorical: Any = None,
@@ -42,7 +43,7 @@ def ridge(
 
     Parameters
     ----------
-    X, y, intercept, standardize, weights, penalty_factor, categorical, progress
+    X, y, intercept, standardize, weights, frequency_weights, penalty_factor, categorical, progress
         As for `lasso`.
     positive : bool, default False
         Must be False, since the closed form allows no constraint.
@@ -69,6 +70,7 @@ def ridge(
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         for_ridge=True, progress=progress,
     )  # fmt: skip
@@ -85,9 +87,9 @@ def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) 
         raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
     if design.is_sparse and _is_wide(problem) and not design.is_small:
         spectrum, stand_in = _decompose_sparse_rows(problem, design, progress)
-        return RidgePath(problem.setup, spectrum, stand_in if keep_rows else None)
+        return RidgePath(RidgeRecord.of(problem.setup, spectrum, stand_in if keep_rows else None))
     rows = _observations(problem) if keep_rows else None
-    return RidgePath(problem.setup, decompose(problem, progress, rows), rows)
+    return RidgePath(RidgeRecord.of(problem.setup, decompose(problem, progress, rows), rows))
 
 
 def decompose(

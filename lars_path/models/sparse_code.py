@@ -101,7 +101,7 @@ def sparse_code(
 
 
 def _read_level(s: Any, mode: str) -> float:
-    values, is_scalar = read_query(s, read_choice(mode, "mode", ("lambda", "norm")))
+    values, _, is_scalar = read_query(s, read_choice(mode, "mode", ("lambda", "norm")))
     if not is_scalar:
         raise TypeError(
             f"s has {len(values)} values. Pass one number, which serves every response."

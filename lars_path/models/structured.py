@@ -16,9 +16,9 @@ from lars_path.inputs.schema import Schema
 from lars_path.inputs.structure import grid_edges, read_edges, read_penalty_matrix, read_sparsity
 from lars_path.inputs.tables import require_same_index
 from lars_path.paths.structured.base import StructuredPath
-from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Penalty
-from lars_path.paths.structured.regression import StructuredRegressionPath
-from lars_path.paths.structured.signal import SignalPath
+from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Structure
+from lars_path.paths.structured.regression import RegressionRecord
+from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -38,6 +38,7 @@ def generalized_lasso(
     intercept: bool = False,
     standardize: bool = False,
     weights: Any = None,
+    frequency_weights: bool = False,
     categorical: Any = None,
     convention: ConventionName = "lars",
     stop_ratio: float | None = None,
@@ -65,7 +66,7 @@ def generalized_lasso(
         Whether to fit an unpenalised intercept.
     standardize : bool, default False
         Whether the penalties act on the coefficients of columns scaled to unit norm.
-    weights, categorical, convention
+    weights, frequency_weights, categorical, convention
         As for `lasso`. D has a column for each level of a categorical variable.
     stop_ratio, max_steps, progress
         As for `lasso`.
@@ -93,8 +94,10 @@ def generalized_lasso(
         signal = read_signal(y, weights, images=True)
         rows = read_penalty_matrix(D, Schema(len(signal.y)), f"y has {len(signal.y)} values")
         traced = choose.trace_signal(rows, *signal.pooled(), limits, progress)
-        return SignalPath(title, signal, AnyRows(rows), *traced)
-    problem = prepare(X, y, weights=weights, progress=progress, **options)
+        return SignalPath(SignalRecord.of(title, signal, AnyRows(rows), *traced, frequency_weights))
+    problem = prepare(
+        X, y, weights=weights, frequency_weights=frequency_weights, progress=progress, **options
+    )
     schema = problem.setup.spec.schema
     coded = " once its categories are coded" if schema.categories else ""
     rows = read_penalty_matrix(D, schema, f"X has {schema.n_columns}{coded}")
@@ -111,6 +114,7 @@ def fused_lasso(
     intercept: bool = False,
     standardize: bool = False,
     weights: Any = None,
+    frequency_weights: bool = False,
     categorical: Any = None,
     convention: ConventionName = "lars",
     stop_ratio: float | None = None,
@@ -138,7 +142,7 @@ def fused_lasso(
         With an X, as for `generalized_lasso`.
     weights : array in the shape of y, optional
         The weights w. A point of weight 0 takes the level of a neighbouring group.
-    stop_ratio, max_steps, max_features, progress
+    frequency_weights, stop_ratio, max_steps, max_features, progress
         As for `generalized_lasso`.
 
     Returns
@@ -155,7 +159,9 @@ def fused_lasso(
     options = _options(X, l2, intercept, standardize, categorical, convention)
     sparsity = read_sparsity(sparsity)
     if X is not None:
-        problem = prepare(X, y, weights=weights, progress=progress, **options)
+        problem = prepare(
+            X, y, weights=weights, frequency_weights=frequency_weights, progress=progress, **options
+        )
         penalty = _fusion(edges, problem.setup.spec.schema, (problem.design.n_columns,), sparsity)
         return _regress(title, problem, penalty, l2, limits, progress)
     signal = read_signal(y, weights, images=True)
@@ -164,7 +170,7 @@ def fused_lasso(
         traced = choose.trace_line(penalty.positions, *signal.pooled(), 0, limits, progress)
     else:
         traced = choose.trace_signal(penalty.matrix(), *signal.pooled(), limits, progress)
-    return SignalPath(title, signal, penalty, *traced)
+    return SignalPath(SignalRecord.of(title, signal, penalty, *traced, frequency_weights))
 
 
 def trend_filter(
@@ -173,6 +179,7 @@ def trend_filter(
     *,
     x: Any = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     stop_ratio: float | None = None,
     max_steps: int | None = None,
     max_features: int | None = None,
@@ -194,7 +201,7 @@ def trend_filter(
         ``numpy.diff(b, order + 1)``. Observations at one position share one fitted value.
     weights : array of shape (n,), optional
         The weights w. A point of weight 0 keeps its place in D, and the fit passes over it.
-    stop_ratio, max_steps, max_features, progress
+    frequency_weights, stop_ratio, max_steps, max_features, progress
         As for `generalized_lasso`.
 
     Returns
@@ -220,7 +227,10 @@ def trend_filter(
     positions, nodes = read_positions(x, len(signal.y), order)
     signal = signal._replace(nodes=nodes)
     traced = choose.trace_line(positions.astype(float), *signal.pooled(), order, limits, progress)
-    return SignalPath(f"Trend filter (order {order})", signal, Line(positions, order), *traced)
+    title = f"Trend filter (order {order})"
+    return SignalPath(
+        SignalRecord.of(title, signal, Line(positions, order), *traced, frequency_weights)
+    )
 
 
 def _options(
@@ -258,13 +268,19 @@ def _fusion(edges: Any, schema: Schema, shape: tuple[int, ...], sparsity: float)
 
 
 def _regress(
-    title: str, problem: Problem, penalty: Penalty, l2: float, limits: Limits, progress: bool | None
-) -> StructuredRegressionPath:
+    title: str,
+    problem: Problem,
+    penalty: Structure,
+    l2: float,
+    limits: Limits,
+    progress: bool | None,
+) -> StructuredPath:
     (_, loss, setup), rows = problem, penalty.matrix()
     choose.require_room(rows)
     core, ridge = loss.compact(), l2 * setup.units.l2
-    traced = choose.trace_regression(rows, core, ridge, limits, progress)
+    knots, solutions = choose.trace_regression(rows, core, ridge, limits, progress)
     if setup.spec.intercept or not setup.spec.convention.scales_by_deviation:
         # A column that is zero once centred has no scale, but D may give it a coefficient.
         setup = setup._replace(multiplier=np.where(setup.multiplier > 0, setup.multiplier, 1.0))
-    return StructuredRegressionPath(title, setup, penalty, *traced, core, ridge)
+    common = title, setup, np.arange(len(setup.multiplier)), knots.stopped_by
+    return StructuredPath(RegressionRecord(*common, penalty, knots, solutions, core, ridge))

@@ -7,8 +7,8 @@ import numpy as np
 
 from lars_path.inputs.options import read_choice, read_count
 from lars_path.models.least_squares import factor_of, offered_columns
-from lars_path.paths.criteria import CRITERIA, Criterion
-from lars_path.paths.subsets import SubsetPath, loss_function
+from lars_path.paths.criteria import CRITERIA, Criterion, to_minimise
+from lars_path.paths.discrete import DiscreteRecord, SubsetPath
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -29,6 +29,7 @@ def best_subset(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     categorical: Any = None,
     convention: ConventionName = "lars",
@@ -41,7 +42,7 @@ def best_subset(
 
     Parameters
     ----------
-    X, y, intercept, weights, categorical, progress
+    X, y, intercept, weights, frequency_weights, categorical, progress
         As for `lasso`. Each level of a categorical column but the first is one variable.
     max_size : int, optional
         The largest size to find, forced columns included.
@@ -62,6 +63,7 @@ def best_subset(
     """
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         baselines=True, progress=progress,
     )  # fmt: skip
@@ -78,7 +80,9 @@ def best_subset(
         subsets = best_subsets(start, full, limit, lambda share: bar.update(int(100 * share)))
     solutions = [solve_subset(factor, columns) for columns in subsets]
     reason = "max_size" if limit < full.size else None
-    return SubsetPath("Best subset", problem.setup, solutions, (full.size, full.rss), reason)
+    ending = full.size, full.rss
+    record = DiscreteRecord.of_subsets("Best subset", problem.setup, solutions, ending, reason)
+    return SubsetPath(record)
 
 
 def stepwise(
@@ -93,6 +97,7 @@ def stepwise(
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
+    frequency_weights: bool = False,
     penalty_factor: Any = None,
     categorical: Any = None,
     convention: ConventionName = "lars",
@@ -117,8 +122,10 @@ def stepwise(
         The noise variance, as for `Path.best`.
     max_size : int, optional
         The most variables to allow, in a search that starts empty.
-    intercept, standardize, weights, penalty_factor, categorical, convention, progress
+    intercept, standardize, weights, frequency_weights, penalty_factor, categorical
         As for `best_subset`.
+    convention, progress
+        Likewise.
 
     Returns
     -------
@@ -133,6 +140,7 @@ def stepwise(
     starts_full = _read_search(direction, criterion, start, sigma2, max_size)
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
+        frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         baselines=True, progress=progress,
     )  # fmt: skip
@@ -150,7 +158,8 @@ def stepwise(
     if criterion == "rss":
         moves = _moves_by_rss(direction, fit, forced, limit)
     else:
-        loss = loss_function(SubsetPath(title, problem.setup, solutions, ending), criterion, sigma2)
+        first = DiscreteRecord.of_subsets(title, problem.setup, solutions, ending)
+        loss: Any = to_minimise(first, criterion, sigma2)
         may_add, may_drop = direction != "backward", direction != "forward"
         moves = searches.descend(fit, forced, limit, loss, may_add, may_drop)
     with Progress(progress, title, unit=" steps") as bar:
@@ -159,10 +168,10 @@ def stepwise(
             bar.update(len(solutions) - 1, f"{moved.size} variables")
 
     reason = "max_size" if fit.size == limit < ending[0] else None
-    if criterion != "rss":
-        return SubsetPath(title, problem.setup, solutions, ending, reason, (criterion, sigma2))
-    smallest_first = solutions[::-1] if starts_full else solutions
-    return SubsetPath(title, problem.setup, smallest_first, ending, reason)
+    guide: Any = ("cp", None) if criterion == "rss" else (criterion, sigma2)
+    listed = solutions[::-1] if starts_full and criterion == "rss" else solutions
+    record = DiscreteRecord.of_subsets(title, problem.setup, listed, ending, reason, guide)
+    return SubsetPath(record)
 
 
 def _moves_by_rss(
@@ -196,7 +205,7 @@ def _read_search(direction: str, criterion: str, start: Any, sigma2: Any, max_si
 def _read_roles(problem: Problem) -> tuple[Mask, Mask]:
     """The columns that may be used, and those of them that must."""
     spec = problem.setup.spec
-    offered, forced = offered_columns(spec), spec.penalty == 0
+    offered, forced = offered_columns(problem), spec.penalty == 0
     if len(others := np.unique(spec.penalty[offered & ~forced])) > 1:
         raise ValueError(
             f"penalty_factor has unequal values, from {others[0]:g} to {others[-1]:g}, but subset "

@@ -17,7 +17,7 @@ _BRACKETS = np.concatenate([0.75 ** np.arange(1, 25), 0.1 ** np.arange(4, 21)])
 _JUST_BEFORE = 1 + 1e-10  # Times an event's lambda: safely on the side that has not yet changed.
 
 
-class Search:
+class LambdaSearch:
     """Searches the lambdas from the largest down to `floor`, which is 0 on a complete path."""
 
     def __init__(self, tracker: Tracker, unit: float, limits: Limits):

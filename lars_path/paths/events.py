@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lars_path.paths.lambdas import Lambda
 from lars_path.runtime.types import Floats, Mask
 
 _MAX_SHOWN = 8
@@ -38,5 +39,5 @@ def support_events(supports: Mask, lambdas: Floats, names: Sequence[str]) -> tup
         movers = np.flatnonzero(changed[k]).tolist()
         entered = tuple(names[j] for j in movers if supports[k + 1, j])
         left = tuple(names[j] for j in movers if supports[k, j])
-        events.append(Event(int(k), float(lambdas[k]), entered, left))
+        events.append(Event(int(k), Lambda(lambdas[k]), entered, left))
     return tuple(events)

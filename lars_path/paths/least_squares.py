@@ -1,17 +1,26 @@
 """An ordinary least-squares fit, with its classical inference."""
 
 from html import escape
+from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.designs.given_gram import missing_yty
 from lars_path.inputs.options import read_number
+from lars_path.losses.base import Family, Gaussian
 from lars_path.paths.frozen import read_only
-from lars_path.paths.model import Fit, Model
+from lars_path.paths.model import INTERCEPT, Fit, Model, ModelRecord
 from lars_path.paths.table import Table
 from lars_path.problems.records import Setup
-from lars_path.runtime.types import Floats, Mask
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.least_squares import Regression
+
+
+class Sampling(NamedTuple):
+    """What the tests of a least-squares fit need."""
+
+    n: float
+    variances: Floats  # Of the intercept and the coefficients, if that of the noise were 1.
+    aliased: Indices
 
 
 class LeastSquares(Model):
@@ -20,33 +29,15 @@ class LeastSquares(Model):
     A variable that is not in the fit has the coefficient 0, and NaN for its statistics.
     """
 
-    def __init__(self, setup: Setup, fit: Regression, offered: Mask, n_observations: float):
-        active, scales = fit.active, setup.multiplier[fit.active]
-        coef = np.zeros(len(offered))
-        coef[active] = fit.coefficients() * scales
-        intercept = setup.response_mean - float(coef @ setup.centre)
-        where = Fit(0.0, fit.size, fit.rss)
-        super().__init__("Least squares", setup.spec.schema, coef, intercept, where)
-        self._has_intercept, self._total = setup.spec.intercept, setup.total_squares
-        self._n = n_observations
-
-        # The variances of the intercept and the coefficients, if that of the noise were 1.
-        self._variances = np.full(1 + len(coef), np.nan)
-        self._variances[1 + active] = fit.variances * scales**2
-        if self._has_intercept:
-            at_origin = fit.solve(setup.centre[active] * scales, transposed=True)
-            self._variances[0] = 1 / setup.total_weight + at_origin @ at_origin
-        self._is_aliased = offered & np.isnan(self._variances[1:])
-
     @property
     def aliased(self) -> tuple[str, ...]:
         """The variables left out because the intercept and earlier variables determine them."""
-        return tuple(self._schema.name(j) for j in np.flatnonzero(self._is_aliased).tolist())
+        return tuple(map(self._record.schema.name, self._sampling.aliased.tolist()))
 
     @property
     def df_residual(self) -> float:
         """The residual degrees of freedom."""
-        return self._n - self.df - self._has_intercept
+        return self._sampling.n - self.df - self._record.has_intercept
 
     @property
     def sigma(self) -> float:
@@ -56,17 +47,18 @@ class LeastSquares(Model):
     @property
     def r2(self) -> float:
         """The share of the variation of y that is explained: about 0, if there is no intercept."""
-        return 1 - self.rss / self._total if self._total else np.nan
+        return self.deviance_explained if self._record.null_deviance else np.nan
 
     @property
     def adj_r2(self) -> float:
         """R2, adjusted for the number of variables."""
-        return 1 - _divide(self.sigma**2 * (self._n - self._has_intercept), self._total)
+        df_total = self.df_residual + self.df
+        return 1 - _divide(self.sigma**2 * df_total, self._record.null_deviance)
 
     @property
     def f_statistic(self) -> float:
         """The F statistic for all the coefficients being 0, on `df` and `df_residual`."""
-        explained = max(self._total - self.rss, 0.0)
+        explained = max(self._record.null_deviance - self.rss, 0.0)
         return _divide(explained, self.df * self.sigma**2) if self.df else np.nan
 
     @property
@@ -131,22 +123,26 @@ class LeastSquares(Model):
         table = self._rounded_summary()._repr_html_()
         return f'{table}<p class="tex2jax_ignore mathjax_ignore">{notes}</p>'
 
+    @property
+    def _sampling(self) -> Sampling:
+        return self._record.details
+
     def _heading(self) -> str:
-        return f"{self._title}, n = {self._n:,.10g}, p = {len(self._coef):,}"
+        return f"{self._record.title}, n = {self._sampling.n:,.10g}, p = {len(self.coef):,}"
 
     def _statistics(self) -> dict[str, Floats]:
         from scipy.special import stdtr
 
-        estimates = np.append(self._intercept, self._coef)
-        errors = self.sigma * np.sqrt(self._variances)
+        estimates = np.append(self.intercept, self.coef)
+        errors = self.sigma * np.sqrt(self._sampling.variances)
         with np.errstate(divide="ignore", invalid="ignore"):
             t = estimates / errors
         p = 2 * stdtr(self.df_residual, -np.abs(t))
         return {"estimate": estimates, "std_error": errors, "t": t, "p": p}
 
     def _tabulate(self, columns: dict[str, Floats], title: str) -> Table:
-        rows = np.flatnonzero(~np.isnan(self._variances))
-        names = [self._schema.name(row - 1) if row else "(intercept)" for row in rows.tolist()]
+        rows = np.flatnonzero(~np.isnan(self._sampling.variances))
+        names = [self._record.schema.name(row - 1) if row else INTERCEPT for row in rows.tolist()]
         return Table({"variable": names} | {k: v[rows] for k, v in columns.items()}, title)
 
     def _rounded_summary(self) -> Table:
@@ -168,15 +164,21 @@ class LeastSquares(Model):
         return notes
 
 
-def require_total_squares(setup: Setup, purpose: str) -> None:
-    """Refuse moments that were given without y'y."""
-    if np.isnan(setup.total_squares):
-        raise missing_yty(purpose)
-
-
-def rss_if_known(rss: Floats, setup: Setup) -> Floats:
-    """Make sums of squares NaN if y'y was not given: a solver has only a stand-in for it."""
-    return np.full(len(rss), np.nan) if np.isnan(setup.total_squares) else rss
+def least_squares_model(setup: Setup, fit: Regression, offered: Mask) -> LeastSquares:
+    """The model of a regression, to which the columns `offered` were added in turn."""
+    active, scales, spec = fit.active, setup.multiplier[fit.active], setup.spec
+    coef, variances = np.zeros(len(offered)), np.full(1 + len(offered), np.nan)
+    coef[active], variances[1 + active] = fit.coefficients() * scales, fit.variances * scales**2
+    if spec.intercept:
+        at_origin = fit.solve(setup.centre[active] * scales, transposed=True)
+        variances[0] = 1 / setup.total_weight + at_origin @ at_origin
+    sampling = Sampling(setup.n, variances, np.flatnonzero(offered & np.isnan(variances[1:])))
+    record = ModelRecord(
+        "Least squares", spec.schema, Family(Gaussian()), spec.intercept, coef,
+        setup.response_mean - float(coef @ setup.centre), Fit(0.0, float(fit.size), fit.rss),
+        setup.total_squares, sampling,
+    )  # fmt: skip
+    return LeastSquares(record)
 
 
 def _divide(numerator: float, denominator: float) -> float:

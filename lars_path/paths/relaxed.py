@@ -1,88 +1,96 @@
 """The relaxed lasso: least squares on each active set of a path (Meinshausen 2007)."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lars_path.designs.squared_error import SquaredError
-from lars_path.paths.base import Path, Profile
-from lars_path.paths.frozen import read_only
-from lars_path.paths.least_squares import rss_if_known
-from lars_path.paths.linear import LinearPath
+from lars_path.paths.check import check_listed
 from lars_path.paths.model import Fit
-from lars_path.problems.prepare import prepare_again
-from lars_path.runtime.types import Floats
+from lars_path.paths.record import Estimates, Profile, Record
+from lars_path.runtime.types import Floats, Mask
 from lars_path.solvers.refit import Refits, refit
 
 
-class RelaxedPath(Path):
+@dataclass(frozen=True, eq=False)
+class RelaxedRecord(Record):
     """At each place on a path, the least-squares refit of the variables that are non-zero there.
 
     Queries name places on the original path, so the answer is constant inside a segment.
     """
 
-    def __init__(self, path: LinearPath, core: SquaredError):
-        super().__init__(
-            f"Relaxed {path._title.lower()}", path._setup, path._used, path.stop_reason
-        )
-        self._path, self._core = path, core
+    original: Record
+    core: SquaredError  # On the used columns.
+
+    @classmethod
+    def of(cls, original: Record, core: SquaredError) -> "RelaxedRecord":
+        """The refits along a path."""
+        title = f"Relaxed {original.title.lower()}"
+        return cls(title, original.setup, original.used, original.stop_reason, original, core)
 
     @property
     def lambdas(self) -> Floats:
         """The penalty at each knot of the original path."""
-        return self._path.lambdas
+        return self.original.lambdas
 
     @property
     def df(self) -> Floats:
         """The number of variables in the refit at each knot."""
-        return read_only(np.count_nonzero(self._at_knots.coefs, axis=1))
+        return (self._at_knots.coefs != 0).sum(axis=1, dtype=float)
 
     @property
-    def rss(self) -> Floats:
+    def deviance(self) -> Floats:
         """The weighted residual sum of squares of the refit at each knot."""
-        return read_only(self._at_knots.rss)
+        return self._at_knots.rss
 
-    def _check(self, X: Any, y: Any) -> float:
-        """Recompute each refit's normal equations from the data."""
-        problem = prepare_again(X, y, self._setup.spec)
-        loss, (coefs, fault) = problem.loss, self._restate(self._listed(), problem)
-        correlations = loss.design.correlate(loss.residuals(coefs, self._used), self._used)
-        on_bound = self._setup.spec.positive & (coefs == 0)
-        violations = np.where(on_bound, correlations, np.abs(correlations))
-        worst = violations[self._path._listed() != 0].max(initial=fault)
-        return float(worst / (np.abs(loss.correlations).max() or 1.0))
+    def solve(self, s: Floats, mode: str) -> Estimates:
+        """Refit the original's active sets."""
+        return self.centred(self._refit(self.original.solve(s, mode).coefs).coefs)
+
+    def listed(self) -> Estimates:
+        """The refit at each knot."""
+        return self.centred(self._at_knots.coefs)
+
+    def describe(self, s: float, mode: str) -> Fit:
+        """The original's lambda, with the size and the RSS of the refit."""
+        coefs, rss = self._refit(self.original.solve(np.array([s]), mode).coefs)
+        return Fit(self.original.describe(s, mode).lam, int(np.count_nonzero(coefs)), rss[0])
+
+    def check(self, X: Any, y: Any) -> float:
+        """Test each refit's normal equations."""
+        offered, positive = self.original.listed().coefs != 0, self.setup.spec.positive
+
+        def violations(points: slice, coefs: Floats, correlations: Floats) -> Floats:
+            held_back = positive & (coefs == 0) & (correlations < 0)
+            return np.where(held_back, 0.0, correlations)[:, self.used][offered[points]]
+
+        return check_listed(self, X, y, violations)
+
+    def supports(self) -> Mask:
+        """Those of the original path."""
+        return self.original.supports()
+
+    def extent(self) -> str:
+        """That of the original path."""
+        return self.original.extent()
+
+    def axis(self, xvar: str) -> Floats:
+        """That of the original path."""
+        return self.original.axis(xvar)
+
+    def profile(self, xvar: str) -> Profile:
+        """Hold each refit level along its segment."""
+        x, shrunk, _, knots = self.original.profile(xvar)
+        coefs = self._refit(np.abs(shrunk[:-1]) + np.abs(shrunk[1:])).coefs.repeat(2, axis=0)
+        coefs = np.vstack([self._at_knots.coefs[:1], coefs])
+        return Profile(x.repeat(2)[:-1], coefs, np.count_nonzero(coefs, axis=1), knots)
 
     @cached_property
     def _at_knots(self) -> Refits:
-        return self._refit(self._path._listed())
+        return self._refit(self.original.listed().coefs)
 
     def _refit(self, shrunk: Floats) -> Refits:
-        coefs, rss = refit(self._core, shrunk != 0, self._setup.spec.positive)
-        return Refits(coefs, rss_if_known(rss, self._setup))
-
-    def _listed(self) -> Floats:
-        return self._at_knots.coefs
-
-    def _solve(self, s: Floats, mode: str) -> Floats:
-        return self._refit(self._path._solve(s, mode)).coefs
-
-    def _describe(self, s: float, mode: str) -> Fit:
-        coefs, rss = self._refit(self._path._solve(np.array([s]), mode))
-        return Fit(self._path._describe(s, mode).lam, int(np.count_nonzero(coefs)), rss[0])
-
-    def _supports(self) -> np.ndarray:
-        return self._path._supports()
-
-    def _extent(self) -> str:
-        return self._path._extent()
-
-    def _listed_axis(self, xvar: str) -> Floats:
-        return self._path._listed_axis(xvar)
-
-    def _profile(self, xvar: str) -> Profile:
-        """Hold each refit level along its segment."""
-        x, shrunk, _, knots = self._path._profile(xvar)
-        coefs = self._refit(np.abs(shrunk[:-1]) + np.abs(shrunk[1:])).coefs.repeat(2, axis=0)
-        coefs = np.vstack([self._listed()[:1], coefs])
-        return Profile(x.repeat(2)[:-1], coefs, np.count_nonzero(coefs, axis=1), knots)
+        coefs, rss = refit(self.core, shrunk != 0, self.setup.spec.positive)
+        return Refits(coefs, self.rss_if_known(rss))

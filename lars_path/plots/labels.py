@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
@@ -92,7 +93,8 @@ class EndLabels(Artist):
     def _add_text(self, name: str, line: Line2D) -> Text:
         text = self.ax.text(0, 0, name, transform=self.ax.transAxes, in_layout=False, **PLAIN)
         text.set(color=line.get_color(), fontsize=_FONT_SIZES[0], verticalalignment="center")
-        text.set_bbox({"color": self.ax.get_facecolor(), "alpha": 0.8, "linewidth": 0, "pad": 0})
+        *colour, opacity = to_rgba(self.ax.get_facecolor())  # "none" is black of opacity 0.
+        text.set_bbox({"color": tuple(colour), "alpha": 0.8 * opacity, "linewidth": 0, "pad": 0})
         return text
 
     def _limits_with_gutter(self, renderer: Any) -> Floats:

@@ -18,7 +18,7 @@ def exact_curve(fitter: Fitter, folds: Folds, unit: float, jobs: Jobs) -> Curve:
 def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:
     """Fit a fold, and score it at its own knots, which determine its error everywhere."""
     path = fold.fit(fitter)
-    lambdas = np.array(path.lambdas)
+    lambdas = np.array(path.record.lambdas)
     errors = fold.held_out.errors_at_knots(path)
     return pool(
         Curve.of(lambdas, squares / unit, crosses / unit, weight)
@@ -28,4 +28,4 @@ def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:
 
 def error_unit(path: Path) -> float:
     """The scale of the errors: the variance of y."""
-    return path._setup.total_squares / path._setup.total_weight or 1.0
+    return path.record.setup.total_squares / path.record.setup.total_weight or 1.0

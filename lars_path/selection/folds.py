@@ -45,7 +45,7 @@ def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) 
             f"fit returned a {type(path).__name__}, which is not a path to choose a model from. "
             "Pass a function such as lp.lasso. For least squares, use lp.ridge with lambdas=[0]."
         )
-    used: Any = path._setup.spec.weights
+    used: Any = path.record.setup.spec.weights
     if isinstance(data[0], Coded) and not np.array_equal(used, options["weights"]):
         raise TypeError(
             "fit did not use the weights that it was given, which are how rows are held out. "

@@ -58,7 +58,7 @@ def _score_again(s: Floats, fitted: Fitted) -> Errors:
 
 def _score_path(path: Path, held: HeldOut, mode: str, s: Floats) -> Errors:
     places, mode, is_reached = _locate(path, s, mode)
-    errors = held.errors(path, places, mode)
+    errors = held.errors(path, path.record.read(places, mode).s, mode)
     errors.squares[:, ~is_reached] = np.nan
     return errors
 
@@ -73,7 +73,7 @@ def _locate(path: Path, s: Floats, mode: str) -> tuple[Floats, str, np.ndarray]:
         nearest = steps[np.searchsorted(sizes, s).clip(max=len(sizes) - 1)]
         return nearest.astype(float), "step", path.complete | (s <= sizes[-1])
     if mode == "step":
-        places = np.minimum(s, len(path.lambdas) - 1)
+        places = np.minimum(s, len(path.record.lambdas) - 1)
     else:
         places = np.maximum(s, lowest_lambda(path) if mode == "lambda" else 0.0)
     return places, mode, path.complete | (places == s)
@@ -81,4 +81,4 @@ def _locate(path: Path, s: Floats, mode: str) -> tuple[Floats, str, np.ndarray]:
 
 def lowest_lambda(path: Path) -> float:
     """The least lambda at which a path can be queried."""
-    return 0.0 if path.complete else float(path.lambdas[-1])
+    return 0.0 if path.complete else float(path.record.lambdas[-1])

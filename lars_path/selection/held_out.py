@@ -10,6 +10,7 @@ from lars_path.designs.moments import Moments
 from lars_path.inputs.arrays import TILE, is_dask, is_sparse, slices
 from lars_path.inputs.chunks import in_memory
 from lars_path.paths.base import Path
+from lars_path.paths.prediction import Predictor
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 
@@ -44,8 +45,9 @@ class HeldRows(HeldOut):
 
     def errors(self, path: Path, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
+        record = path.record
         return self.errors_of(
-            lambda s: self._predict(path, path._solve(s, mode)), s, len(path._used)
+            lambda s: self.predict(record.predictor(record.solve(s, mode))), s, len(record.used)
         )
 
     def errors_of(self, predict: Callable[[Floats], Floats], s: Floats, width: int) -> Errors:
@@ -62,8 +64,9 @@ class HeldRows(HeldOut):
         weights = self.weights if self.one_by_one else self.weights.sum(keepdims=True)
         return Errors(weights, *_in_batches(score, s, max(len(self.y), width)))
 
-    def _predict(self, path: Path, standardised: Floats) -> Floats:
-        return path._predict(self.X, standardised)
+    def predict(self, predictor: Predictor) -> Floats:
+        """The linear predictors of these rows, with a column for each place."""
+        return predictor.link(self.X)
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,13 @@ class HeldInPlace(HeldRows):
 
     rows: Indices
 
-    def _predict(self, path: Path, standardised: Floats) -> Floats:
-        is_used = standardised.any(axis=0)
-        columns = path._used[is_used]
-        coefs = standardised[:, is_used] * path._setup.multiplier[columns]
+    def predict(self, predictor: Predictor) -> Floats:
+        """The linear predictors of these rows, with a column for each place."""
+        is_used = predictor.coefs.any(axis=0)
+        columns, coefs = predictor.columns[is_used], predictor.coefs[:, is_used]
         bands = slices(len(self.rows), 1 + 8 * TILE // max(len(columns), 1))
         parts = [product(self._fetch(self.rows[band], columns), coefs.T) for band in bands]
-        return np.vstack(parts) + path._intercepts(standardised)
+        return np.vstack(parts) + predictor.intercepts
 
     def _fetch(self, rows: Indices, columns: Indices) -> Floats:
         if not is_dask(self.X):
@@ -95,12 +98,12 @@ class HeldMoments(HeldOut):
 
     def errors(self, path: Path, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        scatter = self.moments.cross_products(path._setup.spec.schema)
+        scatter = self.moments.cross_products(path.record.setup.spec.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            standardised = path._solve(s, mode)
-            left = np.column_stack([path._in_user_units(standardised), np.full(len(s), -1.0)])
-            bias = product(left, scatter.mean) + path._intercepts(standardised)
+            predictor = path.record.predictor(path.record.solve(s, mode))
+            left = np.column_stack([predictor.dense_coefs(), np.full(len(s), -1.0)])
+            bias = product(left, scatter.mean) + predictor.intercepts
             if scatter.root is None:
                 right = product(left, scatter.products)
             else:  # [X y] is so near dependent that its products would cancel.

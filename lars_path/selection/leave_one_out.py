@@ -19,8 +19,7 @@ from lars_path.designs.base import GramDesign
 from lars_path.designs.squared_error import GramSquaredError, SquaredError
 from lars_path.inputs.arrays import slices
 from lars_path.paths.base import Path
-from lars_path.paths.elastic_net import ElasticNetPath
-from lars_path.paths.lars import LarsPath
+from lars_path.paths.lars import LarsRecord
 from lars_path.problems.prepare import standardise
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
@@ -41,30 +40,28 @@ _SMALL = 128  # Up to this many columns, a whole path is quickest without a flus
 
 def can_downdate(path: Path, folds: RowFolds) -> bool:
     """Whether the folds of this path are single rows that one Gram matrix serves."""
-    path = _unscaled(path)[0]
-    if not (isinstance(path, LarsPath) and folds.rows.leaves_one_out):
+    if not (isinstance(path.record, LarsRecord) and folds.rows.leaves_one_out):
         return False
-    spec, p = path._setup.spec, folds.rows.X.schema.n_columns
+    spec, p = path.record.setup.spec, folds.rows.X.schema.n_columns
     scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
     is_small = p <= max(len(folds), _SMALL)
-    return scales_about_fit and is_small and not path._traced.ill_conditioned
+    return scales_about_fit and is_small and not path.record.knots.ill_conditioned
 
 
 def leave_one_out_curve(
     path: Path, fitter: Fitter, folds: RowFolds, unit: float, jobs: Jobs
 ) -> Curve:
     """The exact curve of `path`, which `fitter` fitted to all the rows."""
-    path, scale = _unscaled(path)
-    assert isinstance(path, LarsPath)
+    assert isinstance(path.record, LarsRecord)
     data = folds.rows
-    design, loss, setup = standardise(data.X.matrix, data.y, path._setup.spec)
+    design, loss, setup = standardise(data.X.matrix, data.y, path.record.setup.spec)
     whole = loss.on(GramDesign(design.gram(), design.n_rows))
     columns, parts = np.arange(loss.design.n_columns), list(slices(loss.design.n_rows, _BATCH))
     batches = (
         _Rows(part.start, loss.design.tile(part, columns), loss.response[part], data.weights[part])
         for part in parts
     )
-    task = partial(_score_batch, _Whole(whole, setup, path._rules, scale, unit))
+    task = partial(_score_batch, _Whole(whole, setup, path.record.rules, path.record.scale, unit))
 
     curves, doubtful = [], set()
     for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
@@ -74,11 +71,6 @@ def leave_one_out_curve(
     if doubtful:
         curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(doubtful))))
     return pool(curves)
-
-
-def _unscaled(path: Path) -> tuple[Path, float]:
-    """The path that the engine traced, and the factor by which an elastic net rescales it."""
-    return (path._naive, path._scale) if isinstance(path, ElasticNetPath) else (path, 1.0)
 
 
 class _Whole(NamedTuple):

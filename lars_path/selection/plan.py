@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lars_path.inputs.options import read_number
+from lars_path.models.elastic_net import elastic_net
+from lars_path.models.lasso import lars, lasso
 from lars_path.paths.base import Path
-from lars_path.paths.lars import LarsPath
-from lars_path.paths.linear import LinearPath
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import Curve
@@ -20,7 +20,7 @@ from lars_path.selection.grid import Scorer, lowest_lambda
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
 from lars_path.selection.result import CrossValidation, Search
 from lars_path.selection.sample import Sample
-from lars_path.selection.scores import Scores, Verdict
+from lars_path.selection.scores import Assessment, Scores
 from lars_path.selection.search import search_lambdas
 
 
@@ -55,28 +55,34 @@ def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidati
         fitter = partial(fitter, keep_rows=None)
     path = fit_as_told(fit, sample.data, sample.options)
     mode = _mode_for(path, plan.mode)
-    aligned = plan.aligned and not np.isnan(path.lambdas[0])
+    aligned = plan.aligned and not np.isnan(path.record.lambdas[0])
     folds = sample.folds(path, Scheme(aligned, by_fold=mode in ("fraction", "step")))
     if plan.s is not None:
-        path._solve(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
-    verdict = _judge(path, fitter, folds, mode, plan.s, plan.jobs)
-    if not path.complete and plan.s is None and verdict.choices[0] == len(verdict.scores.s) - 1:
+        path.intercept(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
+    assessment = _judge(path, fitter, folds, mode, plan.s, plan.jobs)
+    if (
+        not path.complete
+        and plan.s is None
+        and assessment.choices[0] == len(assessment.scores.s) - 1
+    ):
         warnings.warn(
             f"The error is least where {path.stop_reason} stopped the paths, so a better model "
             f"may lie beyond. Cross-validate again with a looser {path.stop_reason}=.",
             stacklevel=4,
         )
-    return CrossValidation(path, verdict, mode, len(folds))
+    return CrossValidation(path, assessment, mode, len(folds))
 
 
 def _judge(
     path: Path, fitter: Fitter, folds: Folds, mode: str, s: Floats | None, jobs: Jobs
-) -> Verdict:
+) -> Assessment:
     """Score the folds at `s`, or everywhere, and choose."""
     if mode == "lambda" and (curve := _curve(path, fitter, folds, s, jobs)):
         unit = error_unit(path)
         if s is None:
-            return Verdict.on_curve(curve.spanning(path.lambdas[0], lowest_lambda(path)), unit)
+            return Assessment.on_curve(
+                curve.spanning(path.record.lambdas[0], lowest_lambda(path)), unit
+            )
         mean, se = curve.at(s)
         scores = Scores(s, unit * mean, unit * se).take(s >= curve.knots[-1])
     elif mode == "lambda" and s is None:
@@ -90,15 +96,15 @@ def _judge(
             f"A fold's path stops before {missed}. Loosen stop_ratio=, max_steps= or "
             "max_features=, or score only where every fold reaches."
         )
-    return Verdict.on_grid(scores)
+    return Assessment.on_grid(scores)
 
 
 def _curve(path: Path, fitter: Fitter, folds: Folds, s: Floats | None, jobs: Jobs) -> Curve | None:
     """The error at every lambda, unless the path is curved or `s` alone is quicker to score."""
-    if not isinstance(path, LinearPath):
+    if not path.record.is_straight:
         return None
     # Only the library's own functions are known to do nothing to the data before they fit.
-    is_plain = getattr(fitter, "func", fitter).__module__.startswith("lars_path.models")
+    is_plain = getattr(fitter, "func", fitter) in (lasso, lars, elastic_net)
     if is_plain and isinstance(folds, RowFolds) and can_downdate(path, folds):
         return leave_one_out_curve(path, fitter, folds, error_unit(path), jobs)
     return exact_curve(fitter, folds, error_unit(path), jobs) if s is None else None
@@ -106,23 +112,18 @@ def _curve(path: Path, fitter: Fitter, folds: Folds, s: Floats | None, jobs: Job
 
 def _every_place(path: Path, mode: str) -> Floats:
     if mode == "fraction":
-        path._require_complete("mode='fraction'")
+        path.record.require_complete("mode='fraction'")
         return np.linspace(0, 1, 100)
-    return np.unique(path.df) if mode == "df" else np.arange(len(path.lambdas), dtype=float)
+    return np.unique(path.df) if mode == "df" else np.arange(len(path.record.lambdas), dtype=float)
 
 
-def _mode_for(path: Path, mode: str | None) -> str:
+def _mode_for(path: Path, mode: str | None) -> Any:
     """Check the user's mode against the path, or choose the one that suits it."""
-    if np.isnan(path.lambdas[0]):
-        suitable: tuple[str, ...] = ("df", "step", "fraction")
-    elif isinstance(path, LarsPath) and path._rules.method == "stepwise":
-        suitable = ("step", "fraction")  # Its lambdas need not fall.
-    else:
-        suitable = ("lambda", "fraction", "step")
+    suitable = path.record.fold_modes
     if mode is not None and mode not in suitable:
         given = "lambdas= or mode='lambda'" if mode == "lambda" else f"mode={mode!r}"
         raise ValueError(
-            f"{given} cannot align the folds of a {path._title.lower()} path. "
+            f"{given} cannot align the folds of a {path.record.title.lower()} path. "
             f"Use a mode from {list(suitable)}, with s= to name the places."
         )
     return mode or suitable[0]

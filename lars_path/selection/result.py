@@ -8,12 +8,14 @@ import numpy as np
 
 from lars_path.inputs.options import read_choice
 from lars_path.paths.base import Path
+from lars_path.paths.drawing import axis_style
 from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.lambdas import Lambda, as_lambdas
 from lars_path.paths.model import Model
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import first_least
-from lars_path.selection.scores import Scores, Verdict
+from lars_path.selection.scores import Assessment, Scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,13 +33,18 @@ class CrossValidation(Frozen):
     they are the knots of every fold and both choices, and the choices are exact.
     """
 
-    def __init__(self, path: Path, verdict: Verdict, mode: Any, n_folds: int):
-        self._path, self._verdict, self._mode, self._n_folds = path, verdict, mode, n_folds
+    def __init__(self, path: Path, assessment: Assessment, mode: Any, n_folds: int):
+        self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
 
     @property
     def path(self) -> Path:
         """The fit on all the rows."""
         return self._path
+
+    @property
+    def assessment(self) -> Assessment:
+        """The scores behind the other members. It serves the package, and may change."""
+        return self._assessment
 
     @property
     def n_folds(self) -> int:
@@ -52,42 +59,43 @@ class CrossValidation(Frozen):
     @property
     def s(self) -> Floats:
         """The places that were scored, as ``path.coef(s, mode)`` takes them."""
-        return read_only(self._verdict.scores.s)
+        s = read_only(self._assessment.scores.s)
+        return as_lambdas(s) if self.mode == "lambda" else s
 
     @property
     def lambdas(self) -> Floats:
         """The penalty of `path` at each of `s`. It is NaN on a path that has none."""
-        return self.s if self.mode == "lambda" else read_only(self._lambdas_at(self.s))
+        return as_lambdas(read_only(self._lambdas_at(self.s)))
 
     @property
     def mean(self) -> Floats:
         """The weighted mean squared error of the held-out rows at each of `s`."""
-        return read_only(self._verdict.scores.mean)
+        return read_only(self._assessment.scores.mean)
 
     @property
     def se(self) -> Floats:
         """The standard error of each of `mean`."""
-        return read_only(self._verdict.scores.se)
+        return read_only(self._assessment.scores.se)
 
     @property
     def s_min(self) -> float:
         """The place of least error."""
-        return float(self.s[self._position("min")])
+        return self._place("min")
 
     @property
     def s_1se(self) -> float:
         """The simplest place whose error is within one standard error of the least."""
-        return float(self.s[self._position("1se")])
+        return self._place("1se")
 
     @property
     def lambda_min(self) -> float:
         """The penalty of least error."""
-        return float(self._lambdas_at(np.array([self.s_min]))[0])
+        return Lambda(self._lambdas_at(np.array([self.s_min]))[0])
 
     @property
     def lambda_1se(self) -> float:
         """The largest penalty whose error is within one standard error of the least."""
-        return float(self._lambdas_at(np.array([self.s_1se]))[0])
+        return Lambda(self._lambdas_at(np.array([self.s_1se]))[0])
 
     def best(self, rule: Rule = "min") -> Model:
         """Return the chosen model, fitted to all the rows.
@@ -110,8 +118,9 @@ class CrossValidation(Frozen):
         -------
         Table
         """
-        chosen = self._verdict.scores.take(np.array(self._verdict.choices))
-        columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: chosen.s}
+        positions = np.array(self._assessment.choices)
+        chosen = self._assessment.scores.take(positions)
+        columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: self.s[positions]}
         columns |= {"error": chosen.mean, "se": chosen.se}
         if self.mode != "df":
             columns["df"] = [self.best("min").df, self.best("1se").df]
@@ -131,9 +140,9 @@ class CrossValidation(Frozen):
         """
         from lars_path.plots.cross_validation import plot_errors
 
-        drawn, best = self._drawn(), self._position("min")
+        drawn, best = _drawn(self), self._position("min")
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
-        sizes = np.array([self.path._describe(s, self.mode).df for s in marked], dtype=float)
+        sizes = np.array([self.path.record.describe(s, self.mode).df for s in marked], dtype=float)
         return plot_errors(
             *drawn, choices=(self.s_min, self.s_1se), title=self._title(), ax=ax,
             limit=self.mean[best] + self.se[best],
@@ -147,32 +156,30 @@ class CrossValidation(Frozen):
         return self.summary()._repr_html_()
 
     def _position(self, rule: str) -> int:
-        return self._verdict.choices[RULES.index(read_choice(rule, "rule", RULES))]
+        return self._assessment.choices[RULES.index(read_choice(rule, "rule", RULES))]
+
+    def _place(self, rule: str) -> float:
+        place = self.s[self._position(rule)]
+        return place if self.mode == "lambda" else float(place)
 
     def _lambdas_at(self, s: Floats) -> Floats:
         if self.mode == "lambda":
             return s
-        return np.array([self.path._describe(place, self.mode).lam for place in s], dtype=float)
-
-    def _drawn(self) -> Scores:
-        """The scores to draw. An exact fit would stretch a log axis down to rounding level."""
-        drawn = self._verdict.drawn
-        if self.mode != "lambda":
-            return drawn
-        last = np.flatnonzero(drawn.mean >= _EXACT * drawn.mean[0])[-1]
-        return drawn.take(slice(last + 2))
+        return np.array(
+            [self.path.record.describe(place, self.mode).lam for place in s], dtype=float
+        )
 
     def _x_axis(self) -> dict[str, Any]:
         """The path's own label, scale and direction for `mode`."""
-        style = self.path._axis_style("log_lambda" if self.mode == "lambda" else self.mode)
+        style = axis_style(self.path.record, "log_lambda" if self.mode == "lambda" else self.mode)
         xlabel = "Size of the model" if self.mode == "df" else style["xlabel"]
         return {"xlabel": xlabel, "log_x": style["log_x"], "reverse_x": style["reverse_x"]}
 
     def _title(self) -> str:
-        return f"{self.path._title}: {self.n_folds:,}-fold cross-validation"
+        return f"{self.path.record.title}: {self.n_folds:,}-fold cross-validation"
 
     def _heading(self) -> str:
-        return f"{self.n_folds:,}-fold cross-validation: {self.path._heading()}"
+        return f"{self.n_folds:,}-fold cross-validation: {self.path.record.heading}"
 
 
 class Search(CrossValidation):
@@ -183,10 +190,12 @@ class Search(CrossValidation):
 
     def __init__(self, parameter: str, results: dict[float, CrossValidation]):
         self._parameter, self._results = parameter, results
-        errors = np.array([result.mean[result._position("min")] for result in results.values()])
+        errors = np.array(
+            [result.mean[result.assessment.choices[0]] for result in results.values()]
+        )
         self._value = list(results)[first_least(errors)]
         best = results[self._value]
-        super().__init__(best.path, best._verdict, best.mode, best.n_folds)
+        super().__init__(best.path, best.assessment, best.mode, best.n_folds)
 
     @property
     def l1_ratio(self) -> float | None:
@@ -233,7 +242,7 @@ class Search(CrossValidation):
         values = sorted(self._results)
         results = [self._results[value] for value in values]
         return plot_surface(
-            values, [result._drawn()[:2] for result in results],
+            values, [_drawn(result)[:2] for result in results],
             minima=[result.s_min for result in results], best=values.index(self._value),
             ylabel=self._parameter, title=self._title(), ax=ax, **self._x_axis(),
         )  # fmt: skip
@@ -243,3 +252,12 @@ class Search(CrossValidation):
 
     def _heading(self) -> str:
         return f"{super()._heading()}, best of {len(self._results)}"
+
+
+def _drawn(result: CrossValidation) -> Scores:
+    """The scores to draw. An exact fit would stretch a log axis down to rounding level."""
+    drawn = result.assessment.drawn
+    if result.mode != "lambda":
+        return drawn
+    last = np.flatnonzero(drawn.mean >= _EXACT * drawn.mean[0])[-1]
+    return drawn.take(slice(last + 2))

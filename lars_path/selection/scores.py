@@ -35,7 +35,7 @@ class Scores(NamedTuple):
         return Scores(self.s[index], self.mean[index], self.se[index])
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     """The scores, the positions in them of both choices, and the scores to draw."""
 
     scores: Scores
@@ -43,12 +43,12 @@ class Verdict(NamedTuple):
     drawn: Scores
 
     @classmethod
-    def on_grid(cls, scores: Scores) -> "Verdict":
+    def on_grid(cls, scores: Scores) -> "Assessment":
         """Choose among the places that were scored."""
         return cls(scores, scores.choices(), scores)
 
     @classmethod
-    def on_curve(cls, curve: Curve, unit: float) -> "Verdict":
+    def on_curve(cls, curve: Curve, unit: float) -> "Assessment":
         """Choose among all lambdas, and list the knots and both choices. Errors are in `unit`s."""
 
         def scores_at(*lambdas: Floats | tuple[float, ...]) -> Scores:

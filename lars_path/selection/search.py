@@ -16,7 +16,7 @@ _MOST_EXTENSIONS = 9
 
 def search_lambdas(score: Callable[[Floats], Scores], path: Path) -> Scores:
     """Score a log grid, extend it while the least error is at an end, and refine both choices."""
-    listed = path.lambdas[np.isfinite(path.lambdas)]
+    listed = path.record.lambdas[np.isfinite(path.record.lambdas)]
     if not listed.any():
         return score(np.zeros(1))
     high, low = listed[0], listed[listed > 0][-1]

@@ -15,8 +15,9 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.paths.base import Path
+from lars_path.paths.prediction import Predictor
 from lars_path.paths.structured.penalties import Line
-from lars_path.paths.structured.signal import SignalPath
+from lars_path.paths.structured.signal import SignalRecord
 from lars_path.runtime.types import Floats
 from lars_path.selection.chain import chain_errors
 from lars_path.selection.folds import Fold, Scheme
@@ -37,12 +38,12 @@ class SignalFolds:
         self, request: Request, leading: tuple[None, ...], takes_positions: bool, path: Path,
         scheme: Scheme,
     ):  # fmt: skip
-        assert isinstance(path, SignalPath)
+        assert isinstance(path.record, SignalRecord)
         self._leading, self._takes_positions, self.scheme = leading, takes_positions, scheme
-        self._signal, self._penalty = path._signal, path._penalty
+        self._signal, self._penalty = path.record.signal, path.record.structure
         self._splits = self._read_splits(request)
         if not isinstance(self._penalty, Line):
-            self._splits = _within_reach(self._splits, path.D, self._signal.weights)
+            self._splits = _within_reach(self._splits, self._penalty.matrix(), self._signal.weights)
         self._one_by_one = scheme.scores_rows(self._splits)
         self.fit_size = 10 * len(self._signal.y)
 
@@ -112,8 +113,9 @@ def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Float
 class HeldNodes(HeldRows):
     """Nodes of a graph, whose numbers are `X`."""
 
-    def _predict(self, path: Path, standardised: Floats) -> Floats:
-        return standardised[:, self.X].T
+    def predict(self, predictor: Predictor) -> Floats:
+        """The values that these nodes take."""
+        return predictor.coefs[:, self.X].T
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,8 @@ class HeldPoints(HeldRows):
 
     def errors_at_knots(self, path: Path) -> Errors:
         """Score the path at each of its knots."""
-        assert isinstance(path, SignalPath)
-        knots, chain = path._traced, path._solutions
+        assert isinstance(path.record, SignalRecord)
+        knots, chain = path.record.knots, path.record.solutions
         if not isinstance(chain, ChainSolutions) or len(self.positions) < 2:
             return super().errors_at_knots(path)
         places = np.interp(self.X, self.positions, np.arange(len(self.positions)))
@@ -135,8 +137,9 @@ class HeldPoints(HeldRows):
         weights = np.array([self.weights[i].sum() for i in parts])
         return Errors(weights, *map(np.array, zip(*found, strict=True)))
 
-    def _predict(self, path: Path, standardised: Floats) -> Floats:
+    def predict(self, predictor: Predictor) -> Floats:
+        """Interpolate the fold's fits at these points."""
         if self.order:
-            return interpolate(self.positions, standardised, self.order, self.X).T
+            return interpolate(self.positions, predictor.coefs, self.order, self.X).T
         # A jump could be on either side of the point, so go part of the way across it.
-        return np.column_stack([np.interp(self.X, self.positions, fit) for fit in standardised])
+        return np.column_stack([np.interp(self.X, self.positions, fit) for fit in predictor.coefs])

@@ -64,9 +64,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
     def _take(self, path: Path, alpha: float) -> Self:
         """Become the model at `alpha`."""
-        standardised = path._solve(np.array([alpha]), "lambda")
-        self.coef_ = path._in_user_units(standardised)[0]
-        self.intercept_ = float(path._intercepts(standardised)[0])
+        predictor = path.record.predictor(path.record.solve(np.array([alpha]), "lambda")).first()
+        self.coef_, self.intercept_ = predictor.dense_coefs(), float(predictor.intercepts)
         return self
 
 

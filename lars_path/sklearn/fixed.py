@@ -19,7 +19,7 @@ from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.models.elastic_net import at_fixed_ratio, elastic_net
 from lars_path.models.ridge import ridge, ridge_path
 from lars_path.paths.base import Path
-from lars_path.paths.lars import LarsPath
+from lars_path.paths.lars import LarsRecord
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem, Setup
 from lars_path.runtime.types import Floats
@@ -129,14 +129,14 @@ class Lasso(_AtOneAlpha):
         return super().__getstate__()
 
 
-def _trace_down_to(problem: Problem, l1: float, l2: float) -> LarsPath:
+def _trace_down_to(problem: Problem, l1: float, l2: float) -> Path:
     """The path at a fixed l2 that ends at l1. Both are in scikit-learn's units."""
     loss, (spec, units) = problem.loss, (problem.setup.spec, problem.setup.units)
     pulls = loss.correlations if spec.positive else np.abs(loss.correlations)
     end, largest = l1 * units.l1, pulls.max()
     limits = Limits(stop_ratio=min(end / largest, 1.0) if largest > 0 else 0.0)
     rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    return LarsPath("Lasso", problem, rules, trace_path(loss, spec.penalty, rules))
+    return Path(LarsRecord.of("Lasso", problem, rules, trace_path(loss, spec.penalty, rules)))
 
 
 class ElasticNet(_AtOneAlpha):

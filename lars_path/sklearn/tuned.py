@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
 from sklearn.model_selection import check_cv
 
 from lars_path.inputs.options import read_choice, read_jobs, read_number
@@ -11,7 +10,7 @@ from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
 from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
-from lars_path.paths.criteria import best_of, score
+from lars_path.paths.criteria import score
 from lars_path.runtime.types import Floats
 from lars_path.selection.cross_validation import Plan, read_places, run
 from lars_path.selection.result import RULES, CrossValidation, Rule, Search
@@ -42,7 +41,7 @@ class _CrossValidated(LinearRegressor):
         return read_places(self.alphas, "lambda", "alphas")
 
     def _choose(self, result: CrossValidation) -> Self:
-        self.cv_result_, self.path_, self.alphas_ = result, result.path, np.array(result.lambdas)
+        self.cv_result_, self.path_, self.alphas_ = result, result.path, result.lambdas.copy()
         self.alpha_ = result.lambda_min if self.rule == "min" else result.lambda_1se
         return self._take(self.path_, self.alpha_)
 
@@ -244,7 +243,7 @@ class LassoIC(LinearRegressor):
             self.noise_variance_ = read_number(self.noise_variance, "noise_variance")
         # Without noise, only the fit counts.
         noise = self.noise_variance_
-        scores = score(self.criterion, path.rss, path.df, path._setup, noise) if noise else path.rss
-        self.alphas_ = np.array(path.lambdas)
-        self.alpha_ = float(path.lambdas[best_of(self.criterion, scores)])
+        scores = score(self.criterion, path.record, noise, path.rss, path.df) if noise else path.rss
+        self.alphas_ = path.lambdas.copy()
+        self.alpha_ = path.lambdas[scores.argmin()]
         return self._take(path, self.alpha_)

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import strategies as st
 
 from lars_path.inputs.options import Limits
-from lars_path.paths.lars import LarsPath
+from lars_path.paths.base import Path
+from lars_path.paths.lars import LarsRecord
 from lars_path.problems.prepare import prepare
 from lars_path.solvers.homotopy import Blocks, Rules, trace_path
 
@@ -17,7 +18,7 @@ def fit_in_blocks(X, y, blocks, method="lasso", l2=0.0, limits=None, **options):
     problem = prepare(X, y, **options)
     rules = Rules(method, problem.setup.spec.positive, l2, limits or Limits())
     knots = trace_path(problem.loss, problem.setup.spec.penalty, rules, blocks=blocks)
-    return LarsPath(method, problem, rules, knots)
+    return Path(LarsRecord.of(method, problem, rules, knots))
 
 
 @st.composite

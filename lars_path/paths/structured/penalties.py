@@ -29,7 +29,7 @@ class Region(NamedTuple):
     level: float
 
 
-class Penalty(ABC):
+class Structure(ABC):
     """The D of a path."""
 
     @abstractmethod
@@ -60,7 +60,7 @@ class Penalty(ABC):
 
 
 @dataclass(frozen=True)
-class AnyRows(Penalty):
+class AnyRows(Structure):
     """The user's own D."""
 
     rows: sparse.csr_array
@@ -76,7 +76,7 @@ class AnyRows(Penalty):
 
 
 @dataclass(frozen=True)
-class Edges(Penalty):
+class Edges(Structure):
     """A row for each edge of a graph and then, with sparsity, one for each node."""
 
     graph: Graph
@@ -103,7 +103,7 @@ class Edges(Penalty):
 
 
 @dataclass(frozen=True)
-class Line(Penalty):
+class Line(Structure):
     """Differences of order + 1 along positions and then, with sparsity, a row for each."""
 
     positions: np.ndarray  # Whole numbers from 0, unless the user gave some.

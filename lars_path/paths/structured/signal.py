@@ -1,21 +1,27 @@
 """A structured path whose X is the identity, so that its coefficients are the fitted signal."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from lars_path.inputs.options import read_flag
 from lars_path.inputs.vectors import read_vector
-from lars_path.paths.frozen import read_only
-from lars_path.paths.model import Model
-from lars_path.paths.queries import Mode, read_query
-from lars_path.paths.structured.base import StructuredModel, StructuredPath, evenly
-from lars_path.paths.structured.penalties import Edges, Line, Penalty, Segment
+from lars_path.paths.prediction import Kind, Unknown, from_link
+from lars_path.paths.queries import Mode
+from lars_path.paths.structured.base import (
+    Pieces,
+    StructuredModel,
+    StructuredPath,
+    StructuredRecord,
+    evenly,
+)
+from lars_path.paths.structured.penalties import Edges, Line, Segment, Structure
 from lars_path.paths.table import Table
 from lars_path.problems.signal import Signal, read_signal
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.structured.chain import ChainSolutions, worst_split
-from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.knots import Knots, Solutions
 from lars_path.solvers.structured.optimality import ROUNDING
 from lars_path.solvers.structured.trend import interpolate
@@ -30,28 +36,30 @@ _CHAIN_WORK = 4_000_000  # Values to compute when checking a chain's knots one b
 class SignalModel(StructuredModel):
     """One fit of a signal or an image."""
 
-    def __init__(self, model: Model, penalty: Penalty, signs: States, signal: Signal):
-        super().__init__(model, penalty, signs, signal.per_node(model.coef))
-        self._signal = signal
-
     @property
     def fitted(self) -> Floats:
         """The coefficients in the shape of y."""
         return self.coef.reshape(self._signal.shape)
 
-    def predict(self, X: Any = None) -> Floats:
+    def predict(
+        self, X: Any = None, *, kind: Kind = "response", offset: Any = None,
+        unknown: Unknown = "error",
+    ) -> Any:  # fmt: skip
         """Predict the signal.
 
         Parameters
         ----------
         X : array of shape (m,), optional
             New positions, for a chain or a trend filter. By default, the observed ones.
+        kind, offset, unknown
+            As for `Model.predict`.
 
         Returns
         -------
         ndarray of shape (m,)
         """
-        return _predict(X, self._coef.copy(), self._penalty, self._signal)
+        eta = _predict(X, self.coef.copy(), self._pieces.structure, self._signal)
+        return from_link(eta, self._record.family, kind, offset)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw the fit over the data, or the denoised image.
@@ -67,23 +75,27 @@ class SignalModel(StructuredModel):
         """
         from lars_path.plots.signal import plot_image, plot_signal
 
-        signal, line, title = self._signal, self._penalty, self._caption()
+        signal, line, title = self._signal, self._pieces.structure, self._caption()
         if len(signal.shape) == 2 and signal.shape[0] > 1:
             seen = signal.y[signal.weights > 0]
             return plot_image(self.fitted, seen, title=title, ax=ax)
-        fit = self._levels
+        fit = self._pieces.levels
         x: np.ndarray = line.positions if isinstance(line, Line) else np.arange(len(fit))
         order = line.order if isinstance(line, Line) else None
         points = signal.per_observation(x), signal.y, signal.weights > 0
         changes = self.change_points if isinstance(line, Line) else x[:0]
         return plot_signal(*points, x, fit, order=order, changes=changes, title=title, ax=ax)
 
+    @property
+    def _signal(self) -> Signal:
+        return self._record.details.signal
+
     def _caption(self) -> str:
-        return f"{self._title} at lambda = {self.lambda_:.6g}, df = {self.df:,.0f}"
+        return f"{self._record.title} at lambda = {self.lambda_:.6g}, df = {self.df:,.0f}"
 
     def _table(self) -> Table:
-        penalty = self._penalty
-        columns: dict[str, Any] = {"point": range(len(self._coef)), "fitted": self._coef}
+        penalty = self._pieces.structure
+        columns: dict[str, Any] = {"point": range(len(self.coef)), "fitted": self.coef}
         if isinstance(penalty, Edges):
             nodes, levels = zip(*self.segments, strict=True)
             firsts, sizes = [group[0] for group in nodes], list(map(len, nodes))
@@ -96,76 +108,53 @@ class SignalModel(StructuredModel):
         return Table(columns, self._caption())
 
 
-class SignalPath(StructuredPath):
-    """Every knot of a path that fits a signal or an image. See `Path` for queries.
+@dataclass(frozen=True, eq=False)
+class SignalRecord(StructuredRecord):
+    """A structured path that fits a signal or an image."""
 
-    It stores only which rows of D change at each knot, and solves for a fit when asked.
-    """
+    signal: Signal
 
-    def __init__(
-        self, title: str, signal: Signal, penalty: Penalty, knots: Knots, solutions: Solutions
-    ):
-        keeps_mean = isinstance(penalty, Line | Edges) and not penalty.sparsity
-        super().__init__(title, signal.setup(keeps_mean), penalty, knots, solutions)
-        self._signal = signal
+    @classmethod
+    def of(
+        cls, title: str, signal: Signal, structure: Structure, knots: Knots, solutions: Solutions,
+        frequency_weights: bool,
+    ) -> "SignalRecord":  # fmt: skip
+        """The path of a signal. Its R2 is about the mean if the penalty leaves that free."""
+        keeps_mean = isinstance(structure, Line | Edges) and not structure.sparsity
+        setup = signal.setup(keeps_mean, read_flag(frequency_weights, "frequency_weights"))
+        used = np.arange(len(signal.y))
+        return cls(title, setup, used, knots.stopped_by, structure, knots, solutions, signal)
 
     @cached_property
-    def rss(self) -> Floats:
+    def deviance(self) -> Floats:
         """The weighted residual sum of squares at each knot."""
-        residuals = self._signal.y - self._coef_of(self._solution(len(self.lambdas) - 1))
-        residuals[self._signal.weights == 0] = 0.0
-        return read_only(self._traced.losses(float(self._signal.weights @ residuals**2)))
+        residuals = self.signal.y - self._coef_of(self._solution(len(self.lambdas) - 1))
+        residuals[self.signal.weights == 0] = 0.0
+        return self.knots.losses(float(self.signal.weights @ residuals**2))
 
-    def predict(self, X: Any, s: Any, mode: Mode = "fraction") -> Floats:
-        """Predict the signal at `s`.
+    def model(self, s: float, mode: str) -> SignalModel:
+        """The fit at one place, with its data."""
+        record = self.model_record(s, mode)
+        levels = self.signal.per_node(record.coef)
+        pieces = Pieces(self.structure, self.signs_at(s, mode), levels, self.signal)
+        return SignalModel(record._replace(details=pieces))
 
-        Parameters
-        ----------
-        X : array of shape (m,), or None
-            New positions, for a chain or a trend filter. None gives the fitted values.
-        s : float or sequence of float
-        mode : {"fraction", "lambda", "norm", "step", "df"}
-
-        Returns
-        -------
-        ndarray of shape (m,) for a scalar `s`, and (m, len(s)) for a sequence
-        """
-        values, is_scalar = read_query(s, mode)
-        predictions = _predict(X, self._solve(values, mode), self._penalty, self._signal)
-        return predictions[0] if is_scalar else predictions.T
-
-    def plot_fit(self, s: float, mode: Mode = "fraction", *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the fit at `s` over the data, or the denoised image.
-
-        Parameters
-        ----------
-        s : float
-        mode : {"fraction", "lambda", "norm", "step", "df"}
-        ax : matplotlib Axes, optional
-            Where to draw. By default, in a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-        """
-        return cast(SignalModel, self.at(s, mode)).plot(ax=ax)
-
-    def _check(self, X: Any, y: Any) -> float:
+    def check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""
         positions, y = (None, X) if y is None else (X, y)
         values, weights = self._read_again(positions, y).pooled()
         count, splits = len(self.lambdas), 0.0
         steps, sizes = np.arange(count), weights * np.abs(values).max()
-        if isinstance(self._solutions, ChainSolutions):
+        if isinstance(self.solutions, ChainSolutions):
             # Its knots are too many to solve for one by one, but there is a short proof of them.
-            splits = worst_split(self._traced, values, weights) - ROUNDING * sizes.sum()
+            splits = worst_split(self.knots, values, weights) - ROUNDING * sizes.sum()
             splits /= self.lambdas[0] or 1.0
             steps = evenly(count, max(_CHAIN_WORK // len(values), 8))
         violation = self._worst_violation(lambda b: weights * (values - b), steps, sizes)
         return max(violation, float(splits))
 
     def _read_again(self, x: Any, y: Any) -> Signal:
-        signal, line = self._signal, self._penalty
+        signal, line = self.signal, self.structure
         values = read_signal(y, None, images=True).y
         if len(values) != len(signal.y):
             raise ValueError(
@@ -180,22 +169,20 @@ class SignalPath(StructuredPath):
             )
         return signal._replace(y=values)
 
-    def _with_pieces(self, model: Model, signs: States) -> SignalModel:
-        return SignalModel(model, self._penalty, signs, self._signal)
-
     def _coef_of(self, solution: Floats) -> Floats:
-        return self._signal.per_observation(solution)
+        return self.signal.per_observation(solution)
 
-    def _curvature(self, step: int) -> float:
-        lambdas, norms = self._traced.lambdas, self._traced.norms
+    def curvature(self, step: int) -> float:
+        """|b' - b|^2 for the segment from this knot, which optimality gives from the norms."""
+        lambdas, norms = self.knots.lambdas, self.knots.norms
         return float((lambdas[step] - lambdas[step + 1]) * (norms[step + 1] - norms[step]))
 
-    def _noise_variance(self) -> float | None:
+    def noise_variance(self) -> float | None:
         """The end of the path is y itself, so estimate from the median size of the entries of D y.
 
         Most of them are only noise if the model is right (Donoho and Johnstone 1994).
         """
-        (y, weights), rows = self._signal.pooled(), self._penalty.contrasts()
+        (y, weights), rows = self.signal.pooled(), self.structure.contrasts()
         with np.errstate(divide="ignore"):
             variances = rows.power(2) @ (1 / weights)
         usable = (variances > 0) & (variances < np.inf)
@@ -206,23 +193,70 @@ class SignalPath(StructuredPath):
         deviation = np.median(sizes[usable] / np.sqrt(variances[usable])) / _NORMAL_QUARTILE
         return float(deviation**2) or None
 
-    def _variance_for(self, criterion: str, sigma2: float | None) -> float | None:
+    def assumed_variance(self, criterion: str, sigma2: float | None) -> float | None:
+        """No residual estimates the noise, so every criterion takes it as known."""
         if criterion in ("gcv", "adj_r2"):
             raise ValueError(
                 f"The end of this path fits the data exactly, and {criterion!r} would favour "
                 "that. Use 'cp', 'aic' or 'bic', or cross_validate."
             )
-        if sigma2 is not None or not self._setup.total_squares:
-            return super()._variance_for(criterion, sigma2 if sigma2 is not None else 1.0)
-        if (noise := self._noise_variance()) is None:
+        if sigma2 is not None or not self.setup.total_squares:
+            return 1.0 if sigma2 is None else sigma2
+        if (noise := self.noise_variance()) is None:
             raise ValueError(
                 f"D y gives no estimate of the noise for {criterion!r}: most of it is exactly "
                 "zero, or rests on points without weight. Pass sigma2=, or use cross_validate."
             )
-        return super()._variance_for(criterion, noise)
+        return noise
 
 
-def _predict(X: Any, coefs: Floats, penalty: Penalty, signal: Signal) -> Floats:
+class SignalPath(StructuredPath):
+    """Every knot of a path that fits a signal or an image. Its models are `SignalModel`s.
+
+    It stores only which rows of D change at each knot, and solves for a fit when asked.
+    """
+
+    def predict(
+        self, X: Any, s: Any, mode: Mode | None = None, *, kind: Kind = "response",
+        offset: Any = None, unknown: Unknown = "error",
+    ) -> Any:  # fmt: skip
+        """Predict the signal at `s`.
+
+        Parameters
+        ----------
+        X : array of shape (m,), or None
+            New positions, for a chain or a trend filter. None gives the fitted values.
+        s : float or sequence of float
+        mode : {"fraction", "lambda", "norm", "step", "df"}, optional
+        kind, offset, unknown
+            As for `Model.predict`.
+
+        Returns
+        -------
+        ndarray of shape (m,) for a scalar `s`, and (m, len(s)) for a sequence
+        """
+        record, query = cast(SignalRecord, self._record), self._record.read(s, mode)
+        eta = _predict(X, record.solve(query.s, query.mode).coefs, record.structure, record.signal)
+        return from_link(eta[0] if query.is_scalar else eta.T, record.family, kind, offset)
+
+    def plot_fit(self, s: float, mode: Mode | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the fit at `s` over the data, or the denoised image.
+
+        Parameters
+        ----------
+        s : float
+        mode : {"fraction", "lambda", "norm", "step", "df"}, optional
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        return cast(SignalModel, self.at(s, mode)).plot(ax=ax)
+
+
+def _predict(X: Any, coefs: Floats, penalty: Structure, signal: Signal) -> Floats:
     """Extend fits, along their last axis, to the positions `X`."""
     if X is None:
         return coefs
