@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from lars_path.paths.criteria import require_total_squares
-from lars_path.paths.least_squares import LeastSquares
+from lars_path.paths.least_squares import LeastSquares, least_squares_model
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem

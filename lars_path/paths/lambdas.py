@@ -48,7 +48,7 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Any, Any], 
     return apply
 
 
-class Lambda(np.float64, _Penalties):
+class Lambda(np.float64, _Penalties):  # type: ignore[misc]
     """A float that a query with no mode reads as a lambda. ``float(value)`` is a plain number."""
 
     __slots__ = ()
@@ -60,7 +60,7 @@ class Lambda(np.float64, _Penalties):
     def __round__(self, digits: Any = None) -> Any:
         return as_lambdas(round(float(self), digits))
 
-    def round(self, decimals: Any = 0, out: None = None) -> Any:
+    def round(self, decimals: Any = 0, out: Any = None) -> Any:
         """Round to this many decimals."""
         return round(self, decimals)
 

@@ -226,8 +226,8 @@ class StructuredRecord(Record):
             positions = np.union1d(positions[axis[steps] > 0], more)
         elif xvar != "df":  # Knots may be few where the axis is long.
             distances = np.abs(axis - axis[0])
-            more = np.searchsorted(distances, np.linspace(0, distances[-1], _MOST_DRAWN))
-            positions = np.union1d(positions, more)
+            spread = np.linspace(0, distances[-1], _MOST_DRAWN)
+            positions = np.union1d(positions, np.searchsorted(distances, spread))
         columns = evenly(len(self.used), _MOST_DRAWN)
         coefs = np.array([self.solve(s[None], "step").coefs[0, columns] for s in positions])
         before = positions.astype(np.intp)
