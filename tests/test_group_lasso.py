@@ -303,7 +303,7 @@ def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
 @pytest.mark.parametrize("size", [1, 3])
 def test_screening_finds_a_group_that_objects_only_between_the_ends_of_a_run(size):
     X, y = simulate(0, 30, 300)
-    tracker = lp.group_lasso(X, y, np.arange(300) // size)._tracker
+    tracker = lp.group_lasso(X, y, np.arange(300) // size).record.tracker
     Z, screen = standardise(X, y)[0], Screen(tracker.data, tracker.penalty)
     nobody, group = np.zeros(300 // size, dtype=bool), Z[:, :size].sum(axis=1)
     bulge = group / np.linalg.norm(group @ Z[:, :size]) * np.sqrt(size)  # Its score is 1.

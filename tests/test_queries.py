@@ -118,7 +118,7 @@ def test_text(path, diabetes):
     assert str(path.events[0]) == "step 0, lambda 949.435: +bmi"
     assert "7 of 10 variables non-zero" in repr(path.best())
     assert list(path.summary().to_pandas()) == ["lambda", "Df", "RSS", "Cp", "then"]
-    assert path.at(0.1).to_pandas().idxmax() == "s5"
+    assert path.at(0.1).to_pandas().iloc[1:].idxmax() == "s5"
 
 
 def test_names_are_not_html(diabetes):
