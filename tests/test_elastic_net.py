@@ -155,7 +155,7 @@ def test_a_small_model_of_tall_data_needs_no_gram_matrix(options):
     for share, is_deferred in (0.3, True), (1e-3, False), (0.2, False):
         lam = share * whole.lambdas[0]
         assert_close(with_intercept(path, [lam]), with_intercept(whole, [lam]), 1e-11)
-        assert path._tracker.data.deferred == is_deferred
+        assert path.record.tracker.data.deferred == is_deferred
 
 
 @pytest.mark.parametrize("positive", [False, True])
@@ -168,18 +168,18 @@ def test_long_jumps_move_many_variables_at_once(shape, positive):
     lambdas = path.lambdas[0] * np.array([1e-2, 1e-4, 1.3e-3, 1e-5])
     coefs = np.array([path.coef(lam, "lambda") for lam in lambdas])
     assert violation(X, y, lambdas, coefs, np.arange(shape[1]), 0.99, positive=positive) < 5e-14
-    assert list(path._tracker._methods) == [ActiveSet]  # No other method came to its rescue.
+    assert list(path.record.tracker._methods) == [ActiveSet]  # No other method came to its rescue.
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_the_quick_method_loses_no_digits_to_a_faint_ridge_term(form):
     X, y = simulate(3, 80, 150)
     quick, sure = (lp.elastic_net(same, y, l1_ratio=0.9) for same in (form(X), X))
-    lam = 10 * quick._tracker._quick_above
-    sure._tracker._quick_above = 100 * lam
+    lam = 10 * quick.record.tracker._quick_above
+    sure.record.tracker._quick_above = 100 * lam
     assert lam < 1e-6 * quick.lambdas[0]
     assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-12)
-    assert list(quick._tracker._methods) == [ActiveSet]
+    assert list(quick.record.tracker._methods) == [ActiveSet]
 
 
 def test_an_unpenalised_positive_column_is_never_screened_out():
@@ -318,7 +318,7 @@ def test_threads_share_a_path_and_its_memory_is_bounded():
     with ThreadPoolExecutor(4) as pool:
         answers = np.vstack(list(pool.map(lambda s: path.coef(s, "lambda"), lambdas)))
     assert_close(answers, half(X, y).coef(lambdas.ravel(), "lambda"), 1e-13)
-    assert len(path._tracker._points) <= 1000
+    assert len(path.record.tracker._points) <= 1000
 
 
 @pytest.mark.parametrize(

@@ -290,3 +290,9 @@ def test_the_diabetes_cp_plot_chooses_seven_variables(diabetes):
     rendered(ax)
     curve, ring, _ = ax.lines
     assert ring.get_xydata().tolist() == [[7, curve.get_ydata().min()]]
+
+
+def test_names_on_transparent_axes_have_no_box(diabetes):
+    with plt.rc_context({"axes.facecolor": "none"}):
+        ax = lp.lasso(*diabetes).plot()
+    assert {text.get_bbox_patch().get_facecolor()[3] for text in ax.texts} == {0}

@@ -152,7 +152,7 @@ class TestAccuracy:
         y = np.sin(x / 400) + 0.3 * rng.normal(size=n)
         path = lp.trend_filter(y, order, x=x, max_steps=1200)
         model = path.at(1199.5, "step")
-        signs = path._traced.signs_at(1199.5)
+        signs = path.record.knots.signs_at(1199.5)
         fit, largest_dual, keeps_signs = precise_trend(
             x, y, np.ones(n), order, signs, model.lambda_
         )
