@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 import lars_path as lp
-from lars_path.solvers.curved.active_set import ActiveSet
+from lars_path.solvers.quadratic.active_set import ActiveSet
 
 from checks.curved import (
     REFERENCE,

@@ -112,12 +112,22 @@ class Likelihood:
         excess = self._row_values(eta) - self._saturated
         return 2 * np.where(np.isnan(excess), np.inf, np.maximum(excess, 0.0))
 
+    def null_deviance(self, intercept: bool) -> float:
+        """Return the deviance of the offset and, if there is one, the best intercept."""
+        start = self.start() if intercept else np.zeros(self.n_outputs)
+        return float(self.deviance(start.repeat(self.n_rows)[None])[0])
+
     @quietly
-    def minus_two_log_likelihood(self, eta: Floats) -> Floats:
+    def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """Return what AIC and BIC add their penalty to. Weights count as repeated rows."""
-        deviance = np.maximum(self.deviance(eta), 0.0)
+        deviance = np.maximum(deviance, 0.0)
         own = self.loss.minus_two_log_likelihood(self.y, self.weights, deviance)
-        return 2 * self.value(eta) if own is None else own
+        return deviance + 2 * self._saturated_total if own is None else own
+
+    @property
+    def weights_are_trials(self) -> bool:
+        """Whether y holds proportions, whose weights count trials whatever the user says."""
+        return self.family.name == "binomial" and bool((self.y % 1).any())
 
     @property
     def n_observations(self) -> float:

@@ -116,11 +116,17 @@ class MultinomialLikelihood(Likelihood):
 
     @quietly
     def start(self) -> Floats:
-        """Return the centred logs of the classes' weights, which are best if there is no offset."""
+        """Return the centred logs of the classes' weights, or with an offset, scale from there."""
         logs = np.log(self._counts)
         logs[self._counts == 0] = logs.max() - CERTAIN
         if self.offset is not None:
             logs -= np.average(self.offset.reshape(len(logs), -1), axis=1, weights=self.weights)
+            for _ in range(500):  # Iterative scaling, until each class expects what it has.
+                excess = self.gradient(logs.repeat(self.n_rows)[None]).reshape(len(logs), -1)
+                steps = np.nan_to_num(np.log1p(excess.sum(axis=1) / self._counts), neginf=-CERTAIN)
+                logs -= steps
+                if np.abs(steps).max() < 1e-13:
+                    break
         return logs - logs.mean()
 
     @cached_property

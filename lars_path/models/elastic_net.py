@@ -12,7 +12,7 @@ from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
-from lars_path.solvers.curved.penalty import Grouping
+from lars_path.penalties.groups import Grouping
 from lars_path.solvers.homotopy import Rules, trace_path
 
 

@@ -19,8 +19,8 @@ from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.curved.events import Knot
-from lars_path.solvers.curved.freedom import degrees_of_freedom
-from lars_path.solvers.curved.penalty import Grouping
+from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
+from lars_path.penalties.groups import Grouping
 from lars_path.solvers.curved.tracker import Point, Tracker
 
 _GRID = 100

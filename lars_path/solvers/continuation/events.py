@@ -10,7 +10,7 @@ The scan has a workspace of its own, so that events do not depend on earlier que
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from threading import RLock
 from typing import Any, NamedTuple
@@ -23,8 +23,8 @@ from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Marg
 from lars_path.solvers.continuation.tracker import Tracker
 
 # Shares of the largest lambda. The last part is used only while a term has yet to enter.
-_LADDER = np.concatenate([0.9 ** np.arange(66), 0.5 ** np.arange(11, 27), 0.1 ** np.arange(9, 21)])
-_ALWAYS = 82
+_LADDER = np.concatenate([0.9 ** np.arange(66), 0.3 ** np.arange(6, 16), 0.1 ** np.arange(9, 21)])
+_ALWAYS = 76
 _SPAN = 8  # Rungs.
 _SAME = 1e-9  # Events this near, as a share of lambda, are one knot.
 _NARROW = 1e-3  # What the corrector has not found in so narrow a gap, it will not find.
@@ -95,12 +95,11 @@ class EventScan:
             end = len(self._ladder) - 1
             samples = self._samples[-1:]
         else:
-            rungs = self._solve(self._ladder[self._rung + 1 : end + 1])
-            old = [
-                _Sample(s.point, s.margins, s.above.copy(), s.below.copy()) for s in self._samples
-            ]
-            samples = self._split_dips(old + rungs)
-            samples = [sample for sample in samples if sample.lam <= old[-1].lam]
+            # The rungs on either side of the span show the dips in its first and last gaps.
+            rungs = self._solve(self._ladder[self._rung + 1 : min(end + 2, max(end + 1, _ALWAYS))])
+            old = [replace(s, above=s.above.copy(), below=s.below.copy()) for s in self._samples]
+            lowest = self._ladder[min(end, len(self._ladder) - 1)]
+            samples = self._split_dips(old + rungs, old[-1].lam, lowest)
             self._close_gaps(samples)
         # An event at the last sample may yet be joined by another, unless the ladder ends there.
         settled = samples if end >= len(self._ladder) - 1 else samples[:-1]
@@ -130,15 +129,15 @@ class EventScan:
         point = self._problem.without(sample.point, moved)
         return Knot(point, entered, left, self._problem.size(sample.below))
 
-    def _split_dips(self, samples: list[_Sample]) -> list[_Sample]:
-        """Halve each gap in which a term may change and change back."""
+    def _split_dips(self, samples: list[_Sample], high: float, low: float) -> list[_Sample]:
+        """The samples from `high` to `low`, with more where a term may change and change back."""
         for _ in range(_DIP_HALVINGS):
-            gaps = [k for k in range(len(samples) - 1) if _may_dip(samples, k)]
-            if not gaps:
+            gaps = [k for k, sample in enumerate(samples) if low < sample.lam <= high]
+            if not (gaps := [k for k in gaps if _may_dip(samples, k)]):
                 break
             middles = np.array([(samples[k].lam + samples[k + 1].lam) / 2 for k in gaps])
             samples = sorted(samples + self._solve(middles), key=lambda sample: -sample.lam)
-        return samples
+        return [sample for sample in samples if low <= sample.lam <= high]
 
     def _close_gaps(self, samples: list[_Sample]) -> None:
         """Add samples until the signs change only at samples.
@@ -259,4 +258,4 @@ def _may_dip(samples: list[_Sample], place: int) -> bool:
         at_far = distances + ratio * (distances - beyond.margins.distances)
         has_moved = beyond.margins.signs != signs
         dips &= np.where(has_moved, distances > 1e6 * noise, at_far < -100 * (1 + ratio) * noise)
-    return bool(len(sides) == 2 and dips.any())
+    return bool(sides and dips.any())

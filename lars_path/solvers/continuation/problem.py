@@ -112,6 +112,10 @@ class CurvedProblem(ABC):
     def deviance(self, point: Point) -> float:
         """The deviance of a solution. For squared error it is the residual sum of squares."""
 
+    def eta(self, point: Point) -> Floats:
+        """The linear predictor of the training rows, without any offset. Cox's model needs it."""
+        raise NotImplementedError
+
     def recession(self) -> str | None:
         """Why the loss has no minimum at lambda = 0, in words, or None if it has one."""
         return None

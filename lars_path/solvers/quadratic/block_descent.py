@@ -6,11 +6,11 @@ import numpy as np
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.curved.descent_kernels import descend
-from lars_path.solvers.curved.group_newton import GroupNewton
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import Reduced
-from lars_path.solvers.curved.working_set import WorkingSet
+from lars_path.solvers.quadratic.block_descent_kernels import descend
+from lars_path.solvers.quadratic.group_newton import GroupNewton
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.solvers.quadratic.projected import ProjectedData
+from lars_path.solvers.quadratic.working_set import WorkingSet
 
 _TOLERANCE = 1e-12  # Of each group's own share of lambda.
 _NEARLY_IN = 0.97  # A zero group this near its limit is swept too, as it may enter on the way.
@@ -21,7 +21,7 @@ _BATCH = 2e9  # Multiplications between chances to interrupt.
 class BlockDescent(WorkingSet):
     """Holds each group's columns rotated onto their principal axes."""
 
-    def __init__(self, data: Reduced, penalty: Penalty):
+    def __init__(self, data: ProjectedData, penalty: GroupPenalty):
         super().__init__(data, penalty)
         self._rotated = np.empty((0, data.n_rows))
         self._curvatures = np.empty(0)
@@ -55,7 +55,7 @@ class BlockDescent(WorkingSet):
         self._rotations[size] = plain, turned, rotations
 
     def solve(self, lam: float, start: Floats) -> Floats | None:
-        """The solution on the working set, or None once the sure method would be cheaper."""
+        """The solution on the working set, or None once the dual method would be cheaper."""
         coefs = np.empty(len(self._curvatures))
         for plain, turned, rotations in self._rotations.values():
             coefs[turned] = np.einsum("gi,gij->gj", start[plain], rotations)
@@ -65,9 +65,9 @@ class BlockDescent(WorkingSet):
         for plain, turned, rotations in self._rotations.values():
             solution[plain] = np.einsum("gj,gij->gi", coefs[turned], rotations)
         # Rotating columns of very unlike scales into one another blurs the small ones.
-        blur = self.penalty.norms(solution) @ self._scales
+        rounding = self.penalty.norms(solution) @ self._scales
         size = self.data.response_norm + np.abs(solution) @ self.norms
-        return solution if blur <= 1e3 * size else None
+        return solution if rounding <= 1e3 * size else None
 
     def _descend(self, lam: float, coefs: Floats) -> bool:
         """Improve the rotated `coefs` in place. Each round is judged afresh from the data."""

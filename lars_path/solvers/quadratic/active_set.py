@@ -4,11 +4,11 @@ import numpy as np
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.curved import active_set_kernels as kernels
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import Reduced
-from lars_path.solvers.curved.working_set import WorkingSet
-from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky
+from lars_path.solvers.quadratic import active_set_kernels as kernels
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.solvers.quadratic.projected import ProjectedData
+from lars_path.solvers.quadratic.working_set import WorkingSet
+from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky
 
 _FAR = 3.0  # A factor serves the lambdas within this ratio of its own.
 _AHEAD = 0.4  # Paths run downward, so the next factor is made for this share of lambda.
@@ -20,7 +20,7 @@ _POLISH = 1e-6  # which cuts its error to this share.
 class ActiveSet(WorkingSet):
     """Solves to rounding level, and keeps its Cholesky factor from one lambda to the next."""
 
-    def __init__(self, data: Reduced, penalty: Penalty):
+    def __init__(self, data: ProjectedData, penalty: GroupPenalty):
         super().__init__(data, penalty)
         self.capacity = data.gram_capacity
         self._gram = self._factor = np.empty((0, 0))

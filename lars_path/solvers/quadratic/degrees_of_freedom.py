@@ -14,12 +14,12 @@ from scipy.linalg import lapack, svdvals
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.factors import unit_svd
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.linalg.factors import cholesky, unit_svd
 
 
 def degrees_of_freedom(
-    columns: Floats, norms: Floats, penalty: Penalty, coefs: Floats, lam: float
+    columns: Floats, norms: Floats, penalty: GroupPenalty, coefs: Floats, lam: float
 ) -> float:
     """The trace above, for the active groups' `columns`, one to a row.
 
@@ -54,11 +54,5 @@ def _ridge_trace(rows: Floats, lam: float, size: float) -> float:
         return float(np.sum(squares / (squares + lam)))
     matrix = np.eye(min(rows.shape))
     add_gram(matrix, rows if len(rows) > rows.shape[1] else rows.T, 1 / lam)
-    inverse = lapack.dtrtri(lapack.dpotrf(matrix.T, lower=True)[0], lower=True)[0]
+    inverse = np.tril(lapack.dtrtri(cholesky(matrix), lower=True)[0])
     return max(len(matrix) - float(np.square(inverse).sum()), 0.0)
-
-
-def least_squares_residual(columns: Floats, y: Floats) -> tuple[int, float]:
-    """The rank of the `columns`, one to a row, and the least residual sum of squares."""
-    basis = _span(columns, np.linalg.norm(columns, axis=1))
-    return len(basis), float(np.square(y - product(product(basis, y), basis)).sum())

@@ -4,22 +4,22 @@ import numpy as np
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.curved.newton import DualNewton
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import Reduced
-from lars_path.solvers.curved.working_set import WorkingSet
+from lars_path.solvers.quadratic.dual_newton import DualNewton
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.solvers.quadratic.projected import ProjectedData
+from lars_path.solvers.quadratic.working_set import WorkingSet
 
 QUICK_NOISE = 1e-12  # A quick method's error in the fit, as a share of y, at the largest lambda.
 _REMNANT = 1e-6  # Of the largest effect of a column on the fit.
 
 
-class SureMethod(WorkingSet):
+class DualMethod(WorkingSet):
     """Solves at one lambda at a time, whatever the data."""
 
     _newton: DualNewton | None = None
 
     @classmethod
-    def on(cls, data: Reduced, penalty: Penalty, groups: Indices) -> "SureMethod":
+    def on(cls, data: ProjectedData, penalty: GroupPenalty, groups: Indices) -> "DualMethod":
         """Make one with exactly these groups in its working set."""
         method = cls(data, penalty)
         method.include(groups)
@@ -52,12 +52,12 @@ class SureMethod(WorkingSet):
         if not tiny.any():
             return coefs
         kept = (self.penalty.norms(coefs) > 0) & ~tiny
-        trial = SureMethod.on(self.data, self.whole, self.groups[kept])
+        trial = DualMethod.on(self.data, self.whole, self.groups[kept])
         index = self.penalty.columns(np.flatnonzero(kept))
         pruned = np.zeros_like(coefs)
         pruned[index] = trial.solve(lam, coefs[index])
-        pulls = self.whole.pulls(trial.subgradients(np.array([lam]), pruned[None, index])[0])
-        if (pulls[self.groups] > self.penalty.weights * (1 + 1e-12))[~kept].any():
+        dual_norms = self.whole.dual_norms(trial.subgradients(np.array([lam]), pruned[None, index])[0])
+        if (dual_norms[self.groups] > self.penalty.weights * (1 + 1e-12))[~kept].any():
             return coefs
         self._residual_parts = trial._residual_parts
         return pruned
@@ -76,8 +76,12 @@ class SureMethod(WorkingSet):
         floor = 1e-60 * np.abs(fixed).max() / self.whole.weights.max()
         return (moving + fixed / (max(lambdas[0], floor) or 1.0))[None]
 
+    def own_subgradient(self, lam: float, coefs: Floats) -> Floats:
+        """The same for `columns` alone."""
+        return self.subgradients(np.array([lam]), coefs[None])[0, self.columns]
 
-def remnants(penalty: Penalty, effects: Floats, noise: float) -> Mask:
+
+def remnants(penalty: GroupPenalty, effects: Floats, noise: float) -> Mask:
     """The non-zero groups whose effect on the fit is below `noise`."""
     sizes = penalty.norms(effects)
     return (sizes > 0) & (sizes < noise)

@@ -8,14 +8,14 @@ from scipy.linalg import lapack
 from lars_path.designs.squared_error import SquaredError
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.factors import cholesky, unit_svd
+from lars_path.linalg.factors import cholesky, unit_svd
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
 _MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.
 _CANCELS = 1e-4  # A smaller share of y'y is not to be found by subtraction.
 
 
-class Reduced:
+class ProjectedData:
     """Z and y with the `free` (unpenalised) columns projected out, and the rest put in `order`.
 
     It does not refer to the user's X. Tall data is `compressed` to its Gram matrix, or to its QR
@@ -59,9 +59,9 @@ class Reduced:
         if len(free):
             self.targets = self.correlate(self.y[None])[0]
 
-    def compress(self) -> "Reduced":
+    def compress(self) -> "ProjectedData":
         """The same problem, with any deferred compression done."""
-        return Reduced(self._loss, self.order, self.free) if self.deferred else self
+        return ProjectedData(self._loss, self.order, self.free) if self.deferred else self
 
     @property
     def gram_capacity(self) -> int:

@@ -6,9 +6,9 @@ conditions become
     A theta in dP(b),        A' b + lambda theta / S^2 = U' y / S.
 
 Nothing is squared, and at lambda = 0 they describe the limit of the path: the least-squares fit
-of least penalty. Adding ``|b - centre|^2 / (2 reach)`` to P makes b a function of theta, so the
+of least penalty. Adding ``|b - centre|^2 / (2 step_size)`` to P makes b a function of theta, so the
 second condition becomes the gradient of a convex function, which Newton's method minimises. The
-centre then moves to b and the reach grows, until the added term has no effect. This is the
+centre then moves to b and the step size grows, until the added term has no effect. This is the
 semismooth Newton augmented Lagrangian method of Li, Sun and Toh (2018).
 """
 
@@ -20,12 +20,12 @@ from scipy import linalg
 from lars_path.designs.squared_error import squared_error_of
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.factors import cholesky, solve_factored, unit_svd
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.linalg.factors import cholesky, solve_factored, unit_svd
 from lars_path.solvers.refit import non_negative_least_squares
 
 _GROWTH = 10.0
-_BOLDEST = 1e12
+_LARGEST_STEP_FACTOR = 1e12
 _SETTLED = 5e-14
 _MAX_CENTRES = 100
 
@@ -34,11 +34,11 @@ _MAX_CENTRES = 100
 class _Shrinkage:
     """The map from ``point = A theta + centre / reach`` to b: a soft threshold.
 
-    The `excess` of each group's norm over its weight is tiny when the reach is long. It is
+    The `excess` of each group's norm over its weight is tiny when the step size is long. It is
     carried along by increments, since subtracting afresh would lose its digits.
     """
 
-    penalty: Penalty
+    penalty: GroupPenalty
     point: Floats
     excess: Floats
     gain: Floats
@@ -78,7 +78,7 @@ class DualNewton:
     Each column is known to within a few roundings of its entry in `norms`.
     """
 
-    def __init__(self, columns: Floats, norms: Floats, y: Floats, penalty: Penalty):
+    def __init__(self, columns: Floats, norms: Floats, y: Floats, penalty: GroupPenalty):
         # Rank is judged on unit columns, but a group can be rescaled only as a whole.
         self._unit_columns, self._y = columns / norms[:, None], y
         basis, self._values, rows = unit_svd(self._unit_columns)
@@ -88,7 +88,7 @@ class DualNewton:
         self._basis = np.ascontiguousarray(basis * self._shares[:, None])
         self._rows = np.ascontiguousarray(rows)
         weights, ridge = penalty.weights / scales, penalty.ridge / scales**2
-        self._penalty = Penalty(penalty.sizes, weights, ridge, penalty.positive)
+        self._penalty = GroupPenalty(penalty.sizes, weights, ridge, penalty.positive)
         self._size = float(np.linalg.norm(y))
 
     @property
@@ -146,11 +146,11 @@ class DualNewton:
         """The outer loop. `stiffness` is lambda / S^2 and `target` is U' y / S."""
         penalty = self._penalty
         theta = self._first_dual(stiffness, target, coefs)
-        boldness = _GROWTH
-        reach = boldness * self._natural_reach(coefs, np.inf)
-        point = product(self._basis, theta) + coefs / penalty.spread(reach)
-        gain = 1 / (penalty.ridge + 1 / reach)
-        shrink = _Shrinkage(penalty, point, penalty.pulls(point) - penalty.weights, gain)
+        step_factor = _GROWTH
+        step_size = step_factor * self._natural_step_size(coefs, np.inf)
+        point = product(self._basis, theta) + coefs / penalty.spread(step_size)
+        gain = 1 / (penalty.ridge + 1 / step_size)
+        shrink = _Shrinkage(penalty, point, penalty.dual_norms(point) - penalty.weights, gain)
         for _ in range(_MAX_CENTRES):
             centre = coefs
             theta, shrink, steps, exact = self._newton(stiffness, target, theta, shrink, centre)
@@ -158,23 +158,23 @@ class DualNewton:
             # The added term's gradient is all that now violates the conditions.
             slopes = np.maximum(penalty.norms(shrink.point), penalty.weights)
             slopes = np.where(penalty.weights > 0, slopes, slopes.max())
-            # A long reach needs fewer centres, but makes Newton's method labour.
+            # A long step size needs fewer centres, but makes Newton's method labour.
             growth = _GROWTH if steps < 12 or penalty.singletons else 1.0 if steps < 30 else 0.1
-            # A move too small to see shows nothing while the reach can still grow.
-            is_longest = boldness >= (_BOLDEST if growth > 1 else 1e3)
-            allowed = _SETTLED * (reach * slopes + is_longest * self._effect(coefs))
+            # A move too small to see shows nothing while the step size can still grow.
+            is_longest = step_factor >= (_LARGEST_STEP_FACTOR if growth > 1 else 1e3)
+            allowed = _SETTLED * (step_size * slopes + is_longest * self._effect(coefs))
             if exact and (penalty.norms(coefs - centre) <= allowed).all():
                 break
-            boldness = float(np.clip(growth * boldness, 3.0, _BOLDEST))
-            longer = boldness * self._natural_reach(coefs, self._effect(coefs - centre))
-            shift = coefs / penalty.spread(longer) - centre / penalty.spread(reach)
-            shrink, reach = shrink.moved(shift, 1 / (penalty.ridge + 1 / longer)), longer
+            step_factor = float(np.clip(growth * step_factor, 3.0, _LARGEST_STEP_FACTOR))
+            longer = step_factor * self._natural_step_size(coefs, self._effect(coefs - centre))
+            shift = coefs / penalty.spread(longer) - centre / penalty.spread(step_size)
+            shrink, step_size = shrink.moved(shift, 1 / (penalty.ridge + 1 / longer)), longer
         return coefs, theta
 
-    def _natural_reach(self, coefs: Floats, last_move: float) -> Floats:
+    def _natural_step_size(self, coefs: Floats, last_move: float) -> Floats:
         """For each group, a length over a slope of the penalty.
 
-        A group's constraint in the dual is a sphere, and the reach sets how steep its wall is.
+        A group's constraint in the dual is a sphere, and the step size sets how steep its wall is.
         Newton's method creeps along a curved wall that is steep for the group's own length.
         """
         penalty = self._penalty

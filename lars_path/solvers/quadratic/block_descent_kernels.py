@@ -14,7 +14,7 @@ _MEMORY = 20  # Sweeps that are mixed.
 
 
 @summing_step
-def _inner(left: Floats, right: Floats) -> float:
+def inner(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -22,27 +22,27 @@ def _inner(left: Floats, right: Floats) -> float:
 
 
 @summing_step
-def _subtract(target: Floats, factor: float, source: Floats) -> None:
+def subtract(target: Floats, factor: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] -= factor * source[i]
 
 
 @step
-def _group_length(pull: Floats, curvatures: Floats, limit: float, guess: float) -> float:
-    """The norm t of the minimiser of ``0.5 b' diag(curvatures) b - pull' b + limit |b|``.
+def group_length(partial: Floats, curvatures: Floats, limit: float, guess: float) -> float:
+    """The norm t of the minimiser of ``0.5 b' diag(curvatures) b - partial' b + limit |b|``.
 
-    The minimiser is ``t pull / (t curvatures + limit)``, so t makes the norm of
-    ``pull / (t curvatures + limit)`` one. The reciprocal of that norm is concave and nearly
+    The minimiser is ``t partial / (t curvatures + limit)``, so t makes the norm of
+    ``partial / (t curvatures + limit)`` one. The reciprocal of that norm is concave and nearly
     linear in t, which suits Newton's method.
     """
-    if _inner(pull, pull) <= limit * limit:
+    if inner(partial, partial) <= limit * limit:
         return 0.0
     length = guess
     for _ in range(100):
         total = slope = 0.0
-        for i in range(len(pull)):
+        for i in range(len(partial)):
             inverse = 1 / (length * curvatures[i] + limit)
-            term = (pull[i] * inverse) ** 2
+            term = (partial[i] * inverse) ** 2
             total += term
             slope += term * curvatures[i] * inverse
         excess = np.sqrt(total) - 1
@@ -59,7 +59,7 @@ def _sweep(
     bounds: Indices,
     terms: Floats,
     state: Floats,
-    pulls: Floats,
+    partials: Floats,
 ) -> float:
     """Minimise over each group in turn. Returns the largest change, in units of its tolerance.
 
@@ -71,14 +71,14 @@ def _sweep(
         row, size = bounds[g, 0], bounds[g, 1]
         limit, tolerance = terms[g, 0], terms[g, 1]
         coefs, curvature = state[first : first + size], curvatures[first : first + size]
-        pull = pulls[:size]
+        partial = partials[:size]
         for i in range(size):
-            pull[i] = _inner(columns[row + i], residual) + curvature[i] * coefs[i]
-        length = _group_length(pull, curvature, limit, np.sqrt(_inner(coefs, coefs)))
+            partial[i] = inner(columns[row + i], residual) + curvature[i] * coefs[i]
+        length = group_length(partial, curvature, limit, np.sqrt(inner(coefs, coefs)))
         for i in range(size):
-            new = length * pull[i] / (length * curvature[i] + limit)
+            new = length * partial[i] / (length * curvature[i] + limit)
             if new != coefs[i]:
-                _subtract(residual, new - coefs[i], columns[row + i])
+                subtract(residual, new - coefs[i], columns[row + i])
                 worst = max(worst, abs(new - coefs[i]) * curvature[i] / tolerance)
                 coefs[i] = new
         first += size
@@ -90,9 +90,9 @@ def _objective(state: Floats, bounds: Indices, terms: Floats) -> float:
     total, first = 0.0, 0
     for g in range(len(bounds)):
         coefs = state[first : first + bounds[g, 1]]
-        total += terms[g, 0] * np.sqrt(_inner(coefs, coefs))
+        total += terms[g, 0] * np.sqrt(inner(coefs, coefs))
         first += bounds[g, 1]
-    return total + 0.5 * _inner(state[first:], state[first:])
+    return total + 0.5 * inner(state[first:], state[first:])
 
 
 @kernel
@@ -107,11 +107,11 @@ def _mixing_weights(products: Floats, count: int, weights: Floats) -> None:
     for i in range(count):
         for j in range(i + 1, count):
             ratio = system[j, i] / system[i, i]
-            _subtract(system[j], ratio, system[i])
+            subtract(system[j], ratio, system[i])
             weights[j] -= ratio * weights[i]
     total = 0.0
     for i in range(count - 1, -1, -1):
-        weights[i] = (weights[i] - _inner(system[i, i + 1 :], weights[i + 1 :])) / system[i, i]
+        weights[i] = (weights[i] - inner(system[i, i + 1 :], weights[i + 1 :])) / system[i, i]
         total += weights[i]
     for i in range(count):
         weights[i] /= total
@@ -146,7 +146,7 @@ def descend(
         for i in range(len(state)):
             result[i] = trial[i] = state[i]
         for old in range(count):
-            products[slot, old] = products[old, slot] = _inner(change, changes[old])
+            products[slot, old] = products[old, slot] = inner(change, changes[old])
         _mixing_weights(products, count, weights)
         for old in range(count):
             earlier, weight = results[old], weights[old]

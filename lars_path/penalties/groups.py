@@ -1,4 +1,4 @@
-"""The penalty of a curved path."""
+"""The penalty of the lasso, the elastic net, ridge regression and the group lasso."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,17 +10,29 @@ from lars_path.runtime.types import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
-class Penalty:
+class GroupPenalty:
     """``P(b) = sum_g weights[g] |b_g| + 0.5 ridge[g] |b_g|^2``, in Euclidean norms.
 
     Group g is the next ``sizes[g]`` columns. With `positive`, P is infinite unless b >= 0.
-    Only groups of one column may have a ridge term or be kept positive.
+    Only groups of one column may have a ridge term or be kept positive. The last `n_free`
+    columns, such as an intercept, have neither a penalty nor that constraint.
     """
 
     sizes: Indices
     weights: Floats
     ridge: Floats
     positive: bool = False
+    n_free: int = 0
+
+    @cached_property
+    def is_one_sided(self) -> Mask:
+        """The groups that must not be negative."""
+        return self.positive & (np.arange(len(self.sizes)) < len(self.sizes) - self.n_free)
+
+    @cached_property
+    def has_kink(self) -> Mask:
+        """The groups that can rest at zero."""
+        return (self.weights > 0) | self.is_one_sided
 
     @cached_property
     def starts(self) -> Indices:
@@ -37,9 +49,17 @@ class Penalty:
         """The reciprocals of the weights, and 0 for an unpenalised group."""
         return 1 / np.where(self.weights > 0, self.weights, np.inf)
 
-    def subset(self, groups: Indices) -> "Penalty":
-        """The penalty on the columns of `groups`, in that order."""
-        return Penalty(self.sizes[groups], self.weights[groups], self.ridge[groups], self.positive)
+    def subset(self, groups: Indices) -> "GroupPenalty":
+        """The penalty on the columns of `groups`, in that order. Free ones must come last."""
+        n_free = self.n_free and int(np.count_nonzero(groups >= len(self.sizes) - self.n_free))
+        parts = self.sizes[groups], self.weights[groups], self.ridge[groups]
+        return GroupPenalty(*parts, self.positive, n_free)
+
+    def with_free(self, count: int) -> "GroupPenalty":
+        """The penalty with so many free columns after these."""
+        parts = (self.sizes, 1), (self.weights, 0), (self.ridge, 0)
+        sizes, weights, ridge = (np.append(part, np.full(count, fill)) for part, fill in parts)
+        return GroupPenalty(sizes, weights, ridge, self.positive, count)
 
     def columns(self, groups: Indices) -> Indices:
         """The columns of `groups`, in that order."""
@@ -75,25 +95,45 @@ class Penalty:
         norms = self.norms(by_column)
         return by_column / self.spread(np.where(norms > 0, norms, 1.0))
 
-    def pulls(self, correlations: Floats) -> Floats:
+    def dual_norms(self, correlations: Floats) -> Floats:
         """What must exceed ``lambda * weights[g]`` for group g to leave zero."""
-        return correlations if self.positive else self.norms(correlations)
+        if self.positive:
+            return np.where(self.is_one_sided, correlations, np.abs(correlations))
+        return self.norms(correlations)
 
     def scores(self, correlations: Floats) -> Floats:
-        """The lambda at which each group's pull would be on its limit."""
-        return self.pulls(correlations) * self.per_weight
+        """The lambda at which each group's dual norm would be on its limit."""
+        return self.dual_norms(correlations) * self.per_weight
 
     def parity(self, norms: Floats) -> float:
         """The lambda from which every ridge term exceeds its column's squared norm, or else 0."""
         return float(np.max(norms**2 / self.ridge, initial=0.0)) if self.ridge.all() else 0.0
+
+    def value(self, coefs: Floats) -> Floats:
+        """P, along the last axis."""
+        norms = self.norms(coefs)
+        return ((self.weights + 0.5 * self.ridge * norms) * norms).sum(axis=-1)
+
+    def hessian(self, coefs: Floats) -> tuple[Indices, Indices, Floats]:
+        """The rows, columns and values of the Hessian of the norms, where no group is zero.
+
+        With u = b_g / |b_g|, a group's block is ``weight (I - u u') / |b_g|``.
+        """
+        groups, u = self.spread(np.arange(len(self.sizes))), self.directions(coefs)
+        widths = self.sizes[groups]
+        i = np.repeat(np.arange(len(coefs)), widths)
+        j = self.columns(groups)
+        lengths = self.norms(coefs)
+        across = (self.weights / np.where(lengths > 0, lengths, 1.0))[groups]
+        return i, j, across[i] * ((i == j) - u[i] * u[j])
 
     def gradient(self, coefs: Floats) -> Floats:
         """The gradient of P on the non-zero groups, and zero elsewhere."""
         return self.spread(self.weights) * self.directions(coefs) + self.spread(self.ridge) * coefs
 
     def violations(self, lam: float | Floats, coefs: Floats, correlations: Floats) -> Floats:
-        """Each group's distance from the optimality condition ``Z'r in lambda dP(b)``."""
-        outside = np.maximum(self.pulls(correlations) - lam * self.weights, 0)
+        """Each group's distance from the KKT condition ``Z'r in lambda dP(b)``."""
+        outside = np.maximum(self.dual_norms(correlations) - lam * self.weights, 0)
         inside = self.norms(correlations - lam * self.gradient(coefs))
         return np.where(self.norms(coefs) > 0, inside, outside)
 
@@ -106,7 +146,15 @@ class Grouping(NamedTuple):
     ridge: Floats
     positive: bool = False
 
-    def arrange(self, chosen: Mask) -> tuple[Indices, Indices, Penalty]:
+    def for_outputs(self, count: int, together: bool) -> "Grouping":
+        """The penalty on `count` copies of the columns, whose groups are joined or each apart."""
+        if together:
+            return self._replace(labels=np.tile(self.labels, count))
+        labels = (self.labels + len(self.weights) * np.arange(count)[:, None]).ravel()
+        weights, ridge = np.tile(self.weights, count), np.tile(self.ridge, count)
+        return Grouping(labels, weights, ridge, self.positive)
+
+    def arrange(self, chosen: Mask) -> tuple[Indices, Indices, GroupPenalty]:
         """The chosen columns sorted by group, the groups among them, and their penalty."""
         columns = np.flatnonzero(chosen)
         order = columns[np.argsort(self.labels[columns], kind="stable")]
@@ -114,5 +162,5 @@ class Grouping(NamedTuple):
         return (
             order,
             groups,
-            Penalty(sizes, self.weights[groups], self.ridge[groups], self.positive),
+            GroupPenalty(sizes, self.weights[groups], self.ridge[groups], self.positive),
         )

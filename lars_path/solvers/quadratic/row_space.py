@@ -12,10 +12,10 @@ import numpy as np
 
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import Reduced
-from lars_path.solvers.curved.working_set import WorkingSet
-from lars_path.solvers.factors import cholesky, solve_factored
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.solvers.quadratic.projected import ProjectedData
+from lars_path.solvers.quadratic.working_set import WorkingSet
+from lars_path.linalg.factors import cholesky, solve_factored
 
 _MAX_ROUNDS = 40
 
@@ -23,7 +23,7 @@ _MAX_ROUNDS = 40
 class RowSpace(WorkingSet):
     """Keeps ``Z_A diag(ridge)^-1 Z_A'`` up to date. Its drift is harmless: steps are repeated."""
 
-    def __init__(self, data: Reduced, penalty: Penalty):
+    def __init__(self, data: ProjectedData, penalty: GroupPenalty):
         super().__init__(data, penalty)
         self._kernel = np.zeros((data.n_rows, data.n_rows))
         self._counted = np.zeros(data.n_columns, dtype=bool)
@@ -38,7 +38,7 @@ class RowSpace(WorkingSet):
             noise = 4 * EPS * norms * (np.linalg.norm(self.data.y) + np.abs(coefs) @ norms)
             noise *= max(1, round_ - 8)  # Terms of one sign pile up more error than is usual.
             # The first round admits nobody: the old solution overstates who wants to enter.
-            entering = (signs == 0) & (penalty.pulls(correlations) > limits + noise) & (round_ > 0)
+            entering = (signs == 0) & (penalty.dual_norms(correlations) > limits + noise) & (round_ > 0)
             signs[entering] = np.sign(correlations[entering])
             active = signs != 0
             gradient = active * (correlations - limits * signs - ridge * coefs)

@@ -1,4 +1,4 @@
-"""The groups that a solver looks at. The `Tracker` proves that the others may stay at zero."""
+"""The groups that a solver looks at. The caller proves that the others may stay at zero."""
 
 from abc import ABC, abstractmethod
 
@@ -6,14 +6,14 @@ import numpy as np
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.curved.reduced import Reduced
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.solvers.quadratic.projected import ProjectedData
 
 
 class WorkingSet(ABC):
     """A growing list of `groups`, with their `columns`, `norms` and `penalty`, and a solver."""
 
-    def __init__(self, data: Reduced, penalty: Penalty):
+    def __init__(self, data: ProjectedData, penalty: GroupPenalty):
         self.data, self.whole = data, penalty
         self.capacity = data.n_columns
         self.holds = np.zeros(len(penalty.sizes), dtype=bool)
@@ -52,6 +52,10 @@ class WorkingSet(ABC):
         if self.data.compressed:
             return self.data.correlations(self.columns, coefs) / lambdas[:, None]
         return self.data.correlate(self.residuals(coefs) / lambdas[:, None])
+
+    def own_subgradient(self, lam: float, coefs: Floats) -> Floats:
+        """The same for `columns` alone, at one solution."""
+        return product(self.dense, self.residuals(coefs)) / lam
 
     def residuals(self, coefs: Floats) -> Floats:
         """``y - Z b``, for coefficients of `columns` along the last axis."""

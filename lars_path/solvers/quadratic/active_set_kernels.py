@@ -311,8 +311,8 @@ def settle(
         # The first round admits nobody: the old solution overstates who wants to enter.
         old = size
         for j in range(count if round_ else 0):
-            pull = correlations[j] if positive else abs(correlations[j])
-            if signs[j] == 0 and pull > lam * weights[j] + noise * norms[j]:
+            magnitude = correlations[j] if positive else abs(correlations[j])
+            if signs[j] == 0 and magnitude > lam * weights[j] + noise * norms[j]:
                 active[size], signs[j] = j, np.sign(correlations[j])
                 size += 1
         if not _admit(gram, ridge, factor, active, old, size, factored_at, smallest_pivot, spare):

@@ -11,8 +11,8 @@ import numpy as np
 
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.penalty import Penalty
-from lars_path.solvers.factors import SMALLEST_PIVOT, cholesky, solve_factored
+from lars_path.penalties.groups import GroupPenalty
+from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
 
 _HALVINGS = 8
 
@@ -20,7 +20,7 @@ _HALVINGS = 8
 class GroupNewton:
     """Keeps the Gram matrix of `columns`, one to a row, and the last Hessian's factor."""
 
-    def __init__(self, columns: Floats, penalty: Penalty):
+    def __init__(self, columns: Floats, penalty: GroupPenalty):
         self._columns, self._penalty = columns, penalty
         self._gram = gram_of(columns.T)
         self._factor: Floats | None = None
@@ -50,10 +50,7 @@ class GroupNewton:
                 break
         return True
 
-    def _hessian(self, lam: float, index: Indices, part: Penalty, coefs: Floats) -> Floats:
-        hessian, u = self._gram[np.ix_(index, index)], part.directions(coefs)
-        labels = np.repeat(np.arange(len(part.sizes)), part.sizes)
-        i, j = np.nonzero(labels[:, None] == labels)
-        across = part.spread(lam * part.weights / part.norms(coefs))
-        hessian[i, j] += across[i] * ((i == j) - u[i] * u[j])
+    def _hessian(self, lam: float, index: Indices, part: GroupPenalty, coefs: Floats) -> Floats:
+        hessian, (i, j, values) = self._gram[np.ix_(index, index)], part.hessian(coefs)
+        hessian[i, j] += lam * values
         return hessian

@@ -1,0 +1,1 @@
+"""Penalties: their dual norms, KKT violations, and curvature on the active set."""

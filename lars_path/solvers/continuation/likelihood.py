@@ -1,0 +1,342 @@
+"""Any smooth convex loss under a `GroupPenalty`, by Newton's method on a working set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from lars_path.designs.base import Design
+from lars_path.losses.likelihood import Likelihood
+from lars_path.losses.separation import find_separation
+from lars_path.penalties.groups import Grouping
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.continuation.grouped import GroupedProblem, stable_groups
+from lars_path.solvers.continuation.local_likelihood import Fitting, LocalLikelihood
+from lars_path.solvers.continuation.newton import correct, descend
+from lars_path.solvers.continuation.predictor import Predictor
+from lars_path.solvers.continuation.problem import Point
+from lars_path.solvers.continuation.screening import ChordScreen
+from lars_path.solvers.continuation.tracker import Tracker
+from lars_path.linalg.factors import unit_svd
+from lars_path.solvers.quadratic.local_model import Hessian
+
+_FIRST_SPAN, _LONGEST_SPAN = 0.3, 3.0  # Of a block, in log lambda.
+_QUICK, _SLOW = 9, 14  # Steps, from which the next block is longer or shorter.
+_BLOCK_VALUES = 2**22  # Of eta, for all the lambdas of a block.
+
+
+class LikelihoodProblem(GroupedProblem):
+    """``min loss(eta) + lambda P(b) + 0.5 sum(l2 b^2)``, where eta = b0 + Z b.
+
+    `grouping` and `l2` have an entry for each column of Z and each output, output by output.
+    """
+
+    def __init__(
+        self, design: Design, likelihood: Likelihood, grouping: Grouping, unit: float,
+        l2: Floats, intercept: bool,
+    ):  # fmt: skip
+        count, self._used = likelihood.n_outputs, np.flatnonzero(design.squared_norms)
+        is_usable = np.tile(design.squared_norms > 0, count)
+        is_free = (grouping.weights + grouping.ridge == 0)[grouping.labels] & (l2 == 0)
+        is_free &= is_usable & (not grouping.positive)
+        order, self.groups, penalty = grouping.arrange(is_usable & ~is_free)
+        self._free = np.flatnonzero(is_free[: design.n_columns])
+        basis, self._from_basis = _free_basis(design, self._free, intercept)
+        outputs, sources = np.divmod(order, design.n_columns)
+        self._predictor = Predictor(design.detached(), basis, sources, outputs, count)
+        self.penalty, self.unit = penalty.with_free(count * len(basis)), unit
+        self.norms = np.append(np.sqrt(design.squared_norms[sources]), np.ones(self.penalty.n_free))
+        self._intercept = intercept
+        self._l2 = np.append(l2[order], np.zeros(self.penalty.n_free))
+        self._fitting = Fitting(likelihood, design.root_weights)
+        self.reset()
+        self._find_null_model()
+
+    def reset(self) -> None:
+        """Empty the workspace."""
+        super().reset()
+        self._screen = ChordScreen(self._predictor.correlate, self.norms, self.penalty)
+        self._span, self._is_rough, self._is_far = _FIRST_SPAN, True, False
+        self._history: list[Point] = []
+        self._local: LocalLikelihood | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_local": None}
+
+    def fresh(self) -> Self:
+        """The same problem with an empty workspace, and the tolerance that events need."""
+        problem = super().fresh()
+        vars(problem)["_fitting"] = replace(self._fitting, share_of_lambda=1e-11)
+        return problem
+
+    def _find_null_model(self) -> None:
+        """Fit what the penalty leaves free, and take the scales of the problem there."""
+        fitting, penalty, basis = self._fitting, self.penalty, self._predictor.basis
+        groups = np.flatnonzero(penalty.weights + penalty.ridge == 0)
+        local, likelihood = self._restrict(groups), fitting.likelihood
+        coefs = np.zeros(len(local.columns))
+        if self._intercept:
+            ones = product(basis, fitting.roots)
+            coefs[len(coefs) - penalty.n_free :] = np.outer(likelihood.start(), ones).ravel()
+        if len(coefs) > self._intercept * likelihood.n_outputs:
+            self._require_null_optimum(np.union1d(self._free, local.sources(self._predictor)))
+        if len(coefs) and not likelihood.is_degenerate:
+            residuals = local.residuals(coefs[None])
+            self._fitting, self._local = replace(fitting, residual_norm=np.linalg.norm(residuals)), None
+            coefs = descend(self._restrict(groups), 0.0, coefs)
+        eta = fitting.eta(local.predictor.fitted(coefs[None]))
+        residuals = fitting.residuals(eta)
+        correlations = self._predictor.correlate(residuals)[0]
+        self.residual_norm = float(np.linalg.norm(residuals))
+        self.curvature = float(fitting.curvature(eta[0]).mean()) or 1.0
+        self._null_eta, top = eta[0], self._largest_lambda(correlations)
+        gradient = float(np.max(np.abs(correlations) / self.norms, initial=0.0))
+        if not penalty.weights.any() and gradient > 16 * EPS * self.residual_norm:
+            top = np.inf
+        top = 0.0 if likelihood.is_degenerate else top
+        reference = top if top < np.inf else self.parity
+        self._fitting = Fitting(likelihood, fitting.roots, self.residual_norm, gradient, reference or 1.0)
+        self.null, self._local = Point(top, local.columns[coefs != 0], coefs[coefs != 0]), None
+
+    def _require_null_optimum(self, columns: Indices) -> None:
+        if not self._fitting.likelihood.is_degenerate and (cause := self._separation(columns)):
+            raise ValueError(
+                f"With only the unpenalised columns, {cause}, so no lambda has a solution. "
+                "Give those columns a penalty_factor above 0."
+            )
+
+    def _separation(self, columns: Indices, eta: Floats | None = None) -> str | None:
+        """Why the loss has no minimum over these columns of Z and the intercept, if it has none."""
+        design, per_root = self._predictor.design, self._fitting.per_root
+        if design.is_sparse:  # Columns are centred only where a constant makes no difference.
+            Z = sparse.diags_array(per_root) @ design.uncentred(columns)[0]
+        else:
+            Z = design.columns(columns) * per_root[:, None]
+        options = {"intercept": self._intercept, "positive": self.penalty.positive}
+        return find_separation(self._fitting.likelihood, Z, eta=eta, **options)
+
+    @cached_property
+    def _recession(self) -> str | None:
+        """A fit near the end of the path is often a witness, which spares a linear programme."""
+        if not self.null.lam:
+            return None
+        near_end = Tracker(super().fresh()).solve_one(1e-4 * self._fitting.lambda_max)
+        return self._separation(self._used, self.eta(near_end))
+
+    def recession(self) -> str | None:
+        """Why the objective has no minimum at lambda = 0, or None if it has one."""
+        return None if self._l2.any() else self._recession
+
+    def has_every_refit(self) -> bool:
+        """Whether the loss has a minimum over all the columns, and so over any of them."""
+        return self._recession is None
+
+    def _unpenalised(self, point: Point) -> tuple[LocalLikelihood, Floats]:
+        """The loss on a solution's variables, without any fixed ridge term, and their values."""
+        parts = self._predictor, self.penalty, self.norms, 0 * self._l2
+        local = LocalLikelihood(self._fitting, *parts, self._groups_in([point]))
+        return local, self._stack([point], local.columns)[0]
+
+    def refit(self, point: Point) -> Point | str:
+        """The unpenalised fit of a solution's variables, or why there is none."""
+        local, coefs = self._unpenalised(point)
+        columns = np.union1d(self._free, local.sources(self._predictor))
+        if not self.has_every_refit() and (cause := self._separation(columns, self.eta(point))):
+            return cause
+        if len(coefs) and self.null.lam:
+            coefs = local.least_penalty(self._null_eta, descend(local, 0.0, coefs))
+        return Point(0.0, local.columns[coefs != 0], coefs[coefs != 0])
+
+    def rank(self, point: Point) -> float:
+        """The number of independent variables in a solution."""
+        local, coefs = self._unpenalised(point)
+        return self._free_df + local.df(self._null_eta, 0.0, coefs)
+
+    # Solving
+
+    def stride(self, start: float, target: float) -> float:
+        """On tall data the end is one jump. On wide data the path must choose its columns."""
+        is_tall = len(self.norms) <= len(self._null_eta)
+        is_last = start <= 1e-8 * self._fitting.lambda_max or (is_tall and not target)
+        return 0.0 if start == np.inf or (is_last and not target) else 0.3
+
+    def _holds_all(self) -> bool:
+        return len(self.norms) <= 16 or len(self.norms) * len(self._null_eta) <= 2**16
+
+    def _next_run(self, start: float, lambdas: Floats) -> Floats:
+        most = max(_BLOCK_VALUES // len(self._null_eta), 1)
+        is_near = (lambdas[:most] > min(start, lambdas[0] * 1.05) * np.exp(-self._span))
+        return lambdas[: max(np.count_nonzero(is_near), 1)]
+
+    def _candidates(self, start: Point, lam: float) -> Indices:
+        if lam == 0 and len(self.norms) <= len(self._null_eta):
+            return np.arange(len(self.penalty.sizes))
+        return super()._candidates(start, lam)
+
+    def _restrict(self, groups: Indices) -> LocalLikelihood:
+        if self._local is None or not np.array_equal(groups, self._local.groups):
+            parts = self._predictor, self.penalty, self.norms, self._l2
+            self._local = LocalLikelihood(self._fitting, *parts, groups)
+        return self._local
+
+    def _solve_on(
+        self, groups: Indices, run: Floats, near: list[Point]
+    ) -> tuple[LocalLikelihood, Floats]:
+        count = len(self.penalty.sizes)
+        local = self._restrict(np.arange(count) if len(groups) > 0.8 * count else np.sort(groups))
+        known = self._stack(near, local.columns)
+        if run[0] and near[0].lam < np.inf and not self._is_far:
+            solutions = self._solve_block(local, run, near, known)
+            if len(solutions) or len(run) > 1:
+                return local, solutions
+        self._is_far = False
+        return local, descend(local, run[0], known[0])[None]
+
+    def _solve_block(
+        self, local: LocalLikelihood, run: Floats, near: list[Point], known: Floats
+    ) -> Floats:
+        """Solve with one Hessian, and make the next block as long as this one has earned."""
+        guesses = known if near[0].lam == run[0] else self._extrapolate(local, run, near[0], known)
+        is_stable = stable_groups(local.penalty, np.vstack([known[:1], guesses]))
+        middle = len(run) // 2
+        model, _ = local.model(run[middle], guesses[middle], is_stable, self._is_rough)
+        solutions, is_done, steps = correct(local, model, run, guesses)
+        count = int(np.argmin(np.append(is_done, False)))
+        if count < len(run):
+            self._is_far = not count and not self._is_rough
+            self._is_rough &= count > 0
+            self._span = np.log(run[0] / run[-1]) / 2
+        elif near[0].lam != run[0]:
+            growth = 1.4 if steps <= _QUICK else 0.7 if steps >= _SLOW else 1.0
+            self._span = float(np.clip(self._span * growth, _FIRST_SPAN / 3, _LONGEST_SPAN))
+        return solutions[:count]
+
+    def _extrapolate(
+        self, local: LocalLikelihood, run: Floats, start: Point, known: Floats
+    ) -> Floats:
+        """Continue the line through the last solutions. A group that would turn stops at zero."""
+        history = self._history
+        if len(history) < 2 or history[-1].lam != start.lam or run[0] > start.lam:
+            return known.repeat(len(run), axis=0)
+        # A longer base evens out the kinks.
+        wanted = start.lam * (start.lam / run[-1]) ** 0.4
+        earlier = min(history[:-1], key=lambda point: abs(np.log(point.lam / wanted)))
+        shares = np.log(start.lam / run) / np.log(earlier.lam / start.lam)
+        guesses = known + shares.clip(max=8)[:, None] * (known - self._stack([earlier], local.columns))
+        turned = local.penalty.has_kink & (local.penalty.sums(known * guesses) <= 0)
+        return np.where(local.penalty.spread(turned), 0.0, guesses)
+
+    def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
+        """Solve the first few lambdas, and remember them for extrapolating the next."""
+        if not (self._history and self._history[-1] is start):
+            self._history = [start] if start.lam < np.inf else []
+        points = super().solve_run(start, lambdas)
+        self._history = [*self._history[-16:], *points] if lambdas[0] < start.lam else []
+        return points
+
+    def _outside_scores(self, held: Any, run: Floats, solutions: Floats) -> Floats:
+        residuals = held.residuals(solutions)
+        if run[0]:
+            return self._screen.scores(residuals / run[:, None], held.holds)
+        dual_norms = self.penalty.dual_norms(self._predictor.correlate(residuals))
+        return dual_norms / (1e-11 * self._fitting.gradient * self.penalty.norms(self.norms))
+
+    def _correlations(self, columns: Indices, coefs: Floats) -> Floats:
+        return self._predictor.correlate(self._fitting.residuals(self._etas(columns, coefs)))
+
+    def _etas(self, columns: Indices, coefs: Floats) -> Floats:
+        """Eta, for coefficients of any variables in any order."""
+        count, order = len(self._predictor.sources), np.argsort(columns)
+        index = columns[order][columns[order] < count]
+        full = np.zeros((len(coefs), len(index) + self.penalty.n_free))
+        places = np.append(np.arange(len(index)), columns[order][len(index) :] - count + len(index))
+        full[:, places] = coefs[:, order]
+        return self._fitting.eta(self._predictor.subset(index).fitted(full))
+
+    def eta(self, point: Point) -> Floats:
+        """The linear predictor of the training rows, without any offset."""
+        return self._etas(point.columns, point.values[None])[0]
+
+    # Ties
+
+    def _may_tie(self, local: Any, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:
+        return local.may_tie(hessian, self._null_eta, run, coefs)
+
+    def _break_ties(self, held: Any, run: Floats, solutions: Floats) -> Floats:
+        if len(run) and not run[0]:
+            return held.least_penalty(self._null_eta, solutions[0])[None]
+        if len(run):
+            for k in np.flatnonzero(held.may_tie(held.last_hessian, self._null_eta, run, solutions)):
+                solutions[k] = held.least_norm(self._null_eta, run[k], solutions[k])
+        return solutions
+
+    def _points(self, lambdas: Floats, columns: Indices, coefs: Floats) -> list[Point]:
+        """Adding one number to a variable's coefficients for all classes changes no probability.
+
+        Under the lasso any median of them is optimal at zero, so take the middle one.
+        """
+        predictor, penalty = self._predictor, self.penalty
+        is_lasso = penalty.singletons and not (penalty.ridge.any() or self._l2.any())
+        if predictor.n_outputs > 1 and is_lasso and not penalty.positive:
+            count, classes = len(predictor.sources), self._fitting.present_classes(self._null_eta)
+            full = np.zeros((len(coefs), len(self.norms)))
+            full[:, columns] = coefs
+            table = full[:, :count].reshape(len(coefs), predictor.n_outputs, count // predictor.n_outputs)
+            table[:, classes] -= np.median(table[:, classes], axis=1, keepdims=True)
+            full[:, :count] = table.reshape(len(coefs), count)
+            columns, coefs = np.arange(len(self.norms)), full
+        return super()._points(lambdas, columns, coefs)
+
+    # What a path reports
+
+    def coefficients(self, points: Sequence[Point]) -> tuple[Floats, Floats]:
+        """The coefficients of the columns that vary, and the intercepts, for each output."""
+        predictor, count = self._predictor, len(self._predictor.sources)
+        shape = len(points), predictor.n_outputs
+        variables = self._stack(points, np.arange(len(self.norms)))
+        coefs = np.zeros((*shape, len(self._used)))
+        coefs[:, predictor.outputs, self._used.searchsorted(predictor.sources)] = variables[:, :count]
+        free = variables[:, count:].reshape(*shape, len(predictor.basis)) @ self._from_basis
+        if predictor.n_outputs > 1:
+            free -= free.mean(axis=1, keepdims=True)
+        coefs[:, :, self._used.searchsorted(self._free)] = free[:, :, self._intercept :]
+        intercepts = free[:, :, 0] if self._intercept else np.zeros(shape)
+        return (coefs, intercepts) if predictor.n_outputs > 1 else (coefs[:, 0], intercepts[:, 0])
+
+    def df(self, point: Point) -> float:
+        """The trace of the derivative of the fit, in the metric of the loss's Hessian."""
+        groups = self._groups_in([point])
+        parts = self._predictor, self.penalty, self.norms, self._l2
+        local = LocalLikelihood(self._fitting, *parts, groups)
+        coefs = self._stack([point], local.columns)[0]
+        return self._free_df + local.df(self._null_eta, point.lam, coefs)
+
+    @property
+    def _free_df(self) -> int:
+        n_classes = len(self._fitting.present_classes(self._null_eta))
+        return (len(self._predictor.basis) - self._intercept) * max(n_classes - 1, 1)
+
+    def size(self, signs: NDArray[np.int8]) -> int:
+        """The number of columns that are in the model, for any class."""
+        sources = self._predictor.sources
+        is_in = self.penalty.spread(signs != 0)[: len(sources)]
+        return len(np.unique(sources[is_in])) + len(self._free)
+
+    def deviance(self, point: Point) -> float:
+        """The deviance."""
+        return float(self._fitting.likelihood.deviance(self.eta(point)[None])[0])
+
+
+def _free_basis(design: Design, free: Indices, intercept: bool) -> tuple[Floats, Floats]:
+    """An orthonormal basis of the constant and the free columns, and the map back to those."""
+    columns = np.column_stack([design.root_weights[:, None][:, :intercept], design.columns(free)])
+    if not columns.size:
+        return columns.T, np.empty((0, 0))
+    norms = np.linalg.norm(columns, axis=0)
+    basis, values, rows = unit_svd(columns / norms)
+    return np.ascontiguousarray(basis.T), rows / values[:, None] / norms

@@ -1,0 +1,104 @@
+"""The linear predictor of a smooth loss, as a function of the problem's variables.
+
+A variable is the coefficient of one column of Z for one output: there is an output for each class
+of a multinomial, and otherwise one. The variables end with those of an orthonormal *basis* of the
+unpenalised columns and the intercept, output by output. As in Z, rows carry sqrt(w).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from lars_path.designs.base import Design
+from lars_path.runtime.blas import product
+from lars_path.runtime.types import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Variable j is column ``sources[j]`` of `design`, for the output ``outputs[j]``."""
+
+    design: Design
+    basis: Floats  # One vector to a row.
+    sources: Indices
+    outputs: Indices
+    n_outputs: int
+
+    @cached_property
+    def _width(self) -> int:
+        return self.design.n_columns + len(self.basis)
+
+    @cached_property
+    def _places(self) -> Indices | slice:
+        """Where each variable is in the table of outputs by columns and basis."""
+        count, width = self.design.n_columns, self._width
+        free = np.arange(self.n_outputs)[:, None] * width + np.arange(count, width)
+        places = np.append(self.outputs * width + self.sources, free)
+        return slice(None) if np.array_equal(places, np.arange(self.n_outputs * width)) else places
+
+    def subset(self, index: Indices) -> "Predictor":
+        """The predictor of these penalised variables, and the basis."""
+        columns, sources = np.unique(self.sources[index], return_inverse=True)
+        is_whole = len(columns) == self.design.n_columns
+        design = self.design if is_whole else self.design.subset(columns)
+        return Predictor(design, self.basis, sources, self.outputs[index], self.n_outputs)
+
+    def fitted(self, coefs: Floats) -> Floats:
+        """The predictor for each row of `coefs`, output by output."""
+        table, count = np.zeros((len(coefs), self.n_outputs * self._width)), self.design.n_columns
+        table[:, self._places] = coefs
+        table = table.reshape(len(coefs) * self.n_outputs, self._width)
+        fitted = self.design.fitted(np.ascontiguousarray(table[:, :count]))
+        fitted += product(table[:, count:], self.basis)
+        return fitted.reshape(len(coefs), -1)
+
+    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
+        """Multiply by the transpose: for all the variables, or for some penalised ones."""
+        by_output = vectors.reshape(-1, self.design.n_rows)
+        if index is not None:
+            columns, sources = np.unique(self.sources[index], return_inverse=True)
+            table = self.design.correlate(by_output, columns).reshape(len(vectors), -1)
+            return table[:, self.outputs[index] * len(columns) + sources]
+        table = np.hstack([self.design.correlate(by_output), product(by_output, self.basis.T)])
+        return np.ascontiguousarray(table.reshape(len(vectors), -1)[:, self._places])
+
+    def rows(self) -> Floats:
+        """The predictor of each variable alone, as a dense array."""
+        columns = np.vstack([self.design.columns(np.arange(self.design.n_columns)).T, self.basis])
+        table = columns if self.n_outputs == 1 else np.kron(np.eye(self.n_outputs), columns)
+        return table[self._places]
+
+    def gram(self, curvature: Any, per_weight: Floats, dtype: type) -> Floats:
+        """The Hessian in the variables, from that in eta. `per_weight` is 1 / w."""
+        if curvature.is_diagonal:
+            table = self._weighted_gram(curvature.diagonal * per_weight, dtype)
+        elif self.n_outputs == 1:
+            table = self._coupled_gram(curvature, np.sqrt(per_weight))
+        else:
+            blocks = np.empty((self.n_outputs, self._width) * 2, dtype)
+            for a, b in combinations_with_replacement(range(self.n_outputs), 2):
+                gram = self._weighted_gram(np.abs(curvature.block(a, b)) * per_weight, dtype)
+                blocks[a, :, b] = blocks[b, :, a] = gram if a == b else -gram
+            table = blocks.reshape(self.n_outputs * self._width, -1)
+        return table[self._places][:, self._places]
+
+    def _weighted_gram(self, curvature: Floats, dtype: type) -> Floats:
+        count, weighted = self.design.n_columns, self.basis * curvature
+        gram = np.empty((self._width, self._width), dtype)
+        # Scaling keeps huge or vanishing curvatures within the range of float32.
+        scale = curvature.max() or 1.0
+        gram[:count, :count] = self.design.gram((curvature / scale).astype(dtype)) * scale
+        gram[count:, :count] = self.design.correlate(weighted)
+        gram[:count, count:] = gram[count:, :count].T
+        gram[count:, count:] = product(weighted, self.basis.T)
+        return gram
+
+    def _coupled_gram(self, curvature: Any, per_root: Floats) -> Floats:
+        design, index = self.design, np.arange(self.design.n_columns)
+        plain = Predictor(design, self.basis, index, 0 * index, 1)
+        blocks = (design.columns(index[part]).T for part in design.column_slices(len(index)))
+        images = (curvature.apply(b * per_root) * per_root for b in (*blocks, self.basis) if len(b))
+        return np.vstack([plain.correlate(image) for image in images])
