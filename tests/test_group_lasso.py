@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.solvers.curved.screening import Screen
+from lars_path.solvers.continuation.screening import ChordScreen
 
 from checks.curved import (
     REFERENCE,
@@ -292,7 +292,7 @@ def test_bad_options(frame, options, message):
 
 @pytest.mark.parametrize("shape", [(150, 60), (40, 120)])
 def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
-    monkeypatch.delattr("lars_path.solvers.curved.sure.DualNewton")
+    monkeypatch.delattr("lars_path.solvers.quadratic.dual_method.DualNewton")
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape) + 10 * rng.normal(size=(shape[0], 1))
     y, groups = X[:, :7] @ rng.normal(size=7) + rng.normal(size=len(X)), np.arange(shape[1]) // 3
@@ -303,8 +303,9 @@ def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
 @pytest.mark.parametrize("size", [1, 3])
 def test_screening_finds_a_group_that_objects_only_between_the_ends_of_a_run(size):
     X, y = simulate(0, 30, 300)
-    tracker = lp.group_lasso(X, y, np.arange(300) // size).record.tracker
-    Z, screen = standardise(X, y)[0], Screen(tracker.data, tracker.penalty)
+    problem = lp.group_lasso(X, y, np.arange(300) // size).record.problem
+    screen = ChordScreen(problem.data.correlate, problem.norms, problem.penalty)
+    Z = standardise(X, y)[0]
     nobody, group = np.zeros(300 // size, dtype=bool), Z[:, :size].sum(axis=1)
     bulge = group / np.linalg.norm(group @ Z[:, :size]) * np.sqrt(size)  # Its score is 1.
     thetas = np.outer([0.3, 0.6, 1.01, 0.6, 0.3], bulge)

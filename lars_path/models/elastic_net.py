@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
 from lars_path.inputs.options import Limits, read_flag, read_limits, read_number
+from lars_path.models.curved import curved_net
 from lars_path.models.ridge import ridge_path
 from lars_path.paths.base import Path
-from lars_path.paths.curved import CurvedRecord
 from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
-from lars_path.penalties.groups import Grouping
 from lars_path.solvers.homotopy import Rules, trace_path
 
 
@@ -23,6 +20,9 @@ def elastic_net(
     l2: float | None = None,
     l1_ratio: float | None = None,
     rescale: bool = False,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -43,7 +43,7 @@ def elastic_net(
 
     Parameters
     ----------
-    X, y
+    X, y, family, offset, strata
         As for `lasso`.
     l2 : float, optional
         The ridge penalty. Then lambda is l1, and the path is piecewise linear.
@@ -76,8 +76,8 @@ def elastic_net(
     mixture = _read_mixture(l1_ratio, l2, read_flag(rescale, "rescale"))
     limits = read_limits(stop_ratio, max_steps, max_features)
     problem = prepare(
-        X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
+        X, y, family=family, offset=offset, strata=strata, intercept=intercept,
+        standardize=standardize, weights=weights, frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,
     )  # fmt: skip
@@ -92,12 +92,8 @@ def at_fixed_ratio(problem: Problem, ratio: float, limits: Limits, progress: boo
         return _at_fixed_l2(problem, 0.0, False, limits, progress)
     if ratio == 0:
         return _as_ridge(problem, limits, progress)
-    spec, units = problem.setup.spec, problem.setup.units
-    unit, ridge = ratio * units.l1, (1 - ratio) * units.l2
-    columns = np.arange(len(spec.penalty))
-    grouping = Grouping(columns, unit * spec.penalty, ridge * spec.penalty, spec.positive)
-    title = f"Elastic net (l1_ratio {ratio:g})"
-    return Path(CurvedRecord.of(title, problem, grouping, unit, limits, progress))
+    title, units = f"Elastic net (l1_ratio {ratio:g})", problem.setup.units
+    return curved_net(title, problem, ratio * units.l1, (1 - ratio) * units.l2, limits, progress)
 
 
 def _read_mixture(l1_ratio: Any, l2: Any, rescale: bool) -> float:
@@ -119,14 +115,17 @@ def _at_fixed_l2(
     problem: Problem, l2: float, rescale: bool, limits: Limits, progress: bool | None
 ) -> Path:
     spec = problem.setup.spec
-    if rescale and (spec.convention.name != "lars" or (spec.penalty != 1).any()):
+    is_plain = spec.family.is_gaussian and spec.convention.name == "lars"
+    if rescale and not (is_plain and (spec.penalty == 1).all()):
         raise ValueError(
-            "rescale=True undoes one shrinkage of 1 + l2, which holds only for convention='lars' "
-            "and penalty factors of 1 or inf. Leave out rescale=, or those options."
+            "rescale=True undoes one shrinkage of 1 + l2, which holds only for squared error, "
+            "convention='lars' and penalty factors of 1 or inf. Leave out rescale=, or those options."
         )
-    rules = Rules("lasso", spec.positive, l2 * problem.setup.units.l2, limits)
+    title, units = f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem.setup.units
+    if not spec.family.is_gaussian:
+        return curved_net(title, problem, units.l1, 0.0, limits, progress, l2 * units.l2)
+    rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
     knots = trace_path(problem.loss, spec.penalty, rules, progress)
-    title = f"Elastic net (l2 {l2:g})" if l2 else "Lasso"
     return Path(LarsRecord.of(title, problem, rules, knots, 1 + l2 if rescale else 1.0))
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.options import read_flag, read_limits
-from lars_path.paths.curved import CurvedRecord
 from lars_path.paths.group_lasso import GroupLassoPath
+from lars_path.paths.grouped import GroupedRecord
+from lars_path.penalties.groups import Grouping
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.groups import read_groups
 from lars_path.problems.prepare import prepare
-from lars_path.solvers.curved.penalty import Grouping
 
 
 def group_lasso(
@@ -19,6 +19,9 @@ def group_lasso(
     groups: Any = None,
     *,
     group_weights: Any = None,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -41,7 +44,7 @@ def group_lasso(
 
     Parameters
     ----------
-    X, y
+    X, y, family, offset, strata
         As for `lasso`.
     groups : sequence or mapping, optional
         One label for each column; or a list of groups, each a list of column names or positions;
@@ -77,13 +80,15 @@ def group_lasso(
             "within a group. Leave it out, or use lp.lasso or lp.elastic_net."
         )
     problem = prepare(
-        X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
+        X, y, family=family, offset=offset, strata=strata, intercept=intercept,
+        standardize=standardize, weights=weights, frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         progress=progress,
     )  # fmt: skip
     partition = read_groups(groups, group_weights, problem.setup.spec)
     unit, names = problem.setup.units.l1, partition.names
     grouping = Grouping(partition.labels, unit * partition.weights, np.zeros(len(names)))
-    record = CurvedRecord.of("Group lasso", problem, grouping, unit, limits, progress, names)
+    record = GroupedRecord.of(
+        "Group lasso", problem, grouping, unit, limits, progress, group_names=names
+    )
     return GroupLassoPath(record)

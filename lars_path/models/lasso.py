@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
-from lars_path.inputs.options import read_choice, read_limits
+from lars_path.inputs.options import Limits, read_choice, read_limits
+from lars_path.models.curved import curved_net
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
+from lars_path.problems.records import Problem
 from lars_path.solvers.homotopy import METHODS, Rules, trace_path
 
 _TITLES = {
@@ -21,6 +23,9 @@ def lasso(
     X: Any,
     y: Any = None,
     *,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -33,7 +38,7 @@ def lasso(
     max_steps: int | None = None,
     max_features: int | None = None,
     progress: bool | None = None,
-) -> Path[LarsRecord]:
+) -> Path:
     """Find every knot of the lasso path.
 
     For each lambda it minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + lambda * sum(v * |b|)``,
@@ -44,7 +49,16 @@ def lasso(
     X : array or frame of shape (n, p)
         The predictors. Categorical columns of a frame are coded as indicators.
     y : array or series of shape (n,)
-        The response.
+        The response: numbers, labels for a classifier, or for Cox the columns (time, event) or
+        (start, stop, event).
+    family : str or Loss, default "gaussian"
+        "binomial", "multinomial", "poisson", "gamma", "cox", or a `Tweedie`, `Cox` or other
+        `Loss`. Its negative log-likelihood takes the place of half the squared error, and the
+        path is then curved between its knots.
+    offset : array of shape (n,), optional
+        A known part of the linear predictor, such as the log of an exposure.
+    strata : array of shape (n,), optional
+        For Cox, a label for each row. Each stratum has its own baseline hazard.
     intercept : bool, default True
         Whether to fit an unpenalised intercept.
     standardize : bool, optional
@@ -60,7 +74,7 @@ def lasso(
     positive : bool, default False
         Keep every coefficient at 0 or above. The path then ends at non-negative least squares.
     categorical : sequence of names or positions, optional
-        Text or numeric columns to treat as categories.
+        Text or numeric columns to treat as categories. "text" takes every column of text.
     convention : {"lars", "glmnet", "sklearn"}, default "lars"
         The package whose standardisation and scale of lambda to use.
     stop_ratio : float, optional
@@ -84,13 +98,16 @@ def lasso(
     >>> path.coef(2, mode="lambda")
     array([1., 0.])
     """
-    return lars(
-        X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
+    limits = read_limits(stop_ratio, max_steps, max_features)
+    problem = prepare(
+        X, y, family=family, offset=offset, strata=strata, intercept=intercept,
+        standardize=standardize, weights=weights, frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
-        convention=convention, stop_ratio=stop_ratio, max_steps=max_steps,
-        max_features=max_features, progress=progress,
+        convention=convention, progress=progress,
     )  # fmt: skip
+    if problem.setup.family.is_gaussian:
+        return _trace("lasso", problem, limits, progress)
+    return curved_net("Lasso", problem, problem.setup.units.l1, 0.0, limits, progress)
 
 
 def lars(
@@ -145,6 +162,12 @@ def lars(
         penalty_factor=penalty_factor, positive=positive, categorical=categorical,
         convention=convention, progress=progress,
     )  # fmt: skip
+    return _trace(method, problem, limits, progress)
+
+
+def _trace(
+    method: str, problem: Problem, limits: Limits, progress: bool | None
+) -> Path[LarsRecord]:
     spec = problem.setup.spec
     rules = Rules(method, spec.positive, 0.0, limits)
     knots = trace_path(problem.loss, spec.penalty, rules, progress)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from lars_path.designs.base import Design
-from lars_path.inputs.options import read_flag
+from lars_path.inputs.options import Limits, read_flag
+from lars_path.models.curved import curved_net
 from lars_path.models.least_squares import factor_of, noise_of
 from lars_path.paths.ridge import RidgePath, RidgeRecord
 from lars_path.problems.conventions import ConventionName
@@ -24,6 +25,9 @@ def ridge(
     X: Any,
     y: Any = None,
     *,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -34,7 +38,7 @@ def ridge(
     convention: ConventionName = "lars",
     keep_rows: bool | None = None,
     progress: bool | None = None,
-) -> RidgePath:
+) -> Any:
     """Solve ridge regression for every lambda from 0 to inf at once.
 
     It minimises ``0.5 * sum(w * (y - b0 - Z b)^2) + 0.5 * lambda * sum(v * b^2)``, where Z is X
@@ -43,7 +47,10 @@ def ridge(
 
     Parameters
     ----------
-    X, y, intercept, standardize, weights, frequency_weights, penalty_factor, categorical, progress
+    X, y, family, offset, strata
+        As for `lasso`. Another family than the Gaussian has no closed form: its path is solved
+        for at each query, and has no leave-one-out.
+    intercept, standardize, weights, frequency_weights, penalty_factor, categorical, progress
         As for `lasso`.
     positive : bool, default False
         Must be False, since the closed form allows no constraint.
@@ -69,17 +76,24 @@ def ridge(
             "Use lp.elastic_net(X, y, l2=..., positive=True).coef(0, mode='lambda')."
         )
     problem = prepare(
-        X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
+        X, y, family=family, offset=offset, strata=strata, intercept=intercept,
+        standardize=standardize, weights=weights, frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, convention=convention,
         for_ridge=True, progress=progress,
     )  # fmt: skip
     return ridge_path(problem, keep_rows, progress)
 
 
-def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) -> RidgePath:
+def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) -> Any:
     """The ridge path of a prepared problem."""
-    design = problem.design
+    design, _, setup = problem
+    if not setup.family.is_gaussian:
+        if keep_rows is not None:
+            raise ValueError(
+                f"keep_rows= serves leave-one-out for squared error. A {setup.family.name} path "
+                "always keeps its rows, to answer queries. Leave it out."
+            )
+        return curved_net("Ridge", problem, 0.0, setup.units.ridge, Limits(), progress)
     if keep_rows is None:
         is_cheap = design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
         keep_rows = design.has_observations and design.in_memory and (design.is_sparse or is_cheap)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.arrays import slices
-from lars_path.paths.record import Record
+from lars_path.paths.record import Estimates, Record
 from lars_path.problems.prepare import prepare_again
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats
+from lars_path.solvers.continuation.local_likelihood import Fitting
 
 # Given some listed points, their coefficients and minus the loss's gradient, all on every column:
 # what the KKT conditions need to be zero.
@@ -23,20 +24,63 @@ def check_listed(
 ) -> float:
     """The worst violation at the listed points, over `scale` or else the largest correlation."""
     problem = prepare_again(X, y, record.setup.spec)
-    design, loss, _ = problem
-    restated, worst = restate(record, record.listed().coefs, problem)
+    design, listed = problem.design, record.listed()
+    gaussian = record.family.is_gaussian
+    restated, worst = restate(record, listed.coefs, problem) if gaussian else (listed.coefs, 0.0)
+    size = record.family.n_outputs * max(design.n_rows, design.n_columns)
     # Points overlap, so that a condition on neighbours sees every pair.
-    for part in slices(len(restated), 1 + _BLOCK // max(design.n_rows, design.n_columns)):
+    for part in slices(len(restated), 1 + _BLOCK // size):
         points = slice(part.start, part.stop + 1)
-        coefs = np.zeros((len(restated[points]), design.n_columns))
-        coefs[:, record.used] = restated[points]
-        active = np.flatnonzero(coefs.any(axis=0))
-        correlations = design.correlate(loss.residuals(coefs[:, active], active))
+        if gaussian:
+            coefs = _on_all_columns(restated[points], record)
+            active = np.flatnonzero(coefs.any(axis=0))
+            correlations = design.correlate(problem.loss.residuals(coefs[:, active], active))
+        else:
+            estimates = Estimates(listed.coefs[points], listed.intercepts[points])
+            coefs, correlations, fault = _likelihood_gradients(record, estimates, problem)
+            worst = max(worst, fault)
         worst = np.abs(violations(points, coefs, correlations)).max(initial=worst)
-    if scale is None:
-        scale = np.abs(loss.correlations).max()
-    # Where nothing ever enters, the scale is the most that a correlation could be.
-    return float(worst / (scale or np.sqrt(design.squared_norms.max() * loss.total_squares) or 1))
+    return float(worst / (scale or _largest_gradient(record, problem, scale is None) or 1))
+
+
+def _on_all_columns(coefs: Floats, record: Record) -> Floats:
+    full = np.zeros((*coefs.shape[:-1], len(record.setup.multiplier)))
+    full[..., record.used] = coefs
+    return full
+
+
+def _likelihood_gradients(
+    record: Record, estimates: Estimates, problem: Problem
+) -> tuple[Floats, Floats, float]:
+    """The coefficients on this problem's scale, minus the gradient, and that in the intercepts."""
+    (design, likelihood, now), predictor = problem, record.predictor(estimates)
+    dense, count = predictor.dense_coefs(), len(estimates.coefs)
+    coefs = (dense / np.where(now.multiplier > 0, now.multiplier, np.inf)).reshape(
+        -1, dense.shape[-1]
+    )
+    fitting, active = Fitting(likelihood, design.root_weights), np.flatnonzero(coefs.any(axis=0))
+    fitted = design.fitted(coefs[:, active], active)
+    if now.spec.intercept:
+        fitted += np.outer(predictor.intercepts + dense @ now.centre, design.root_weights)
+    residuals = fitting.residuals(fitting.eta(fitted.reshape(count, -1))).reshape(fitted.shape)
+    means = np.abs(residuals @ design.root_weights).max() / np.sqrt(now.total_weight)
+    correlations = design.correlate(residuals).reshape(count, -1)
+    # A column that is not standardised has its own units, and so has its constant.
+    unit = np.sqrt(design.squared_norms.max()) if now.spec.intercept else 0.0
+    return coefs.reshape(count, -1), correlations, float(means * unit)
+
+
+def _largest_gradient(record: Record, problem: Problem, is_real: bool) -> float:
+    """The largest correlation at the null model or, where nothing enters, the most it could be."""
+    design, loss, _ = problem
+    if record.family.is_gaussian:
+        most = np.sqrt(design.squared_norms.max() * loss.total_squares)
+        return float(is_real * np.abs(loss.correlations).max() or most)
+    fitting = Fitting(loss, design.root_weights)
+    start = loss.start() * problem.setup.spec.intercept
+    residuals = fitting.residuals(start.repeat(design.n_rows)[None]).reshape(len(start), -1)
+    most = np.sqrt(design.squared_norms.max()) * np.linalg.norm(residuals)
+    return float(is_real * np.abs(design.correlate(residuals)).max() or most)
 
 
 def restate(record: Record, standardised: Floats, problem: Problem) -> tuple[Floats, float]:

@@ -1,6 +1,7 @@
 """Paths that bend between their events, and so are solved wherever they are queried."""
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -9,110 +10,138 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.options import Limits
-from lars_path.paths.check import check_listed
+from lars_path.losses.likelihood import Likelihood
 from lars_path.paths.curved_search import LambdaSearch
 from lars_path.paths.events import Event
 from lars_path.paths.lambdas import Lambda
-from lars_path.paths.model import Fit
-from lars_path.paths.record import Estimates, Record, Wording
-from lars_path.problems.records import Problem
+from lars_path.paths.model import Fit, ModelRecord
+from lars_path.paths.record import Estimates, Record
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.curved.events import Knot
-from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
-from lars_path.penalties.groups import Grouping
-from lars_path.solvers.curved.tracker import Point, Tracker
+from lars_path.solvers.continuation.events import Knot
+from lars_path.solvers.continuation.problem import CurvedProblem, Point
 
-_GRID = 100
+GRID = 100
+_PER_DECADE = 20  # Lambdas that a criterion is scored at below the grid.
+_CONVERGED = 1e-3  # A criterion cannot gain more than this, and no choice turns on so little.
+
+
+def start_search(problem: CurvedProblem, limits: Limits, progress: bool | None) -> LambdaSearch:
+    """Find where any limit ends the path of a problem."""
+    with Progress(progress and any(limits[1:]), "Locating events", unit=" events") as bar:
+        return LambdaSearch(problem, limits, bar.update)
 
 
 @dataclass(frozen=True, eq=False)
 class CurvedRecord(Record):
-    """A path that is solved at each lambda it is asked about.
+    """A path that is solved at each lambda it is asked about, for any loss and penalty.
 
     Fitting only prepares the data. `lambdas` is a default grid, along which "step" counts, and
     `events` holds the exact lambdas at which the model changes. `df` is the trace of the fit's
-    derivative with respect to y, but ``mode="df"`` counts non-zero coefficients.
+    derivative with respect to y, but ``mode="df"`` counts the variables in the model.
     """
 
-    grouping: Grouping  # The penalty at a lambda of 1,
-    unit: float  # where this is the usual weight.
-    tracker: Tracker
-    groups: Indices  # The number of each of the tracker's groups.
     search: LambdaSearch
+    likelihood: Likelihood | None  # None for squared error.
     progress: bool | None
-    group_names: tuple[str, ...] | None  # None if every column is a group.
 
-    @classmethod
-    def of(
-        cls, title: str, problem: Problem, grouping: Grouping, unit: float, limits: Limits,
-        progress: bool | None, group_names: tuple[str, ...] | None = None,
-    ) -> "CurvedRecord":  # fmt: skip
-        """Prepare a problem, and find where any limit ends its path."""
-        tracker, groups = Tracker.of(problem.loss, grouping)
-        search, used = (
-            LambdaSearch(tracker, unit, limits),
-            np.flatnonzero(problem.design.squared_norms),
-        )
-        return cls(
-            title, problem.setup, used, search.stop_reason, grouping, unit, tracker, groups, search,
-            progress, group_names,
-        )  # fmt: skip
+    @abstractmethod
+    def term_names(self, terms: Indices) -> tuple[str, ...]:
+        """What events call some terms of the penalty."""
+
+    @property
+    def problem(self) -> CurvedProblem:
+        """The loss and the penalty."""
+        return self.search.problem
+
+    @property
+    def stop_reason(self) -> str | None:
+        """The limit that ended the path, or why it has no end. That is found out when asked."""
+        return self.stopped_by or self.problem.recession()
+
+    def grid_ends(self) -> tuple[float, float]:
+        """The largest and the least lambda of the grid, unless a limit ends the path."""
+        is_wide = self.setup.n_observations < len(self.setup.multiplier)
+        return self.search.top, self.search.top * (1e-2 if is_wide else 1e-4)
 
     @cached_property
     def lambdas(self) -> Floats:
         """A default grid of 100 values, evenly spaced in log lambda down from the largest."""
-        top, setup = self.tracker.lambda_max, self.setup
-        if self.search.floor == top:
-            return np.array([top])
-        share = 1e-2 if setup.n_observations < len(setup.multiplier) else 1e-4
-        bottom, ridge = share * top, self.tracker.penalty.ridge
-        if ridge.any() and setup.spec.convention.name == "lars":
-            # Here the ridge term does not scale with y, so it must be small in its own right.
-            relative = ridge / self.tracker.data.norms**2
-            bottom = min(bottom, 10 * share / np.median(relative[relative > 0]))
-        return np.geomspace(top, self.search.floor or bottom, _GRID)
+        if self.search.floor == self.search.top:
+            return np.array([self.search.top])
+        top, bottom = self.grid_ends()
+        return np.geomspace(top, self.search.floor or bottom, GRID)
 
     @cached_property
     def df(self) -> Floats:
         """The effective degrees of freedom on the grid."""
-        return np.array([self._df(point) for point in self._points(self.lambdas)], dtype=float)
+        return np.array([self.df_of(point) for point in self.points(self.lambdas, "lambda")], float)
 
     @cached_property
     def deviance(self) -> Floats:
-        """The weighted residual sum of squares on the grid."""
-        return np.array([self._rss(point) for point in self._points(self.lambdas)])
+        """The deviance on the grid."""
+        return self.deviance_at(self.lambdas)
+
+    @cached_property
+    def null_deviance(self) -> float:
+        """The deviance of the intercept alone."""
+        if self.likelihood is None:
+            return self.setup.total_squares
+        return self.likelihood.null_deviance(self.setup.spec.intercept)
 
     @cached_property
     def events(self) -> tuple[Event, ...]:
         """Each lambda where the model changes. Its `step` is the last grid point not below it."""
-        return self._events(iter(self.search.knots))
+        return self._events(self.search.knots)
+
+    def points(self, s: Floats, mode: str) -> list[Point]:
+        """The solver's solution for each query."""
+        if mode == "df":
+            return [self.search.with_size(size) for size in s]
+        if mode in ("norm", "fraction"):
+            return [self.search.with_norm(value, mode, self.lambdas[0]) for value in s]
+        lambdas = self.search.along(self.lambdas, s) if mode == "step" else s
+        with Progress(self.progress, self.title, len(lambdas), " lambdas") as bar:
+            return self.search.solve(lambdas, bar.update)
+
+    def df_of(self, point: Point) -> float:
+        """The degrees of freedom of a solution."""
+        return self.problem.df(point)
+
+    def deviance_at(self, lambdas: Floats) -> Floats:
+        """The deviance at any lambdas, which costs less than their degrees of freedom."""
+        return self._deviances(self.points(lambdas, "lambda"))
 
     def solve(self, s: Floats, mode: str) -> Estimates:
         """Solve at the lambda of each query."""
-        data, coefs = self.tracker.data, np.zeros((len(s), len(self.used)))
-        for row, point in zip(coefs, self._points(self._locate(s, mode)), strict=True):
-            row[data.order[point.columns]] = point.values
-        if len(data.free) and len(s):
-            active = np.flatnonzero(coefs[:, data.order].any(axis=0))
-            coefs[:, data.free] = data.free_coefs(active, coefs[:, data.order[active]])
-        return self.centred(coefs)
+        coefs, intercepts = self.problem.coefficients(self.points(s, mode))
+        return self.centred(coefs) if self.likelihood is None else Estimates(coefs, intercepts)
 
     def describe(self, s: float, mode: str) -> Fit:
-        """Lambda, the degrees of freedom and the RSS at one place."""
-        lambdas = self._locate(np.array([s]), mode)
-        (point,) = self.tracker.solve(lambdas)
-        return Fit(lambdas[0], self._df(point), self._rss(point))
+        """Lambda, the degrees of freedom and the deviance at one place."""
+        (point,) = points = self.points(np.array([s]), mode)
+        lam = s if mode == "lambda" else point.lam
+        return Fit(lam, self.df_of(point), self._deviances(points)[0])
 
-    def check(self, X: Any, y: Any) -> float:
-        """Test the KKT conditions on the grid."""
-        order, _, penalty = self.grouping.arrange(np.ones(len(self.setup.multiplier), dtype=bool))
+    def model_record(self, s: float, mode: str) -> ModelRecord:
+        """A Cox model also has its baseline hazard, for X at zero."""
+        record = super().model_record(s, mode)
+        if (baseline_at := getattr(self.likelihood, "baseline", None)) is None:
+            return record
+        (point,) = self.points(np.array([s]), mode)
+        baseline, shift = baseline_at(self.problem.eta(point)), record.coef @ self.setup.centre
+        logs = baseline.log_cumulative_hazard - shift
+        return record._replace(details=baseline._replace(log_cumulative_hazard=logs))
 
-        def violations(points: slice, coefs: Floats, correlations: Floats) -> Floats:
-            lambdas = self.lambdas[points, None]
-            return penalty.violations(lambdas, coefs[:, order], correlations[:, order]).clip(0)
+    def changes(self) -> dict[int, str]:
+        """What happens between each grid point and the next."""
+        changes: dict[int, str] = {}
+        within = takewhile(lambda knot: knot.point.lam >= self.lambdas[-1], self.search.knots)
+        for event in self._events(within):
+            changes[event.step] = f"{changes.get(event.step, '')} {event.changes}".lstrip()
+        return changes
 
-        return check_listed(self, X, y, violations, self.lambdas[0] * self.unit)
+    # Criteria
 
     def noise_variance(self) -> float | None:
         """The variance comes from lambda = 0, which is beyond the default grid."""
@@ -121,64 +150,79 @@ class CurvedRecord(Record):
         _, df, rss = self.describe(0.0, "lambda")
         return self.residual_variance(df, rss)
 
-    def changes(self) -> dict[int, str]:
-        """What happens between each grid point and the next."""
-        changes: dict[int, str] = {}
-        within = takewhile(lambda knot: knot.lam >= self.lambdas[-1], self.search.knots)
-        for event in self._events(within):
-            changes[event.step] = f"{changes.get(event.step, '')} {event.changes}".lstrip()
-        return changes
+    @cached_property
+    def _counted(self) -> tuple[Likelihood, float]:
+        """The likelihood with weights that count observations, and the factor that makes them."""
+        likelihood: Any = self.likelihood
+        is_counted = self.setup.spec.frequency_weights or likelihood.weights_are_trials
+        factor = 1.0 if is_counted else self.setup.n_observations / self.setup.total_weight
+        return likelihood.reweighted(likelihood.weights * factor), factor
 
     @property
-    def wording(self) -> Wording:
-        """The group lasso has a norm of its own."""
-        return Wording("L1" if self.group_names is None else "Group")
+    def sample_size(self) -> float:
+        """The n of the criteria. That of a Cox model is its number of events."""
+        if self.likelihood is None:
+            return self.setup.n
+        weights = self.likelihood.weights
+        weights = weights if self.setup.spec.frequency_weights else weights > 0
+        return self.likelihood.reweighted(weights).n_observations
+
+    def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
+        """-2 log L at these deviances, as R's glm and coxph have it."""
+        if self.likelihood is None:
+            return super().minus_two_log_likelihood(deviance)
+        likelihood, factor = self._counted
+        return likelihood.minus_two_log_likelihood(deviance * factor)
+
+    def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
+        """Score the grid, and go on below it for as long as a better model can lie there.
+
+        A plateau proves nothing, since columns in other units act at other lambdas. But no model
+        has less deviance than the end of the path.
+        """
+        lambdas, df, scores = self.lambdas, self.df, loss(self.deviance, self.df)
+        best, least = lambdas[scores.argmin()], scores.min()
+        if self.stopped_by or not lambdas[0]:
+            return float(best), "lambda"
+        end = np.zeros(1) if self.diverges else self.deviance_at(np.zeros(1))
+        lowest = lambdas[0] * (1e-12 if self.diverges else 1e-24)
+        while lambdas[-1] > lowest and loss(end, df[-1:])[0] < least - self._slack(least, loss, df):
+            lambdas = lambdas[-1] * np.logspace(-1 / _PER_DECADE, -1, _PER_DECADE)
+            points = self.points(lambdas, "lambda")
+            df = np.array([self.df_of(point) for point in points])
+            if (scores := loss(self._deviances(points), df)).min() < least:
+                best, least = lambdas[scores.argmin()], scores.min()
+        return float(best), "lambda"
+
+    def _slack(self, least: float, loss: Callable[[Floats, Floats], Floats], df: Floats) -> float:
+        """A negligible gain in a criterion, as a share of what it charges for one parameter."""
+        charges = loss(self.deviance[-1:], df[-1:] + np.array([0.0, 1.0]))
+        return _CONVERGED * float(np.nan_to_num(charges[1] - charges[0], posinf=0.0))
+
+    # Drawing
 
     @property
     def default_xvar(self) -> str:
         """Log lambda, unless nothing ever enters."""
-        return "log_lambda" if self.tracker.lambda_max else "step"
+        return "log_lambda" if self.search.top else "step"
 
     def norms(self) -> Floats:
         """The penalty's norm on the grid, without its ridge term."""
-        return self.search.norms(self.listed().coefs[:, self.tracker.data.order])
+        return np.array([self.problem.norm(p) for p in self.points(self.lambdas, "lambda")])
 
     def final_norm(self) -> float:
         """The norm at lambda = 0."""
-        return self.search.norm(0.0)
+        return self.problem.norm(self.search.solve_one(0.0))
 
-    def _locate(self, s: Floats, mode: str) -> Floats:
-        return self.search.along(self.lambdas, s) if mode == "step" else self.search.find(s, mode)
-
-    def _points(self, lambdas: Floats) -> list[Point]:
-        with Progress(self.progress, self.title, len(lambdas), " lambdas") as bar:
-            return self.tracker.solve(lambdas, bar.update)
-
-    def _df(self, point: Point) -> float:
-        data, penalty = self.tracker.data, self.tracker.penalty
-        coefs = point.dense(data.n_columns)
-        groups = np.flatnonzero(penalty.norms(coefs))
-        index = penalty.columns(groups)
-        active = data.columns(index), data.norms[index], penalty.subset(groups), coefs[index]
-        return data.free_rank + degrees_of_freedom(*active, point.lam)
-
-    def _rss(self, point: Point) -> float:
-        if np.isnan(self.setup.total_squares):
-            return np.nan
-        residual = self.tracker.data.residuals(point.columns, point.values[None])
-        return float(np.square(residual).sum())
+    def _deviances(self, points: list[Point]) -> Floats:
+        deviances = np.array([self.problem.deviance(point) for point in points])
+        return self.rss_if_known(deviances) if self.likelihood is None else deviances
 
     def _events(self, knots: Iterator[Knot]) -> tuple[Event, ...]:
         events: list[Event] = []
         with Progress(self.progress, "Locating events", unit=" events") as bar:
-            for lam, entered, left in knots:
-                step = int(np.count_nonzero(self.lambdas >= lam)) - 1
-                events.append(Event(step, Lambda(lam), self._named(entered), self._named(left)))
-                bar.update(len(events), f"lambda {lam:.4g}")
+            for point, entered, left, _ in knots:
+                step, names = int(np.count_nonzero(self.lambdas >= point.lam)) - 1, self.term_names
+                events.append(Event(step, Lambda(point.lam), names(entered), names(left)))
+                bar.update(len(events), f"lambda {point.lam:.4g}")
         return tuple(events)
-
-    def _named(self, groups: Indices) -> tuple[str, ...]:
-        """The names of some of the tracker's groups."""
-        if self.group_names is None:
-            return tuple(map(self.setup.spec.schema.name, self.groups[groups]))
-        return tuple(self.group_names[g] for g in self.groups[groups])

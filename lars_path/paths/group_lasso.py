@@ -7,8 +7,8 @@ import numpy as np
 from lars_path.inputs.options import read_flag
 from lars_path.paths import drawing
 from lars_path.paths.base import Path
-from lars_path.paths.curved import CurvedRecord
 from lars_path.paths.drawing import XVar
+from lars_path.paths.grouped import GroupedRecord
 from lars_path.paths.queries import Mode
 from lars_path.runtime.types import Floats
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class GroupLassoPath(Path[CurvedRecord]):
+class GroupLassoPath(Path[GroupedRecord]):
     """The group lasso at every lambda. See `Path` for queries.
 
     Here "norm" is the weighted sum of the groups' norms, and `events` names groups.
@@ -26,7 +26,7 @@ class GroupLassoPath(Path[CurvedRecord]):
     def groups(self) -> dict[str, tuple[str, ...]]:
         """The names of the variables in each group, by the group's name."""
         members: dict[str, list[str]] = {name: [] for name in self._group_names}
-        for name, label in zip(self.names, self._record.grouping.labels, strict=True):
+        for name, label in zip(self.names, self._record.grouping.labels, strict=False):
             members[self._group_names[label]].append(name)
         return {group: tuple(names) for group, names in members.items()}
 
@@ -82,6 +82,7 @@ class GroupLassoPath(Path[CurvedRecord]):
         return self._record.group_names or ()
 
     def _group_norms(self, standardised: Floats) -> Floats:
-        squares = np.zeros((len(self._group_names), len(standardised)))
-        np.add.at(squares, self._record.grouping.labels[self._record.used], standardised.T**2)
+        squares, by_column = np.zeros((len(self._group_names), len(standardised))), standardised**2
+        by_column = by_column.sum(axis=1) if by_column.ndim == 3 else by_column  # Over classes.
+        np.add.at(squares, self._record.grouping.labels[self._record.used], by_column.T)
         return np.sqrt(squares.T)

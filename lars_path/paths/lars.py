@@ -13,13 +13,13 @@ from lars_path.paths.check import restate
 from lars_path.paths.model import Fit
 from lars_path.paths.record import Estimates, Profile, Record
 from lars_path.paths.relaxed import RelaxedRecord
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.problems.prepare import prepare_again
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.curved.freedom import degrees_of_freedom
-from lars_path.solvers.curved.penalty import Penalty
 from lars_path.solvers.homotopy import Knots, Rules
 from lars_path.solvers.homotopy.optimality import worst_violation
+from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.refit import gram_rounding, refit
 
 # Below this share of y'y, the RSS is taken from the residual and not by subtraction.
@@ -220,7 +220,7 @@ class LarsRecord(Record):
     def _hat_trace(self, coefs: Floats) -> float:
         active, design = np.flatnonzero(coefs), self.core.design
         ridge, l2 = self._factors[active], self.rules.l2
-        penalty = Penalty(np.ones(len(active), dtype=np.intp), ridge, ridge)
+        penalty = GroupPenalty(np.ones(len(active), dtype=np.intp), ridge, ridge)
         columns, norms = design.columns(active).T, np.sqrt(design.squared_norms[active])
         return self.scale * degrees_of_freedom(columns, norms, penalty, coefs[active], l2)
 

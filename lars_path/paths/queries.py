@@ -11,8 +11,6 @@ from lars_path.runtime.types import Floats
 Mode = Literal["fraction", "lambda", "norm", "step", "df"]
 MODES = get_args(Mode)
 ROUNDING = 1e-12  # A query this far past the end of a truncated path means its end.
-# Any other reason for an incomplete path names why no unpenalised optimum exists.
-STOPPING_OPTIONS = ("stop_ratio", "max_steps", "max_features", "max_size")
 USE_LAMBDA = "For a value of the penalty, pass mode='lambda'."
 
 
@@ -72,6 +70,6 @@ def refuse_below(s: Floats, last_lambda: float, stop_reason: str | None) -> None
 
 def how_to_go_further(stop_reason: str | None) -> str:
     """The remedy for a query past the end of a path that an option stopped."""
-    if stop_reason not in STOPPING_OPTIONS:
+    if stop_reason is None:
         return ""
     return f"It was stopped by {stop_reason}: fit again with a looser {stop_reason}=."

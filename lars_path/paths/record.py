@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.losses.base import Family, Gaussian
+from lars_path.losses.base import Family
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.model import Fit, Model, ModelRecord, remark_on
 from lars_path.paths.prediction import Predictor, nonzero_columns
-from lars_path.paths.queries import STOPPING_OPTIONS, USE_LAMBDA, Query, read_query
+from lars_path.paths.queries import USE_LAMBDA, Query, read_query
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -58,7 +58,7 @@ class Record(ABC):
     title: str
     setup: Setup
     used: Indices
-    stop_reason: str | None
+    stopped_by: str | None  # The option that ended the path early.
 
     is_straight = False  # Whether the coefficients are linear in lambda between listed points.
 
@@ -134,8 +134,8 @@ class Record(ABC):
     def relaxed(self) -> "Record":
         """The unpenalised refits of the active sets."""
         raise ValueError(
-            f"A {self.title.lower()} path has no relaxed form. Use lp.lasso, lp.lars or "
-            "lp.elastic_net(l2=...), or refit the active variables with lp.ols."
+            f"A {self.title.lower()} path has no relaxed form. Use lp.lasso, lp.elastic_net "
+            "or lp.group_lasso, or refit the active variables with lp.ols."
         )
 
     # What a kind may refine: its criteria
@@ -165,14 +165,8 @@ class Record(ABC):
         return self.setup.n
 
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
-        """-2 log L at these deviances, up to a constant, with any dispersion profiled out.
-
-        Weights that are not counts are scaled to a mean of 1, so their scale changes no choice.
-        """
-        n = self.setup.n
-        if self.family.loss.n_dispersions:
-            return n * np.log(deviance / n)
-        return deviance * (n / self.setup.total_weight)
+        """-2 log L at these deviances, up to a constant, with the variance profiled out."""
+        return self.setup.n * np.log(deviance / self.setup.n)
 
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
         """The place, as (s, mode), of least `loss(deviance, df)`; the first if several tie."""
@@ -231,6 +225,11 @@ class Record(ABC):
     # What all kinds share
 
     @property
+    def stop_reason(self) -> str | None:
+        """The option that ended the path early, or why it has no end, or None."""
+        return self.stopped_by
+
+    @property
     def complete(self) -> bool:
         """Whether the path runs to its end."""
         return self.stop_reason is None
@@ -238,12 +237,12 @@ class Record(ABC):
     @property
     def diverges(self) -> bool:
         """Whether it has no end: the coefficients grow without bound as lambda falls to 0."""
-        return not self.complete and self.stop_reason not in STOPPING_OPTIONS
+        return not (self.stopped_by or self.complete)
 
     @property
     def family(self) -> Family:
         """The loss, and what it remembers of y."""
-        return getattr(self.setup, "family", None) or Family(Gaussian())
+        return self.setup.family
 
     @property
     def n_intercepts(self) -> int:
@@ -264,7 +263,7 @@ class Record(ABC):
         query = read_query(s, mode, self.wording.advice)
         if query.mode == "fraction":
             self.require_complete("mode='fraction'")
-        elif self.diverges and query.mode == "lambda" and not query.s.all():
+        elif query.mode == "lambda" and not query.s.all() and self.diverges:
             self.require_complete("Lambda 0")
         return query
 
@@ -291,7 +290,8 @@ class Record(ABC):
         (coefs, intercepts), setup, used = estimates, self.setup, self.used
         multiplier = setup.multiplier[used]
         shifts = product(coefs.reshape(intercepts.size, len(used)), setup.centre[used] * multiplier)
-        intercepts = intercepts - shifts.reshape(intercepts.shape)
+        if self.family.has_intercept:  # Cox's loss cannot tell that the columns were centred.
+            intercepts = intercepts - shifts.reshape(intercepts.shape)
         return Predictor(setup.spec.schema, used, coefs * multiplier, intercepts)
 
     def model_record(self, s: float, mode: str) -> ModelRecord:

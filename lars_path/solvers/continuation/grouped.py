@@ -19,7 +19,9 @@ from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Marg
 from lars_path.solvers.quadratic.local_model import Hessian
 from lars_path.solvers.quadratic.ties import TIGHT
 
-_LIKELY = 0.75  # A group whose dual norm is heading for this share of its coming limit may enter by then.
+_LIKELY = (
+    0.75  # A group whose dual norm is heading for this share of its coming limit may enter by then.
+)
 _FEW_COLUMNS = 128  # So few are not worth screening.
 _MOST_EVENTS, _WIDEST = 96, 0.6  # The events that share a model, and the ratio of their lambdas.
 
@@ -223,9 +225,14 @@ class GroupedProblem(CurvedProblem):
 
     def _locate_together(self, crossings: Sequence[Crossing]) -> list[Point | None]:
         ends = {end.lam: end for crossing in crossings for end in (crossing.high, crossing.low)}
-        groups = np.union1d(self._groups_in(list(ends.values())), np.hstack([c.terms for c in crossings]))
+        groups = np.union1d(
+            self._groups_in(list(ends.values())), np.hstack([c.terms for c in crossings])
+        )
         local, columns = self._restrict(groups), self.penalty.columns(groups)
-        known, row_of = self._stack(list(ends.values()), columns), {lam: k for k, lam in enumerate(ends)}
+        known, row_of = (
+            self._stack(list(ends.values()), columns),
+            {lam: k for k, lam in enumerate(ends)},
+        )
         highs, lows, lambdas = np.array([(c.high.lam, c.low.lam, c.guess) for c in crossings]).T
         above, below = (known[[row_of[lam] for lam in side]] for side in (highs, lows))
         guesses = above + ((highs - lambdas) / (highs - lows))[:, None] * (below - above)

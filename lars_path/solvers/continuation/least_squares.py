@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
 from lars_path.penalties.groups import Grouping, GroupPenalty
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.continuation.grouped import GroupedProblem
 from lars_path.solvers.continuation.problem import Point
 from lars_path.solvers.continuation.screening import ChordScreen
-from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
 from lars_path.solvers.quadratic.active_set import ActiveSet
 from lars_path.solvers.quadratic.block_descent import BlockDescent
 from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
@@ -233,4 +233,6 @@ class _LocalSquares:
 
     def model(self, lam: float, coefs: Floats, is_stable: Mask) -> tuple[LocalModel, Hessian]:
         hessian, scales = self._hessian, self.norms**2
-        return damped_model(hessian, 0.0, 1e-11 * scales, self.penalty, lam, coefs, is_stable), hessian
+        return damped_model(
+            hessian, 0.0, 1e-11 * scales, self.penalty, lam, coefs, is_stable
+        ), hessian

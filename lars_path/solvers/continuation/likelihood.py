@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lars_path.designs.base import Design
+from lars_path.linalg.factors import unit_svd
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.separation import find_separation
 from lars_path.penalties.groups import Grouping
@@ -22,7 +23,6 @@ from lars_path.solvers.continuation.predictor import Predictor
 from lars_path.solvers.continuation.problem import Point
 from lars_path.solvers.continuation.screening import ChordScreen
 from lars_path.solvers.continuation.tracker import Tracker
-from lars_path.linalg.factors import unit_svd
 from lars_path.solvers.quadratic.local_model import Hessian
 
 _FIRST_SPAN, _LONGEST_SPAN = 0.3, 3.0  # Of a block, in log lambda.
@@ -87,7 +87,10 @@ class LikelihoodProblem(GroupedProblem):
             self._require_null_optimum(np.union1d(self._free, local.sources(self._predictor)))
         if len(coefs) and not likelihood.is_degenerate:
             residuals = local.residuals(coefs[None])
-            self._fitting, self._local = replace(fitting, residual_norm=np.linalg.norm(residuals)), None
+            self._fitting, self._local = (
+                replace(fitting, residual_norm=np.linalg.norm(residuals)),
+                None,
+            )
             coefs = descend(self._restrict(groups), 0.0, coefs)
         eta = fitting.eta(local.predictor.fitted(coefs[None]))
         residuals = fitting.residuals(eta)
@@ -100,7 +103,9 @@ class LikelihoodProblem(GroupedProblem):
             top = np.inf
         top = 0.0 if likelihood.is_degenerate else top
         reference = top if top < np.inf else self.parity
-        self._fitting = Fitting(likelihood, fitting.roots, self.residual_norm, gradient, reference or 1.0)
+        self._fitting = Fitting(
+            likelihood, fitting.roots, self.residual_norm, gradient, reference or 1.0
+        )
         self.null, self._local = Point(top, local.columns[coefs != 0], coefs[coefs != 0]), None
 
     def _require_null_optimum(self, columns: Indices) -> None:
@@ -170,7 +175,7 @@ class LikelihoodProblem(GroupedProblem):
 
     def _next_run(self, start: float, lambdas: Floats) -> Floats:
         most = max(_BLOCK_VALUES // len(self._null_eta), 1)
-        is_near = (lambdas[:most] > min(start, lambdas[0] * 1.05) * np.exp(-self._span))
+        is_near = lambdas[:most] > min(start, lambdas[0] * 1.05) * np.exp(-self._span)
         return lambdas[: max(np.count_nonzero(is_near), 1)]
 
     def _candidates(self, start: Point, lam: float) -> Indices:
@@ -227,7 +232,9 @@ class LikelihoodProblem(GroupedProblem):
         wanted = start.lam * (start.lam / run[-1]) ** 0.4
         earlier = min(history[:-1], key=lambda point: abs(np.log(point.lam / wanted)))
         shares = np.log(start.lam / run) / np.log(earlier.lam / start.lam)
-        guesses = known + shares.clip(max=8)[:, None] * (known - self._stack([earlier], local.columns))
+        guesses = known + shares.clip(max=8)[:, None] * (
+            known - self._stack([earlier], local.columns)
+        )
         turned = local.penalty.has_kink & (local.penalty.sums(known * guesses) <= 0)
         return np.where(local.penalty.spread(turned), 0.0, guesses)
 
@@ -271,7 +278,9 @@ class LikelihoodProblem(GroupedProblem):
         if len(run) and not run[0]:
             return held.least_penalty(self._null_eta, solutions[0])[None]
         if len(run):
-            for k in np.flatnonzero(held.may_tie(held.last_hessian, self._null_eta, run, solutions)):
+            for k in np.flatnonzero(
+                held.may_tie(held.last_hessian, self._null_eta, run, solutions)
+            ):
                 solutions[k] = held.least_norm(self._null_eta, run[k], solutions[k])
         return solutions
 
@@ -286,7 +295,9 @@ class LikelihoodProblem(GroupedProblem):
             count, classes = len(predictor.sources), self._fitting.present_classes(self._null_eta)
             full = np.zeros((len(coefs), len(self.norms)))
             full[:, columns] = coefs
-            table = full[:, :count].reshape(len(coefs), predictor.n_outputs, count // predictor.n_outputs)
+            table = full[:, :count].reshape(
+                len(coefs), predictor.n_outputs, count // predictor.n_outputs
+            )
             table[:, classes] -= np.median(table[:, classes], axis=1, keepdims=True)
             full[:, :count] = table.reshape(len(coefs), count)
             columns, coefs = np.arange(len(self.norms)), full
@@ -300,7 +311,9 @@ class LikelihoodProblem(GroupedProblem):
         shape = len(points), predictor.n_outputs
         variables = self._stack(points, np.arange(len(self.norms)))
         coefs = np.zeros((*shape, len(self._used)))
-        coefs[:, predictor.outputs, self._used.searchsorted(predictor.sources)] = variables[:, :count]
+        coefs[:, predictor.outputs, self._used.searchsorted(predictor.sources)] = variables[
+            :, :count
+        ]
         free = variables[:, count:].reshape(*shape, len(predictor.basis)) @ self._from_basis
         if predictor.n_outputs > 1:
             free -= free.mean(axis=1, keepdims=True)

@@ -39,7 +39,9 @@ class Fitting:
 
     @cached_property
     def _scales(self) -> Floats | None:
-        return None if (self.roots == 1).all() else np.tile(self.per_root, self.likelihood.n_outputs)
+        return (
+            None if (self.roots == 1).all() else np.tile(self.per_root, self.likelihood.n_outputs)
+        )
 
     def eta(self, fitted: Floats) -> Floats:
         """Turn fits into eta, in place."""
@@ -57,7 +59,9 @@ class Fitting:
 
     def present_classes(self, eta: Floats) -> Indices:
         """The outputs that the loss depends on. A fold may lack a class."""
-        return np.flatnonzero(self.curvature(eta).reshape(self.likelihood.n_outputs, -1).any(axis=1))
+        return np.flatnonzero(
+            self.curvature(eta).reshape(self.likelihood.n_outputs, -1).any(axis=1)
+        )
 
 
 class LocalLikelihood:
@@ -125,13 +129,17 @@ class LocalLikelihood:
         """The quadratic model at `coefs`. A rough one has a Hessian in single precision."""
         (eta,) = self._eta(coefs[None])
         by_rows = self._is_wide(eta, lam)
-        hessian = self.last_hessian = self.hessian(eta, np.float32 if is_rough else np.float64, by_rows)
+        hessian = self.last_hessian = self.hessian(
+            eta, np.float32 if is_rough else np.float64, by_rows
+        )
         curvatures = hessian.diagonal() / self.norms**2
         self._sensitivity = float(curvatures.max(initial=0.0))
         # A direction in which the loss is straight still needs a finite step.
         curvatures = np.maximum(curvatures, 1e-6 * self._sensitivity or 1.0)
         damping = (1e-5 if is_rough and not by_rows else 1e-11) * curvatures * self.norms**2
-        return damped_model(hessian, self._l2, damping, self.penalty, lam, coefs, is_stable), hessian
+        return damped_model(
+            hessian, self._l2, damping, self.penalty, lam, coefs, is_stable
+        ), hessian
 
     def _is_wide(self, eta: Floats, lam: float) -> bool:
         """Whether a ridge term holds far more variables than there are rows."""
@@ -167,9 +175,15 @@ class LocalLikelihood:
         """Unmark the absent classes, and the last of any column that is tight for all classes."""
         predictor, penalty = self.predictor, self.penalty
         count, size = predictor.design.n_columns, len(predictor.basis)
-        sources = np.append(predictor.sources, np.tile(count + np.arange(size), predictor.n_outputs))
+        sources = np.append(
+            predictor.sources, np.tile(count + np.arange(size), predictor.n_outputs)
+        )
         outputs = np.append(predictor.outputs, np.arange(predictor.n_outputs).repeat(size))
-        sources, outputs, single = sources[penalty.starts], outputs[penalty.starts], penalty.sizes == 1
+        sources, outputs, single = (
+            sources[penalty.starts],
+            outputs[penalty.starts],
+            penalty.sizes == 1,
+        )
         tight &= np.isin(outputs, classes) | ~single
         for row in tight:
             is_full = np.bincount(sources[row & single], minlength=count + size) == len(classes)

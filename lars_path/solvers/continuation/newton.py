@@ -46,7 +46,9 @@ class DampedLoss(LocalLoss, Protocol):
         """The size of the terms that may cancel in the loss."""
 
 
-def errors(loss: LocalLoss, lambdas: Floats, coefs: Floats, slack: float = 1.0) -> tuple[Floats, ...]:
+def errors(
+    loss: LocalLoss, lambdas: Floats, coefs: Floats, slack: float = 1.0
+) -> tuple[Floats, ...]:
     """Each row's worst KKT violation over the accepted one, its correlations, and their noise."""
     correlations, noise = loss.correlations(coefs)
     violations = loss.penalty.violations(lambdas[:, None], coefs, correlations)

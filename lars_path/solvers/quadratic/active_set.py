@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.quadratic import active_set_kernels as kernels
-from lars_path.penalties.groups import GroupPenalty
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
-from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky
 
 _FAR = 3.0  # A factor serves the lambdas within this ratio of its own.
 _AHEAD = 0.4  # Paths run downward, so the next factor is made for this share of lambda.

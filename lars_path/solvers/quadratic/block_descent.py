@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.quadratic.block_descent_kernels import descend
 from lars_path.solvers.quadratic.group_newton import GroupNewton
-from lars_path.penalties.groups import GroupPenalty
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
 

@@ -12,10 +12,10 @@ are projected out, is a ridge regression.
 import numpy as np
 from scipy.linalg import lapack, svdvals
 
+from lars_path.linalg.factors import cholesky, unit_svd
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.penalties.groups import GroupPenalty
-from lars_path.linalg.factors import cholesky, unit_svd
 
 
 def degrees_of_freedom(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.penalties.groups import GroupPenalty
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
@@ -56,7 +56,9 @@ class DualMethod(WorkingSet):
         index = self.penalty.columns(np.flatnonzero(kept))
         pruned = np.zeros_like(coefs)
         pruned[index] = trial.solve(lam, coefs[index])
-        dual_norms = self.whole.dual_norms(trial.subgradients(np.array([lam]), pruned[None, index])[0])
+        dual_norms = self.whole.dual_norms(
+            trial.subgradients(np.array([lam]), pruned[None, index])[0]
+        )
         if (dual_norms[self.groups] > self.penalty.weights * (1 + 1e-12))[~kept].any():
             return coefs
         self._residual_parts = trial._residual_parts

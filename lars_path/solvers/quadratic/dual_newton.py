@@ -18,10 +18,10 @@ import numpy as np
 from scipy import linalg
 
 from lars_path.designs.squared_error import squared_error_of
+from lars_path.linalg.factors import cholesky, solve_factored, unit_svd
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats
-from lars_path.penalties.groups import GroupPenalty
-from lars_path.linalg.factors import cholesky, solve_factored, unit_svd
 from lars_path.solvers.refit import non_negative_least_squares
 
 _GROWTH = 10.0

@@ -9,10 +9,10 @@ Sweeps between the steps admit groups and turn the short ones, which Newton's me
 
 import numpy as np
 
+from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.penalties.groups import GroupPenalty
-from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
 
 _HALVINGS = 8
 

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas
 
+from lars_path.linalg.factors import cholesky
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.compile import lean_kernel, step
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.linalg.factors import cholesky
 from lars_path.solvers.quadratic.block_descent_kernels import group_length, inner, subtract
 
 _SWEEPS = 200

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.factors import cholesky, unit_svd
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.linalg.factors import cholesky, unit_svd
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
 _MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.

@@ -10,12 +10,12 @@ any number of variables at once.
 
 import numpy as np
 
+from lars_path.linalg.factors import cholesky, solve_factored
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import add_gram, product
 from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.penalties.groups import GroupPenalty
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
-from lars_path.linalg.factors import cholesky, solve_factored
 
 _MAX_ROUNDS = 40
 
@@ -38,7 +38,9 @@ class RowSpace(WorkingSet):
             noise = 4 * EPS * norms * (np.linalg.norm(self.data.y) + np.abs(coefs) @ norms)
             noise *= max(1, round_ - 8)  # Terms of one sign pile up more error than is usual.
             # The first round admits nobody: the old solution overstates who wants to enter.
-            entering = (signs == 0) & (penalty.dual_norms(correlations) > limits + noise) & (round_ > 0)
+            entering = (
+                (signs == 0) & (penalty.dual_norms(correlations) > limits + noise) & (round_ > 0)
+            )
             signs[entering] = np.sign(correlations[entering])
             active = signs != 0
             gradient = active * (correlations - limits * signs - ridge * coefs)

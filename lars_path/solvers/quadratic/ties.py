@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from lars_path.linalg.factors import cholesky
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.linalg.factors import cholesky
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
 from lars_path.solvers.quadratic.local_model import Hessian

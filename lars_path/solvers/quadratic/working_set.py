@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
-from lars_path.penalties.groups import GroupPenalty
 from lars_path.solvers.quadratic.projected import ProjectedData
 
 
