@@ -44,7 +44,7 @@ class CrossProducts(NamedTuple):
 
 
 def no_products(n_rows: int, n_columns: int) -> CrossProducts:
-    """The scatter of rows that have no weight."""
+    """The summary of rows that have no weight."""
     _require_room(n_columns)
     width = n_columns + 1
     zeros = np.zeros(width)
@@ -53,7 +53,7 @@ def no_products(n_rows: int, n_columns: int) -> CrossProducts:
 
 
 def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> CrossProducts:
-    """Take the scatter of one chunk: a pass for its means, and a pass for products about them."""
+    """Take the summary of one chunk: a pass for its means, and a pass for products about them."""
     _require_room(schema.n_columns)
     width = schema.n_columns + 1
     rows = weigh_rows(y, weights, intercept=True)
@@ -83,7 +83,7 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> C
 
 
 def combine(first: CrossProducts, second: CrossProducts) -> CrossProducts:
-    """The scatter of both sets of rows."""
+    """The summary of both sets of rows."""
     heavy, light = (first, second) if first.weight >= second.weight else (second, first)
     n_rows, weight = first.n_rows + second.n_rows, first.weight + second.weight
     if not light.weight:
@@ -119,70 +119,70 @@ def _combine_roots(
     return floor, None if floor >= SAFE else triangle(rows)
 
 
-def reweigh(scatter: CrossProducts, weight: float) -> CrossProducts:
-    """The scatter of the same rows, with their weights scaled to this total."""
+def reweigh(summary: CrossProducts, weight: float) -> CrossProducts:
+    """The summary of the same rows, with their weights scaled to this total."""
     if not weight:
-        return no_products(1, len(scatter.mean) - 1)
-    factor = weight / scatter.weight
-    root = None if scatter.root is None else scatter.root * np.sqrt(factor)
-    return scatter._replace(weight=weight, products=scatter.products * factor, root=root)
+        return no_products(1, len(summary.mean) - 1)
+    factor = weight / summary.weight
+    root = None if summary.root is None else summary.root * np.sqrt(factor)
+    return summary._replace(weight=weight, products=summary.products * factor, root=root)
 
 
-def spread_out(scatter: CrossProducts, places: Indices, n_columns: int) -> CrossProducts:
+def spread_out(summary: CrossProducts, places: Indices, n_columns: int) -> CrossProducts:
     """Move the columns of X to these places among `n_columns`. The others are all zero."""
     if np.array_equal(places, np.arange(n_columns)):
-        return scatter
+        return summary
     places = np.append(places, n_columns)
     _require_room(n_columns)
     products = np.zeros((n_columns + 1, n_columns + 1))
-    products[np.ix_(places, places)] = scatter.products
+    products[np.ix_(places, places)] = summary.products
     mean, remainder, varies = vectors = np.zeros((3, n_columns + 1))
-    vectors[:, places] = scatter.mean, scatter.remainder, scatter.varies
+    vectors[:, places] = summary.mean, summary.remainder, summary.varies
     root = None
-    if scatter.root is not None:
-        root = np.zeros((len(scatter.root), n_columns + 1))
-        root[:, places] = scatter.root
-    return CrossProducts(*scatter[:3], mean, remainder, products, varies > 0, scatter.floor, root)
+    if summary.root is not None:
+        root = np.zeros((len(summary.root), n_columns + 1))
+        root[:, places] = summary.root
+    return CrossProducts(*summary[:3], mean, remainder, products, varies > 0, summary.floor, root)
 
 
-def stand_in_sums(scatter: CrossProducts, intercept: bool) -> tuple[ColumnSums, Rows]:
+def stand_in_sums(summary: CrossProducts, intercept: bool) -> tuple[ColumnSums, Rows]:
     """What standardising asks of the data. Two rows stand in for y: its mean, and the rest."""
-    root, y_mean, y_squares = np.sqrt(scatter.weight), scatter.mean[-1], scatter.products[-1, -1]
+    root, y_mean, y_squares = np.sqrt(summary.weight), summary.mean[-1], summary.products[-1, -1]
     response = np.array([0.0 if intercept else root * y_mean, np.sqrt(y_squares)])
     rows = Rows(
-        np.array([root, 0.0]), scatter.weight, response,
+        np.array([root, 0.0]), summary.weight, response,
         float(y_mean) if intercept else 0.0, float(y_squares + response[0] ** 2),
     )  # fmt: skip
     sums = ColumnSums(
-        scatter.mean[:-1].copy(), np.zeros(len(scatter.mean) - 1),
-        scatter.products.diagonal()[:-1].copy(), scatter.products[-1, :-1].copy(),
-        scatter.varies[:-1].astype(float),
+        summary.mean[:-1].copy(), np.zeros(len(summary.mean) - 1),
+        summary.products.diagonal()[:-1].copy(), summary.products[-1, :-1].copy(),
+        summary.varies[:-1].astype(float),
     )  # fmt: skip
     return sums, rows
 
 
-def scaled_gram(scatter: CrossProducts, intercept: bool, multiplier: Floats) -> Floats:
+def scaled_gram(summary: CrossProducts, intercept: bool, multiplier: Floats) -> Floats:
     """Z'Z."""
     gram = np.outer(multiplier, multiplier)
-    gram *= scatter.products[:-1, :-1]
+    gram *= summary.products[:-1, :-1]
     if not intercept:
-        means = np.sqrt(scatter.weight) * scatter.mean[:-1] * multiplier
+        means = np.sqrt(summary.weight) * summary.mean[:-1] * multiplier
         gram += np.outer(means, means)
     return gram
 
 
 def squared_error_from(
-    scatter: CrossProducts,
+    summary: CrossProducts,
     intercept: bool,
     multiplier: Floats,
     correlations: Floats,
     total_squares: float,
 ) -> SquaredError:
     """The standardised problem."""
-    if _lacks_root(scatter):
-        design = GramDesign(scaled_gram(scatter, intercept, multiplier), scatter.n_rows)
+    if _lacks_root(summary):
+        design = GramDesign(scaled_gram(summary, intercept, multiplier), summary.n_rows)
         return GramSquaredError(design, correlations, total_squares)
-    return _MomentError(MomentDesign(scatter, intercept, multiplier), correlations, total_squares)
+    return _MomentError(MomentDesign(summary, intercept, multiplier), correlations, total_squares)
 
 
 class MomentDesign(GramDesign):
@@ -190,9 +190,9 @@ class MomentDesign(GramDesign):
 
     has_accurate_rows = True
 
-    def __init__(self, scatter: CrossProducts, intercept: bool, multiplier: Floats):
-        super().__init__(scaled_gram(scatter, intercept, multiplier), scatter.n_rows)
-        self._scatter, self._intercept, self._multiplier = scatter, intercept, multiplier
+    def __init__(self, summary: CrossProducts, intercept: bool, multiplier: Floats):
+        super().__init__(scaled_gram(summary, intercept, multiplier), summary.n_rows)
+        self._summary, self._intercept, self._multiplier = summary, intercept, multiplier
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return made-up rows of Z."""
@@ -201,10 +201,10 @@ class MomentDesign(GramDesign):
     @cached_property
     def root(self) -> Floats:
         """The standardised square root of all the cross-products. Its last column is not Z's."""
-        scatter = self._scatter
-        rows = _root_of(scatter)
+        summary = self._summary
+        rows = _root_of(summary)
         if not self._intercept:
-            rows = np.vstack([np.sqrt(scatter.weight) * scatter.mean, rows])
+            rows = np.vstack([np.sqrt(summary.weight) * summary.mean, rows])
         return triangle(rows * np.append(self._multiplier, 1.0))
 
 
@@ -213,12 +213,12 @@ class _MomentError(GramSquaredError):
         return design.root[:, :-1], design.root[:, -1]
 
 
-def _lacks_root(scatter: CrossProducts) -> bool:
-    return scatter.root is None and scatter.floor < SAFE
+def _lacks_root(summary: CrossProducts) -> bool:
+    return summary.root is None and summary.floor < SAFE
 
 
-def _root_of(scatter: CrossProducts) -> Floats:
-    return cholesky_root(scatter.products) if scatter.root is None else scatter.root
+def _root_of(summary: CrossProducts) -> Floats:
+    return cholesky_root(summary.products) if summary.root is None else summary.root
 
 
 def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:

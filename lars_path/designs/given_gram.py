@@ -63,10 +63,10 @@ def read_gram(
         mean[:p] = _read_per_column(x_centre, "x_centre", p)
         mean[p:] = read_vector([y_centre], "y_centre", None)
     varies = products.diagonal() > 0
-    scatter = CrossProducts(
+    summary = CrossProducts(
         n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None
     )
-    return scatter, schema if names is None else _named(names, p)
+    return summary, schema if names is None else _named(names, p)
 
 
 def missing_yty(purpose: str) -> ValueError:

@@ -18,7 +18,7 @@ from lars_path.inputs.arrays import counted, is_dask, is_sparse
 from lars_path.inputs.chunks import blame_chunk
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.matching import Orders, level_orders, match_inputs, places_in, unite
-from lars_path.inputs.pairing import reduce_chunks
+from lars_path.inputs.pairing import reduce_chunks, require_pairable
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import as_table, require_same_index
 from lars_path.inputs.vectors import read_vector, read_weights
@@ -51,7 +51,7 @@ class Moments:
         self, X: Any = None, y: Any = None, *, weights: Any = None, categorical: Any = None
     ):
         self._categorical = list(categorical) if isinstance(categorical, Iterator) else categorical
-        self._schema, self._scatter = Schema(0), no_products(0, 0)
+        self._schema, self._summary = Schema(0), no_products(0, 0)
         self._orders: Orders = {}
         self._n_chunks = 0
         self.knows_yty = True
@@ -98,7 +98,7 @@ class Moments:
         Moments
         """
         moments = cls()
-        moments._scatter, moments._schema = read_gram(gram, xty, n, yty, x_centre, y_centre, names)
+        moments._summary, moments._schema = read_gram(gram, xty, n, yty, x_centre, y_centre, names)
         moments._n_chunks, moments.knows_yty = 1, yty is not None
         moments._rounded_up = moments.n_rows - moments.total_weight
         return moments
@@ -127,12 +127,12 @@ class Moments:
     @property
     def n_rows(self) -> int:
         """The number of rows, including any of weight zero."""
-        return self._scatter.n_rows
+        return self._summary.n_rows
 
     @property
     def n(self) -> float:
         """The number of rows that have weight, or the `n` that `from_gram` was given."""
-        return self._scatter.n_observations - self._rounded_up
+        return self._summary.n_observations - self._rounded_up
 
     @property
     def schema(self) -> Schema:
@@ -142,7 +142,7 @@ class Moments:
     @property
     def total_weight(self) -> float:
         """The sum of the rows' weights."""
-        return self._scatter.weight
+        return self._summary.weight
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -160,19 +160,19 @@ class Moments:
         return float(self.require_weight().mean[-1])
 
     def cross_products(self, schema: Schema) -> CrossProducts:
-        """The scatter, with the columns of another schema that has all of these."""
-        return spread_out(self._scatter, places_in(self._schema, schema), schema.n_columns)
+        """The summary, with the columns of another schema that has all of these."""
+        return spread_out(self._summary, places_in(self._schema, schema), schema.n_columns)
 
     def reweighted(self, total_weight: float) -> Self:
         """These moments with every weight scaled. At 0, only the columns and levels remain."""
-        return self._holding(reweigh(self._scatter, total_weight))
+        return self._holding(reweigh(self._summary, total_weight))
 
     def require_weight(self) -> CrossProducts:
-        """The scatter, which must have some weight to define a mean."""
+        """The summary, which must have some weight to define a mean."""
         if not self.total_weight:
             cause = "Every weight in these moments is zero" if self.n_rows else "Moments is empty"
             raise ValueError(f"{cause}. Add rows of positive weight with update(X, y).")
-        return self._scatter
+        return self._summary
 
     def require_yty(self, purpose: str) -> None:
         """Refuse moments that were given without y'y."""
@@ -181,14 +181,14 @@ class Moments:
 
     def without_root(self) -> Self:
         """These moments with only their products, whose sums need no factorisation."""
-        return self._holding(self._scatter._replace(floor=0.0, root=None))
+        return self._holding(self._summary._replace(floor=0.0, root=None))
 
-    def _holding(self, scatter: CrossProducts) -> Self:
-        other = copy(self)
-        other._scatter = scatter
+    def _holding(self, summary: CrossProducts) -> Self:
+        other: Self = copy(self)
+        other._summary = summary
         return other
 
-    def __add__(self, other: "Moments") -> Self:
+    def __add__(self, other: Self) -> Self:
         if not isinstance(other, Moments):
             return NotImplemented
         total = copy(self)
@@ -209,18 +209,19 @@ class Moments:
         if _is_empty(X) and _is_empty(y):
             return
         if is_dask(X):
-            self._merge(reduce_to_moments(X, self._categorical, None, y=y, weights=weights))
+            reduced: Any = reduce_to_moments(X, self._categorical, None, y=y, weights=weights)
+            self._merge(reduced)
             return
         matrix, schema, orders = self._read(X)
         require_same_index(X, y=y, weights=weights)
         n = matrix.shape[0]
         response = read_vector(y, "y", n)
         if weights is None or read_vector(weights, "weights", n).any():
-            scatter = measure(matrix, schema, response, read_weights(weights, n))
+            summary = measure(matrix, schema, response, read_weights(weights, n))
         else:
             refuse_non_finite(matrix, schema)
-            scatter = no_products(n, schema.n_columns)
-        self._absorb(scatter, schema, orders)
+            summary = no_products(n, schema.n_columns)
+        self._absorb(summary, schema, orders)
 
     def _read(self, X: Any) -> tuple[Any, Schema, Orders]:
         """Code a chunk. A column that was categorical before is so again."""
@@ -234,25 +235,26 @@ class Moments:
         matrix, schema = read_features(X, categorical)
         return matrix, schema, level_orders(X, schema)
 
-    def _merge(self, other: "Moments") -> None:
-        self._absorb(other._scatter, other._schema, other._orders)
+    def _merge(self, other: Self) -> None:
+        self._absorb(other._summary, other._schema, other._orders)
         self.knows_yty &= other.knows_yty
         self._rounded_up += other._rounded_up
 
-    def _absorb(self, scatter: CrossProducts, schema: Schema, orders: Orders) -> None:
-        if not scatter.n_rows:
+    def _absorb(self, summary: CrossProducts, schema: Schema, orders: Orders) -> None:
+        if not summary.n_rows:
             return
         if self.n_rows:
             whole, orders = unite(self._schema, self._orders, schema, orders)
-            scatter = spread_out(scatter, places_in(schema, whole), whole.n_columns)
-            scatter, schema = combine(self.cross_products(whole), scatter), whole
-        self._scatter, self._schema, self._orders = scatter, schema, orders
+            summary = spread_out(summary, places_in(schema, whole), whole.n_columns)
+            summary, schema = combine(self.cross_products(whole), summary), whole
+        self._summary, self._schema, self._orders = summary, schema, orders
 
 
 def reduce_to_moments(X: Any, categorical: Any, progress: bool | None, **vectors: Any) -> Moments:
     """Take the moments of a Dask X and its y, weights and offset, in one pass on the workers."""
     if vectors["y"] is None:
         raise TypeError("y must be a dense sequence of numbers, not None.")
+    require_pairable(X, vectors)
     return reduce_chunks(X, vectors, partial(_of_chunk, categorical), sum, progress)
 
 

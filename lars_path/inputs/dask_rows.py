@@ -21,7 +21,13 @@ from lars_path.inputs.arrays import (
 from lars_path.inputs.chunks import Chunk, blame_chunk, compute, in_memory, map_chunks
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.matching import Orders, level_orders, places_in, unite
-from lars_path.inputs.pairing import known_heights, paired_chunks, shuffles, with_whole_rows
+from lars_path.inputs.pairing import (
+    known_heights,
+    paired_chunks,
+    require_pairable,
+    shuffles,
+    with_whole_rows,
+)
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import is_pandas, require_same_index, single_precision
 from lars_path.inputs.vectors import require_length
@@ -56,6 +62,7 @@ def read_dask_rows(
     X: Any, categorical: Any, vectors: dict[str, Any], schema: Schema | None, progress: bool | None
 ) -> tuple[Coded, dict[str, Any]]:
     """Return X as a Dask array of coded rows in a fixed order, and the vectors in memory."""
+    require_pairable(X, vectors)
     lazy = {name: values for name, values in vectors.items() if is_dask(values)}
     if (array := _as_it_is(X, categorical, lazy)) is not None:
         own = Schema(array.shape[1], single_precision=single_precision(array))

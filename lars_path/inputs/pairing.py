@@ -13,7 +13,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import is_dask, is_dask_array, require_table_shape
 from lars_path.inputs.chunks import Chunk, compute, in_memory, map_chunks, merge_tasks
-from lars_path.inputs.tables import is_pandas
+from lars_path.inputs.tables import is_labelled, is_pandas
 from lars_path.inputs.vectors import read_vector, require_length
 
 _UNORDERED = ("diskshuffle", "p2pshuffle", "hashjoinp2p")  # Dask's names for such steps.
@@ -39,8 +39,6 @@ def paired_chunks(X: Any, vectors: dict[str, Any]) -> list[Any]:
     X = with_whole_rows(X)
     given = {name: values for name, values in vectors.items() if values is not None}
     lazy = {name: values for name, values in given.items() if is_dask(values)}
-    for name, values in lazy.items():
-        require_pairable(X, values, name)
     if is_dask_array(X):
         # Optimised apart, X would no longer share the tasks that read it with the vectors.
         blocks = X.to_delayed(optimize_graph=not lazy).flat
@@ -90,30 +88,56 @@ def _height(chunk: Chunk) -> int:
 
 def shuffles(data: Any) -> set[str]:
     """Return the steps behind some Dask data that leave the order of its rows to chance."""
+    if not is_dask(data):
+        return set()
     names = {key[0] if isinstance(key, tuple) else key for key in data.__dask_graph__()}
     return {name for name in names if str(name).startswith(_UNORDERED)}
 
 
-def require_pairable(X: Any, values: Any, name: str) -> None:
-    """Refuse a Dask vector whose rows Dask may order otherwise than those of X."""
-    own, other = shuffles(X), shuffles(values)
-    if not (own or other) or (own & other and _is_cut_alike(X, values)):
-        return
-    if all(
-        getattr(data, "known_divisions", False) and _has_unique_index(data) for data in (X, values)
-    ):
-        return  # Rows are sorted by an index, which each chunk compares.
-    raise ValueError(
-        f"X and {name} do not come from the same partitions of one merge, sort or shuffle, and "
-        "Dask does not keep rows in order across those. Take both as columns of one frame, after "
-        "any repartition() or to_dask_array(), or persist() the frame first."
-    )
+def require_pairable(X: Any, vectors: dict[str, Any]) -> None:
+    """Refuse a vector whose rows Dask may order otherwise than those of X."""
+    own = shuffles(X)
+    for name, values in vectors.items():
+        other = shuffles(values)
+        if not (own or other) or (own == other and _is_cut_alike(X, values)):
+            continue
+        if not (
+            _suits_any_order(values)
+            or _pair_by_index(X, values)
+            or (_has_fixed_order(X) and _has_fixed_order(values))
+        ):
+            raise ValueError(
+                f"X and {name} do not come from the same partitions of one merge, sort or shuffle, "
+                "and Dask does not keep rows in order across those. Take both as columns of one "
+                "Dask frame, after any repartition() or to_dask_array(), or persist() it first."
+            )
 
 
-def _has_unique_index(data: Any) -> bool:
-    return (
-        data.index.map_partitions(lambda index: index.is_unique, meta=(None, bool)).compute().all()
-    )
+def _suits_any_order(values: Any) -> bool:
+    """Tell what is the same for all rows, or is no vector at all, such as a number of folds."""
+    if is_dask(values):
+        return False
+    is_listed = isinstance(values, list | tuple) and all(map(np.isscalar, values))
+    if not (is_listed or hasattr(values, "__array__")) or not np.ndim(values):
+        return True
+    array = np.asarray(values)
+    return bool((array == array[:1]).all())
+
+
+def _pair_by_index(first: Any, second: Any) -> bool:
+    """Whether one is in memory, with labels that will show any row of the other out of place."""
+    lazy, held = (first, second) if is_dask(first) else (second, first)
+    return not is_dask_array(lazy) and is_labelled(held) and held.index.is_unique
+
+
+def _has_fixed_order(data: Any) -> bool:
+    """Rows that a shuffle has sorted by their index keep their order, unless labels repeat."""
+    if not shuffles(data):
+        return True
+    if not getattr(data, "known_divisions", False):
+        return False
+    is_unique = data.index.map_partitions(lambda index: index.is_unique, meta=(None, bool))
+    return is_unique.compute().all()
 
 
 def with_whole_rows(X: Any) -> Any:

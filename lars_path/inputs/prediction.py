@@ -20,7 +20,7 @@ from lars_path.inputs.arrays import (
 from lars_path.inputs.chunks import compute, in_memory, map_chunks
 from lars_path.inputs.features import read_features
 from lars_path.inputs.options import read_choice
-from lars_path.inputs.pairing import is_cut_like_frame, paired_chunks, require_pairable, shuffles
+from lars_path.inputs.pairing import is_cut_like_frame, paired_chunks, require_pairable
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import require_same_index
 from lars_path.inputs.vectors import read_vector
@@ -78,6 +78,8 @@ def predict_rows(
         is_used = coefs.any(axis=tuple(range(1, coefs.ndim)))
         columns, coefs = columns[is_used], coefs[is_used]
     predictor = _Predictor(schema, columns, coefs, intercepts, transform, ignores)
+    if offset is not None:
+        require_pairable(X, {"offset": offset})
     if not is_dask(X) or (is_dask_array(X) and X.ndim == 1):
         return predictor(in_memory(X), in_memory(offset))
     if not is_dask_array(X):
@@ -125,8 +127,6 @@ def _predict_lazily(predictor: _Predictor, X: Any, offset: Any) -> Any:
     predict, meta = partial(_predict_partition, predictor), _labelled(predictor.blank(), None)
     meta.index = pd.Index([], X.index.dtype, name=X.index.name)
     if offset is None or is_cut_like_frame(X, offset):
-        if offset is not None:
-            require_pairable(X, offset, "offset")
         return X.map_partitions(predict, offset, meta=meta, align_dataframes=False)
     tasks = map_chunks(predict, paired_chunks(X, {"offset": offset}))
     return dd.from_delayed(tasks, meta, X.divisions, verify_meta=False)
@@ -143,15 +143,18 @@ def _labelled(values: np.ndarray, index: Any) -> Any:
 
 
 def _used_columns(X: Any, predictor: _Predictor) -> Any:
-    """Refuse a Dask frame that lacks a column now, and spare Dask reading those of no use."""
+    """Refuse a Dask frame that lacks a column now, and spare Dask reading those of no use.
+
+    Told which columns are needed, Dask also lets predictions share a shuffle with the others.
+    """
     schema = predictor.schema
     if X.ndim == 1:
         X = X.to_frame(X.name if X.name is not None else (schema.labels or [0])[0])
     inputs = np.unique(schema.sources[predictor.columns]).tolist()
     found = schema.find_inputs(tuple(X.columns), (0, len(X.columns)), inputs)
-    if schema.labels is None or not found or shuffles(X):
-        return X  # Narrowed, a shuffle might be done again, and put its rows in another order.
-    return X[[X.columns[j] for j in found]]
+    if schema.labels is None:  # Then they may be matched by position, which takes them all.
+        found = schema.find_inputs(tuple(X.columns), (0, len(X.columns)), [*range(schema.n_inputs)])
+    return X[[X.columns[j] for j in found or [0]]]
 
 
 def _narrowed(X: Any, predictor: _Predictor) -> tuple[Any, _Predictor]:

@@ -8,6 +8,7 @@ from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.dask_rows import read_dask_rows
 from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.pairing import require_pairable
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.tables import require_same_index
 
@@ -36,6 +37,7 @@ def read_rows(
             else Coded(schema.encode(X), schema)
         )
     if not _PLAIN.issuperset(map(type, vectors.values())):
+        require_pairable(X, vectors)
         vectors = {name: in_memory(values) for name, values in vectors.items()}
         require_same_index(X, **vectors)
     return coded, vectors

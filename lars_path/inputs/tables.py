@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.arrays import REAL_KINDS, as_array, require_table_shape, show
+from lars_path.inputs.arrays import FLOAT64, REAL_KINDS, as_array, require_table_shape, show
+
+_SMALL = 2**16  # Up to so many values, NumPy picks columns out sooner than pandas does.
 
 
 class Table(ABC):
@@ -157,8 +159,10 @@ class _NarwhalsTable(Table):
     def single_precision(self) -> Sequence[int]:
         import narwhals.stable.v2 as nw
 
-        names = set(self.frame.head(0).select(nw.selectors.by_dtype(nw.Float32)).columns)
-        return tuple(j for j, name in enumerate(self.frame.columns) if name in names)
+        names = set(self.frame.select(nw.selectors.by_dtype(nw.Float32)).columns)
+        return (
+            tuple(j for j, name in enumerate(self.frame.columns) if name in names) if names else ()
+        )
 
 
 def _irregular_dtypes(frame: Any) -> dict[str, Any]:
@@ -179,13 +183,18 @@ class _PandasTable(Table):
     def __init__(self, frame: Any) -> None:
         self.frame, self.shape, self.labels = frame, frame.shape, tuple(frame.columns.tolist())
         self.dtypes = frame.dtypes.tolist()
+        self._is_float64 = set(self.dtypes) == {FLOAT64}
 
     def irregular(self) -> Sequence[int]:
-        return [j for j, dtype in enumerate(self.dtypes) if dtype.kind not in REAL_KINDS]
+        dtypes = () if self._is_float64 else self.dtypes
+        return [j for j, dtype in enumerate(dtypes) if dtype.kind not in REAL_KINDS]
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        frame = self.frame if self.is_whole(columns) else self.frame.iloc[:, columns]
-        if all(isinstance(dtype, np.dtype) for dtype in self.dtypes):
+        is_whole = self.is_whole(columns)
+        if not is_whole and self._is_float64 and self.shape[0] * self.shape[1] <= _SMALL:
+            return self.frame.to_numpy()[:, columns]
+        frame = self.frame if is_whole else self.frame.take(columns, axis=1)
+        if self._is_float64 or all(isinstance(dtype, np.dtype) for dtype in self.dtypes):
             return frame.to_numpy(dtype=float)
         return frame.to_numpy(dtype=float, na_value=np.nan)
 
@@ -202,10 +211,11 @@ class _PandasTable(Table):
         return chunks.combine_chunks().dictionary.to_pylist() if chunks.type.ordered else ()
 
     def single_precision(self) -> Sequence[int]:
-        return tuple(j for j, dtype in enumerate(self.dtypes) if _is_single(dtype))
+        dtypes = () if self._is_float64 else self.dtypes
+        return tuple(j for j, dtype in enumerate(dtypes) if _is_single(dtype))
 
     def is_one_array(self) -> bool:
-        if any(dtype != np.float64 for dtype in set(self.dtypes)):
+        if not self._is_float64:
             return False
         first_row = self.frame.iloc[:1]
         return np.may_share_memory(first_row.to_numpy(), first_row.to_numpy())

@@ -34,7 +34,7 @@ def standardise(matrix: Any, y: Any, spec: Specification, progress: bool | None 
     else:
         loss, rows = y, rows._replace(total_squares=np.nan)
     count = n_rows if spec.weights is None else int(np.count_nonzero(spec.weights))
-    n = rows.total_weight if _has_trials(spec, y) else count
+    n = rows.total_weight if not is_gaussian and _has_trials(spec, y) else count
     return Problem(design, loss, _set_up(spec, rows, scaling, count, n))
 
 
@@ -45,19 +45,19 @@ def _has_trials(spec: Specification, y: Any) -> bool:
 
 def standardise_moments(moments: Moments, spec: Specification) -> Problem:
     """Make the problem of rows that are known by their moments."""
-    scatter = moments.cross_products(spec.schema)
-    sums, rows = stand_in_sums(scatter, spec.intercept)
+    summary = moments.cross_products(spec.schema)
+    sums, rows = stand_in_sums(summary, spec.intercept)
     if rows.total_squares and not SMALLEST <= sqrt(rows.total_squares) <= LARGEST:
         raise ValueError(out_of_range("y"))
     scaling, correlations = _scale(sums, rows, spec)
     loss = squared_error_from(
-        scatter, spec.intercept, scaling.multiplier, correlations, rows.total_squares
+        summary, spec.intercept, scaling.multiplier, correlations, rows.total_squares
     )
     if spec.convention.name == "glmnet":
         moments.require_yty("convention='glmnet'")
     known = rows if moments.knows_yty else rows._replace(total_squares=np.nan)
     return Problem(
-        loss.design, loss, _set_up(spec, known, scaling, scatter.n_observations, moments.n)
+        loss.design, loss, _set_up(spec, known, scaling, summary.n_observations, moments.n)
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lars_path.designs.moments import Moments, reduce_to_moments
 from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.dask_rows import is_wide
-from lars_path.inputs.features import Coded
+from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.rows import read_rows
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.vectors import read_vector, read_weights
@@ -37,8 +37,11 @@ def read_data(
     schema: Schema | None, progress: bool | None,
 ) -> Data:  # fmt: skip
     """Read and pair the data. With the `schema` of an earlier fit, X is coded as it was then."""
-    vectors = {"y": y, "weights": weights, "offset": offset, "strata": strata}
     is_plain = strata is None and is_squared_error(family, y)
+    if is_plain and type(X) is type(y) is np.ndarray and weights is offset is schema is None:
+        matrix, schema = read_features(X, categorical)  # The commonest call has nothing to pair.
+        return Data(Coded(matrix, schema), read_vector(y, "y", len(matrix)))
+    vectors = {"y": y, "weights": weights, "offset": offset, "strata": strata}
     if isinstance(X, Moments):
         _require_alone(X, family, vectors | {"categorical": None if schema else categorical})
         return Data(X)

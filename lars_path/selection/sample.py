@@ -52,7 +52,7 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     others = {name: values for name, values in vectors.items() if values is not None}
     response = y - read_vector(others["offset"], "offset", n) if "offset" in others else y
     whole_options = {"weights": weights, **others}
-    if is_dask(coded.matrix) and not is_wide(X, coded.schema.categories or None):
+    if is_dask(X) and not is_wide(X, coded.schema.categories or None):
         if n >= _FEW_ROWS:
             sample = _of_moments(moments_of_folds(coded, response, counts, splits), None)
             return sample._replace(data=(coded, y), options=whole_options) if others else sample

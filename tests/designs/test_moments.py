@@ -103,7 +103,7 @@ def test_a_near_copy_is_told_from_a_copy(store, gap):
     X, noise = rng.normal(size=(200, 12)), rng.normal(size=200)
     X = np.column_stack([X, np.eye(4)[np.arange(200) % 4], X[:, 0] + gap * noise, np.ones(200)])
     y = X @ rng.normal(size=18) + noise
-    root = lp.Moments(store(X), y)._scatter.root
+    root = lp.Moments(store(X), y).require_weight().root
     centred = np.column_stack([X, y]) - np.column_stack([X, y]).mean(axis=0)
     assert_allclose(root.T @ root, centred.T @ centred, atol=1e-10)
     apart = np.linalg.norm(root[:, 16] - root[:, 0])

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import lars_path as lp
 from lars_path.inputs import dask_rows
+from lars_path.inputs.pairing import shuffles
 from lars_path.inputs.prediction import predict_rows
 from lars_path.inputs.schema import Schema
 
@@ -30,10 +31,14 @@ def no_threads():
         yield
 
 
+def merge(frame):
+    return frame.merge(dd.from_pandas(pd.DataFrame({"key": range(20)}), npartitions=2))
+
+
 def reordered(how):
     frame = dd.from_pandas(ROWS, npartitions=3)
     if how == "merge":
-        frame = frame.merge(dd.from_pandas(pd.DataFrame({"key": range(20)}), npartitions=2))
+        frame = merge(frame)
     elif how == "sort":
         frame = frame.set_index("key")
     # Without threads a shuffle may repeat itself, so make sure that no order ever does.
@@ -69,9 +74,14 @@ def test_groups_and_arrays():
 
 def test_rows_that_cannot_be_paired_are_refused():
     frame = dd.from_pandas(ROWS, npartitions=3).shuffle("key", ignore_index=True)
+    merged = merge(dd.from_pandas(ROWS, npartitions=3))
     for X, y in [
         (frame[NAMES].repartition(npartitions=2), frame.y),
         (frame[NAMES].to_dask_array(), frame.y.to_dask_array()),
+        (merged[NAMES].values, merged.y.values),
+        (merged[NAMES], merged.y.compute()),
+        (merged[NAMES], ROWS.y.to_numpy()),
+        (merged[NAMES].compute(), merged.y),
     ]:
         with pytest.raises(ValueError, match="Dask does not keep rows in order"):
             lp.lasso(X, y)
@@ -140,3 +150,9 @@ def test_predictions_take_an_offset_of_any_kind():
     for offset in (frame.w, ROWS.w, ROWS.w.to_numpy(), frame.w.to_dask_array()):
         found = predict_rows(frame, *model, 1.0, offset=offset, transform=np.exp).compute()
         pd.testing.assert_series_equal(found, np.exp(ROWS.a + 1 + ROWS.w))
+
+
+def test_predictions_share_the_shuffle_of_their_frame():
+    frame, path = merge(dd.from_pandas(ROWS, npartitions=3)), lp.lasso(ROWS[NAMES], ROWS.y)
+    both = frame.assign(found=path.predict(frame, 1.0))[["y", "found"]]
+    assert len(shuffles(both.optimize(fuse=False))) == len(shuffles(frame)) == 2
