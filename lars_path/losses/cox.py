@@ -169,7 +169,7 @@ class CoxLikelihood(Likelihood):
     def orderings(self, direction: Floats) -> tuple[Indices, Indices]:
         """Pair each event with the row at risk that is highest along the direction."""
         order, sets = np.argsort(direction), self._sets
-        highest = sets.maxima(np.argsort(order) * 1.0)[sets.denominators]
+        highest = sets.maxima(np.argsort(order).astype(float))[sets.denominators]
         return sets.events, order[highest.astype(np.intp)]
 
     def ordering_total(self) -> Floats:

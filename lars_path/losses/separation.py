@@ -8,9 +8,11 @@ programme decides (Konis 2007). Few of its constraints matter, and they are adde
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from lars_path.linalg.factors import eigen, pivoted_cholesky
 from lars_path.losses.likelihood import Likelihood
+from lars_path.runtime.blas import gram_of
 from lars_path.runtime.types import Floats, Indices
 
 _TOLERANCE = 1e-9  # Margins this small, with columns and coefficients of size 1, are ties.
@@ -80,8 +82,8 @@ def _margins(direction: Floats, higher: Indices, lower: Indices) -> Floats:
 def _spans_all_rows(Z: Floats) -> bool:
     if Z.shape[1] < len(Z):
         return False
-    eigenvalues = linalg.eigvalsh(Z @ Z.T)
-    return bool(eigenvalues[0] > 1e-12 * eigenvalues[-1])
+    gram = gram_of(Z.T)
+    return pivoted_cholesky(gram, 1e-11 * gram.max())[2] == len(Z)
 
 
 def _is_near_optimum(likelihood: Likelihood, Z: Floats, eta: Floats) -> bool:
@@ -95,15 +97,17 @@ def _is_near_optimum(likelihood: Likelihood, Z: Floats, eta: Floats) -> bool:
     at_start, here = (_curvature_of(likelihood, Z, point) for point in (start, eta))
     if not (np.isfinite(at_start).all() and np.isfinite(here).all()):
         return False
-    values, vectors = linalg.eigh(at_start)
-    is_curved = values > 1e-13 * values[-1]
+    values, vectors = eigen(at_start)
+    is_curved = values > 1e-13 * values[0]
     basis = vectors[:, is_curved] / np.sqrt(values[is_curved])
     for null in vectors[:, ~is_curved].T:
         moved = (null.reshape(-1, Z.shape[1]) @ Z.T).ravel()
         if np.abs(_margins(moved, *likelihood.orderings(moved))).max() > _TOLERANCE:
             return False
-    values, vectors = linalg.eigh(basis.T @ here @ basis)
-    if not len(values) or values[0] < 1e-7:
+    if not is_curved.any():
+        return True  # No direction changes any ordering.
+    values, vectors = eigen(basis.T @ here @ basis)
+    if values[-1] < 1e-7:
         return False
     basis = basis @ vectors
     gradient = (likelihood.gradient(eta[None]).reshape(-1, len(Z)) @ Z).ravel()

@@ -1,5 +1,6 @@
 """Give each problem the fastest linear algebra that fits it, once it is known to be determined."""
 
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -7,13 +8,17 @@ from scipy import sparse
 
 from lars_path.designs.squared_error import SquaredError, squared_error_of
 from lars_path.inputs.options import Limits
+from lars_path.linalg.factors import pivoted_cholesky
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.solvers.structured.chain import ChainSolutions, chain_knots
 from lars_path.solvers.structured.dense import DenseAlgebra, rank_of
 from lars_path.solvers.structured.dual_path import Algebra, follow_dual_path
+from lars_path.solvers.structured.faces import ChainFaces, DenseFaces, GraphFaces, SplineFaces
 from lars_path.solvers.structured.graph import Graph, GraphAlgebra
 from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.smooth import StructuredProblem
+from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 from lars_path.solvers.structured.trend import TrendAlgebra
 
 Traced: TypeAlias = tuple[Knots, Solutions]
@@ -23,11 +28,7 @@ def trace_line(
     x: Floats, y: Floats, weights: Floats, order: int, limits: Limits, progress: bool | None
 ) -> Traced:
     """The trend filter, which for order 0 is the fused lasso on a chain."""
-    if (count := np.count_nonzero(weights)) <= order:
-        raise ValueError(
-            f"order={order} needs at least {order + 1} distinct positions with weight, but there "
-            f"are {count}. Use a lower order."
-        )
+    _require_positions(weights, order)
     if order == 0:
         return chain_knots(y, weights, limits, progress), ChainSolutions(y, weights)
     return _trace(TrendAlgebra(x, y, weights, order), limits, progress)
@@ -37,11 +38,7 @@ def trace_graph(
     graph: Graph, y: Floats, weights: Floats, limits: Limits, progress: bool | None
 ) -> Traced:
     """The fused lasso on a graph."""
-    if (is_adrift := graph.adrift(weights)).any():
-        raise ValueError(
-            f"weights is 0 at node {is_adrift.argmax()} and at every node that it is connected "
-            "to, so nothing determines their values. Give one of them a weight, or drop them."
-        )
+    _require_connection(graph, weights)
     return _trace(GraphAlgebra(graph, y, weights), limits, progress)
 
 
@@ -52,13 +49,7 @@ def trace_signal(
     graph, edge_rows = Graph.within(penalty)
     if len(edge_rows) == penalty.shape[0]:
         return trace_graph(graph, y, weights, limits, progress)
-    require_room(penalty)
-    unseen = np.flatnonzero(weights == 0)
-    if len(unseen) and rank_of(penalty[:, unseen].toarray()) < len(unseen):
-        raise ValueError(
-            f"weights is 0 at {len(unseen)} points, and D does not determine all their values "
-            "from the rest. Give more of them a weight."
-        )
+    _require_determined(penalty, weights)
     roots = np.sqrt(weights)
     return _trace_dense(DenseAlgebra(np.diag(roots), roots * y, penalty), limits, progress)
 
@@ -71,15 +62,78 @@ def trace_regression(
     if l2:
         root, y = np.vstack([root, np.sqrt(l2) * np.eye(p)]), np.append(y, np.zeros(p))
         core = squared_error_of(root, y).compact()
-    if (rank := rank_of(core.design.columns())) < p:
+    _require_rank(rank_of(core.design.columns()), p, l2)
+    return _trace_dense(
+        DenseAlgebra(core.design.columns(), core.response, penalty), limits, progress
+    )
+
+
+def smooth_line(x: Floats, order: int, loss: SignalLoss) -> StructuredProblem:
+    """`trace_line` for any smooth loss."""
+    _require_positions(loss.masses, order)
+    faces = partial(SplineFaces, x, order) if order else partial(ChainFaces, len(x))
+    return StructuredProblem(loss, faces)
+
+
+def smooth_signal(penalty: sparse.csr_array, loss: SignalLoss) -> StructuredProblem:
+    """`trace_signal` for any smooth loss."""
+    graph, edge_rows = Graph.within(penalty)
+    if len(edge_rows) == penalty.shape[0]:
+        _require_connection(graph, loss.masses)
+        return StructuredProblem(loss, partial(GraphFaces, graph))
+    _require_determined(penalty, loss.masses)
+    return StructuredProblem(loss, partial(DenseFaces, penalty, np.ones(loss.n_coefs)))
+
+
+def smooth_regression(penalty: sparse.csr_array, loss: RegressionLoss) -> StructuredProblem:
+    """`trace_regression` for any smooth loss."""
+    require_room(penalty)
+    p, squares = loss.n_coefs, loss.masses + loss.l2
+    scales = np.sqrt(np.where(squares > 0, squares, 1.0))
+    if not np.any(loss.l2):
+        cosines = loss.design.gram() / scales[:p] / scales[:p, None]
+        _require_rank(pivoted_cholesky(cosines, 1e-13)[2], p, 0.0)
+    penalty = penalty.copy()
+    penalty.resize(penalty.shape[0], len(scales))  # The intercept has a column of zeros.
+    graph, edge_rows = Graph.within(penalty)
+    if len(edge_rows) == penalty.shape[0]:
+        return StructuredProblem(loss, partial(GraphFaces, graph))
+    return StructuredProblem(loss, partial(DenseFaces, penalty, scales))
+
+
+def _require_positions(weights: Floats, order: int) -> None:
+    if (count := np.count_nonzero(weights)) <= order:
+        raise ValueError(
+            f"order={order} needs at least {order + 1} distinct positions with weight, but there "
+            f"are {count}. Use a lower order."
+        )
+
+
+def _require_connection(graph: Graph, weights: Floats) -> None:
+    if (is_adrift := graph.adrift(weights)).any():
+        raise ValueError(
+            f"weights is 0 at node {is_adrift.argmax()} and at every node that it is connected "
+            "to, so nothing determines their values. Give one of them a weight, or drop them."
+        )
+
+
+def _require_determined(penalty: sparse.csr_array, weights: Floats) -> None:
+    require_room(penalty)
+    unseen = np.flatnonzero(weights == 0)
+    if len(unseen) and rank_of(penalty[:, unseen].toarray()) < len(unseen):
+        raise ValueError(
+            f"weights is 0 at {len(unseen)} points, and D does not determine all their values "
+            "from the rest. Give more of them a weight."
+        )
+
+
+def _require_rank(rank: int, p: int, l2: float) -> None:
+    if rank < p:
         raise ValueError(
             f"X has {p} columns but rank {rank} (after centring, if there is an intercept), so "
             f"the solution may not be unique. Pass {'a larger ' if l2 else ''}l2= to add the ridge "
             "term 0.5 * l2 * sum(b^2), or drop the redundant columns."
         )
-    return _trace_dense(
-        DenseAlgebra(core.design.columns(), core.response, penalty), limits, progress
-    )
 
 
 def require_room(penalty: sparse.csr_array) -> None:

@@ -35,13 +35,15 @@ class Space(NamedTuple):
     areas: Floats
     band: Floats  # The triangular factor of the weighted basis.
     work: Floats
+    means: Floats  # Laid out as `areas`: the mean of u's differences under each B-spline.
 
 
 def new_space(n: int, order: int) -> Space:
     """Room for splines of this order on n points."""
     width = order + 1
     piece, basis = np.zeros(n, dtype=np.intp), np.ones((width, n, width))
-    return Space(piece, basis, np.zeros((order, n)), np.zeros((n, width)), np.zeros((4, n)))
+    areas, means = np.zeros((2, order, n))
+    return Space(piece, basis, areas, np.zeros((n, width)), np.zeros((4, n)), means)
 
 
 @step
@@ -57,7 +59,7 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
     With F_a the running integral of B-spline a as a share of its area, B-spline a of the next
     degree is ``F_(a - 1) - F_a``.
     """
-    piece, basis, areas, _, work = space
+    piece, basis, areas, _, work, _ = space
     breaks = 0
     for i in range(len(piece)):
         piece[i] = breaks
@@ -83,7 +85,7 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
 @kernel
 def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: Space) -> None:
     """Reduce the weighted basis to a band, and y with it, by Gentleman's (1973) rotations."""
-    piece, basis, _, band, work = space
+    piece, basis, _, band, work, _ = space
     order, row = len(spacings), np.empty(4)
     for a in range(count):
         work[COEF, a] = work[MASS, a] = 0.0
@@ -113,7 +115,7 @@ def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: S
 @step
 def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None:
     """Finish the solve by back substitution, and put the spline's values in `fit`."""
-    piece, basis, _, band, work = space
+    piece, basis, _, band, work, _ = space
     order, coef = len(spacings), work[COEF]
     for a in range(count - 2, -1, -1):
         for s in range(1, order + 1):
@@ -127,25 +129,34 @@ def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None
 
 
 @step
-def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Space) -> None:
-    """Add the penalty ``lam * signs' D b`` to the factored problem."""
-    _, _, areas, band, work = space
-    order, pull, size = len(spacings), work[SPARE], 0
+def _differentiate_penalty(spacings: Spacings, signs: States, lam: float, space: Space) -> None:
+    """Put the gradient of ``signs' D b`` in SPARE. Its stages, times `lam`, are the `means`."""
+    _, _, areas, _, work, means = space
+    order, slope, size = len(spacings), work[SPARE], 0
     for sign in signs:
         if sign:
-            pull[size] = sign
+            slope[size] = sign
             size += 1
     for degree in range(order + 1):  # The transpose of the differences in `_jumps`.
-        previous = pull[size] = 0.0
+        previous = slope[size] = 0.0
         size += 1
         for a in range(size):
-            pull[a], previous = previous - pull[a], pull[a]
+            slope[a], previous = previous - slope[a], slope[a]
             if degree < order:
-                pull[a] /= areas[degree, a]
+                slope[a] /= areas[degree, a]
+                means[degree, a] = lam * slope[a]
+
+
+@step
+def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Space) -> None:
+    """Add the penalty ``lam * signs' D b`` to the factored problem."""
+    _differentiate_penalty(spacings, signs, lam, space)
+    order, band, work = len(spacings), space.band, space.work
+    slope = work[SPARE]
     for a in range(count):
         for s in range(1, min(order, a) + 1):
-            pull[a] -= band[a - s, s] * pull[a - s]
-        work[COEF, a] -= lam * pull[a] / band[a, PIVOT]
+            slope[a] -= band[a - s, s] * slope[a - s]
+        work[COEF, a] -= lam * slope[a] / band[a, PIVOT]
 
 
 @step
@@ -154,7 +165,7 @@ def _jumps(spacings: Spacings, count: int, space: Space, resolution: float) -> N
 
     BOUND ends as that of each piece's level, and MASS as that of the dual within each piece.
     """
-    _, _, areas, band, work = space
+    _, _, areas, band, work, _ = space
     coef, mass, bound = work[COEF], work[MASS], work[BOUND]
     for a in range(count):
         error = resolution + 4 * EPS * abs(coef[a])
@@ -173,11 +184,11 @@ def _jumps(spacings: Spacings, count: int, space: Space, resolution: float) -> N
 def _integrate(spacings: Spacings, breaks: int, space: Space, values: Floats) -> None:
     """Turn weighted residuals into the differences of u, where ``D'u`` equals them.
 
-    Plain running sums would multiply rounding by n each time. But each sum should be
-    orthogonal to the B-splines of one degree lower, so what it has along them is drift, and
+    Plain running sums would multiply rounding by n each time. But each sum has known `means`
+    under the B-splines of one degree lower, zeros at lambda = 0, so anything more is drift, and
     taking that away leaves an error that depends only on the length of the nearby pieces.
     """
-    piece, basis, areas, _, work = space
+    piece, basis, areas, _, work, means = space
     drift = work[SPARE]
     for degree in range(len(spacings) - 1, -1, -1):
         spacing, total = spacings[degree], 0.0
@@ -188,7 +199,7 @@ def _integrate(spacings: Spacings, breaks: int, space: Space, values: Floats) ->
             for r in range(degree + 1):
                 drift[piece[i] + r] += total * spacing[i] * basis[degree, i, r]
         for a in range(breaks + degree + 1):
-            drift[a] /= areas[degree, a]
+            drift[a] = drift[a] / areas[degree, a] - means[degree, a]
         for i in range(len(spacing)):
             value = values[i]
             for r in range(degree + 1):
@@ -249,3 +260,27 @@ def aim_spline(
             targets[row], noises[row] = dual, work[MASS, a]
             worst = max(worst, noises[row])
     return worst
+
+
+@kernel
+def spline_jumps(spacings: Spacings, breaks: int, resolution: float, space: Space) -> Floats:
+    """Return D b at the breaks of the spline just fitted, with 0 for what may be rounding."""
+    _jumps(spacings, breaks + len(spacings) + 1, space, resolution)
+    levels, bounds, jumps = space.work[COEF], space.work[BOUND], np.empty(breaks)
+    for a in range(breaks):
+        jump = levels[a + 1] - levels[a]
+        jumps[a] = jump if abs(jump) > bounds[a + 1] + bounds[a] else 0.0
+    return jumps
+
+
+@kernel
+def spline_dual(
+    spacings: Spacings, signs: States, lam: float, space: Space, values: Floats
+) -> None:
+    """Turn the residuals of the best spline with these signs into u, where ``D'u`` equals them."""
+    breaks = _build_basis(spacings, signs, space)
+    _differentiate_penalty(spacings, signs, lam, space)
+    _integrate(spacings, breaks, space, values)
+    dual = 0.0
+    for row in range(len(signs)):
+        dual = values[row] = lam * signs[row] if signs[row] else dual - values[row]
