@@ -18,6 +18,9 @@ settings.register_profile(
     max_examples=40,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile(
+    "hunt", settings.get_profile("seeded"), derandomize=False, max_examples=600
+)
 settings.load_profile("seeded")
 
 # Stamey et al. (1989). The file is not ours to distribute.
