@@ -18,9 +18,9 @@ import numpy as np
 import lars_path as lp
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from checks import certify
-from checks.conditions import standardised
+from checks import kkt
 from checks.hard_designs import FAMILIES, standardise
+from checks.kkt import standardised
 
 ROOM = 2000  # Steps allowed to each peer: far more than any of these paths has.
 WRONG = 1e-8  # A violation beyond rounding, relative to the largest lambda.
@@ -49,7 +49,7 @@ def spams_paths(problems, **options):
         options |= {"return_reg_path": True, "lambda1": 0.0, "max_length_path": ROOM}
         coefs = spams.lasso(*data, numThreads=1, **options)[1].T
         coefs = coefs[: 1 + np.flatnonzero(coefs.any(axis=1)).max(initial=0)]
-        yield certify.implied_lambdas(Z, y, coefs), coefs
+        yield kkt.implied_lambdas(Z, y, coefs), coefs
 
 
 def r_lars(problems, eps):
@@ -64,7 +64,7 @@ def r_lars(problems, eps):
         answers = json.loads(file.read_text())
     for problem, answer in zip(listed, answers, strict=True):
         coefs = np.array(answer, dtype=float)
-        yield certify.implied_lambdas(problem["Z"], problem["y"], coefs), coefs
+        yield kkt.implied_lambdas(problem["Z"], problem["y"], coefs), coefs
 
 
 SOLVERS = {
@@ -79,7 +79,9 @@ SOLVERS = {
 
 def judge(problem, lambdas, coefs):
     Z, y = standardise(*problem)
-    return certify.excess_violation(Z, y, lambdas, coefs), certify.coverage(Z, y, lambdas)[1]
+    return kkt.excess_violation(Z, y, lambdas, coefs), min(lambdas) / (
+        kkt.lambda_max(Z, y) or np.inf
+    )
 
 
 def main(first=0, last=39):

@@ -11,8 +11,8 @@ import numpy as np
 
 import lars_path as lp
 
-from checks.conditions import assert_right
 from checks.engine import TINY_POOL, fit_in_blocks
+from checks.kkt import assert_right
 
 
 def random_case(seed):

@@ -14,10 +14,10 @@ from scipy.optimize import nnls
 import lars_path as lp
 from lars_path.solvers.homotopy import Blocks
 
-from checks import certify
-from checks.conditions import assert_right, standardised
+from checks import kkt
 from checks.engine import METHODS, TINY_POOL, fit_in_blocks
 from checks.hard_designs import FAMILIES, mairal_yu, standardise
+from checks.kkt import assert_right, standardised
 from checks.large_designs import LARGE_FAMILIES
 from checks.smooth_designs import SMOOTH_FAMILIES, smooth_case
 from fuzz_integers import check_case, random_case
@@ -36,8 +36,9 @@ def test_no_wrong_path_on_hard_designs(family):
         X, y = FAMILIES[family](np.random.default_rng(seed))
         path, (Z, centred) = lp.lasso(X, y), standardise(X, y)
         coefs = path.coefs * standardised(X, y)[2]
-        assert certify.excess_violation(Z, centred, path.lambdas, coefs) <= tolerance_for(family)
-        assert certify.coverage(Z, centred, path.lambdas) == (pytest.approx(1, abs=1e-12), 0)
+        assert kkt.excess_violation(Z, centred, path.lambdas, coefs) <= tolerance_for(family)
+        assert path.lambdas[0] == pytest.approx(kkt.lambda_max(Z, centred), rel=1e-12)
+        assert path.lambdas[-1] == 0
         assert (np.diff(path.lambdas) < 0).all()
 
 
@@ -83,7 +84,7 @@ def test_the_worst_case_path_has_every_segment(p):
     X, y = mairal_yu(p)
     path = lp.lasso(X, y, intercept=False, standardize=False)
     assert len(path.lambdas) == (3**p + 1) // 2
-    assert certify.excess_violation(X, y, path.lambdas, path.coefs) <= 1e-11
+    assert kkt.excess_violation(X, y, path.lambdas, path.coefs) <= 1e-11
 
 
 def test_a_path_past_the_cap_is_an_error(monkeypatch):

@@ -15,8 +15,9 @@ from lars_path.sklearn import Ridge
 from lars_path.sklearn.kept import own_copy
 from lars_path.solvers.iterative import solve_dual, solve_iteratively
 
-from checks.curved import assert_close, simulate, violation
+from checks.curved import assert_close, simulate
 from checks.hard_designs import FAMILIES, standardise
+from checks.kkt import backward_error
 
 FORMS = [np.array, np.asfortranarray, sparse.csr_array]
 
@@ -33,7 +34,7 @@ def largest_lambda(X, y):
 
 def assert_optimal(X, y, lam, ratio, coefs, positive=False):
     options = {"standardize": False, "positive": positive}
-    assert violation(X, y, [lam], coefs[None], np.arange(len(coefs)), ratio, **options) < 5e-14
+    assert backward_error(X, y, [lam], coefs[None], np.arange(len(coefs)), ratio, **options) < 5e-14
 
 
 @pytest.mark.parametrize("form", FORMS)

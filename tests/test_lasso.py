@@ -11,8 +11,8 @@ from scipy.optimize import nnls
 
 import lars_path as lp
 
-from checks.conditions import assert_right, standardised, violation
 from checks.engine import METHODS, TINY_DELAY, TINY_POOL, fit_in_blocks, problems
+from checks.kkt import assert_right, standardised, violation
 
 methods = st.sampled_from(METHODS)
 

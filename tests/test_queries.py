@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lars_path as lp
 
-from checks.conditions import standardised
 from checks.engine import METHODS, problems
+from checks.kkt import standardised
 
 
 @pytest.fixture(scope="module")

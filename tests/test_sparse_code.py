@@ -14,7 +14,7 @@ from lars_path.models import sparse_code as module
 from lars_path.runtime import memory
 from lars_path.solvers.homotopy import many
 
-from checks import certify
+from checks import kkt
 from checks.hard_designs import FAMILIES, standardise
 from checks.same_path import ILL_CONDITIONED, draw_options, problem, seeds, tracing
 
@@ -58,7 +58,7 @@ def test_degenerate_dictionaries(family, seed):
     for lam in (path.lambdas[middle], 0.3 * path.lambdas[0], 0.0):
         codes = lp.sparse_code(X, Y, lam).toarray()
         for k in (0, 1, 3, 4):
-            assert certify.excess_violation(X, Y[:, k], [lam], codes[None, :, k]) < 1e-11
+            assert kkt.excess_violation(X, Y[:, k], [lam], codes[None, :, k]) < 1e-11
         assert not codes[:, 2].any()
         if family not in ILL_CONDITIONED:
             assert_as_lasso(X, Y, lam)

@@ -37,27 +37,6 @@ def assert_close(actual, expected, tolerance):
     assert np.abs(actual - np.asarray(expected)).max() <= tolerance * np.abs(expected).max()
 
 
-def violation(X, y, lambdas, coefs, groups, ratio=1.0, *, standardize=True, positive=False):
-    """The worst violation, relative to the terms that cancel in Z'(y - Z b).
-
-    The penalty is lambda (ratio sum sqrt(size) |b_g| + (1 - ratio) |b|^2 / 2).
-    """
-    Z, y = (a.astype(np.longdouble) for a in standardise(X, y, scale=standardize))
-    norms, worst = np.linalg.norm(Z, axis=0), 0.0
-    for lam, b in zip(lambdas, coefs * (column_norms(X) if standardize else 1), strict=True):
-        pulls = (y - Z @ b) @ Z - lam * (1 - ratio) * b
-        scale = norms.max() * (np.linalg.norm(y) + np.abs(b) @ norms)
-        for label in np.unique(groups):
-            pull, own = pulls[groups == label], b[groups == label]
-            limit = lam * ratio * np.sqrt(len(own))
-            if own.any():
-                fault = np.linalg.norm(pull - limit * own / np.linalg.norm(own))
-            else:
-                fault = (pull[0] if positive else np.linalg.norm(pull)) - limit
-            worst = max(worst, fault / scale)
-    return np.inf if positive and (coefs < 0).any() else float(worst)
-
-
 def divergence(fit, X, y, lam):
     """The sum of d fitted_i / d y_i by central differences, without the intercept's 1."""
     total = 0.0

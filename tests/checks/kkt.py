@@ -282,7 +282,7 @@ def implied_lambdas(Z, y, coefs):
     return abs(_squared_error(Z, y, B)[0]).max(axis=1).astype(float)
 
 
-def excess_violation(Z, y, lambdas, coefs, rounding=EPS):
+def excess_violation(Z, y, lambdas, coefs):
     """The worst breach by anyone's lasso path on Z as given, beyond rounding, over lambda_max.
 
     A coefficient may be read as zero at the price of the most that zeroing it can move the pulls,
@@ -299,6 +299,6 @@ def excess_violation(Z, y, lambdas, coefs, rounding=EPS):
         as_zero = _breaches(pulls, np.zeros_like(B), lam).clip(0) + price
         worst = np.minimum(_breaches(pulls, B, lam), as_zero).max(axis=1)
         cap = norms.max() * (np.sqrt(y @ y) + norms.max() * (y @ y) / (2 * lam[:, 0]))
-        excess = worst - sum(Z.shape) * rounding * np.fmin(size, cap)
+        excess = worst - sum(Z.shape) * EPS * np.fmin(size, cap)
     is_number = np.isfinite(worst + lam[:, 0]).all()
     return float(excess.max(initial=0.0) / (lambda_max(Z, y) or 1.0)) if is_number else np.inf

@@ -39,6 +39,15 @@ class Case:
     y: np.ndarray
     options: dict
 
+    def __repr__(self):
+        """Code that makes the case again."""
+        options = {name: np.asarray(value).tolist() for name, value in self.options.items()}
+        parts = self.family, self.penalty, self.X.tolist(), self.y.tolist(), options
+        return f"case_of{parts}"
+
+    def _repr_pretty_(self, printer, _):
+        printer.text(repr(self))
+
     def fit(self, *data, **changes):
         """Fit these data, or the same in another form."""
         options = self.options | changes
@@ -75,6 +84,12 @@ class Case:
         names = (*_BY_COLUMN, "D")
         taken = {name: self.options[name][..., index] for name in names if name in self.options}
         return replace(self, X=self.X[:, index]).but(**taken)
+
+
+def case_of(family, penalty, X, y, options):
+    """A case from plain lists."""
+    options = {k: np.array(v) if isinstance(v, list) else v for k, v in options.items()}
+    return Case(family, penalty, np.array(X, float), np.array(y, float), options)
 
 
 def _values(shape, choices):

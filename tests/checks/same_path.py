@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from hypothesis import strategies as st
 
-from checks import certify
+from checks import kkt
 from checks.hard_designs import FAMILIES, standardise
 
 # Rounding alone moves these coefficients by more than 1e-9, even between two orders of one array.
@@ -52,7 +52,7 @@ def assert_solves(found, expected, X, y, family):
     """The default lasso is optimal by an independent check, and equals the one in memory."""
     norms = np.linalg.norm(standardise(X, y, scale=False)[0], axis=0)
     assert found.lambdas[-1] == 0
-    assert certify.excess_violation(*standardise(X, y), found.lambdas, found.coefs * norms) < 1e-11
+    assert kkt.excess_violation(*standardise(X, y), found.lambdas, found.coefs * norms) < 1e-11
     if family not in ILL_CONDITIONED:
         assert_same_path(found, expected, X)
 

@@ -13,7 +13,8 @@ from lars_path.losses.glm import Tweedie
 from lars_path.losses.reading import read_family
 
 from checks.families import DATA, REFERENCE, arguments, label, newton
-from checks.smooth_losses import KINDS, hard_problem, residual
+from checks.kkt import residual
+from checks.smooth_losses import KINDS, hard_problem
 
 N = 60
 SURVIVAL = np.column_stack([DATA["start"], DATA["stop"], DATA["event"]])
@@ -154,7 +155,9 @@ def test_the_tweedie_likelihood_is_near_the_profile_of_the_exact_one():
         return -2 * np.log(poisson.pmf(counts.T, rate) @ gamma.pdf(y, counts, 0, 2 / rate)).sum()
 
     _, likelihood = read_family(Tweedie(1.5), y, None, None, None, 200)
-    found = likelihood.minus_two_log_likelihood(likelihood.deviance(np.full((1, 200), np.log(2))))[0]
+    found = likelihood.minus_two_log_likelihood(likelihood.deviance(np.full((1, 200), np.log(2))))[
+        0
+    ]
     assert found == pytest.approx(minimize_scalar(exact, bounds=(0.1, 1)).fun, rel=0.03)
 
 
@@ -167,7 +170,9 @@ def test_fits_match_glm(case):
     np.testing.assert_allclose(coef, [case["intercept"], *case["coef"]], atol=1e-7)
     assert likelihood.deviance(eta)[0] == pytest.approx(case["deviance"], rel=1e-10)
     assert likelihood.deviance(null)[0] == pytest.approx(case["null_deviance"], rel=1e-10)
-    aic = likelihood.minus_two_log_likelihood(likelihood.deviance(eta))[0] + 2 * (6 + family.loss.n_dispersions)
+    aic = likelihood.minus_two_log_likelihood(likelihood.deviance(eta))[0] + 2 * (
+        6 + family.loss.n_dispersions
+    )
     assert aic == pytest.approx(case["aic"], rel=1e-10)
     np.testing.assert_allclose(likelihood.row_deviances(eta)[0], case["row_deviances"], atol=1e-6)
 
@@ -179,7 +184,9 @@ def test_fits_and_curves_match_coxph(case):
     coef = newton(likelihood, X, 10)
     eta = X @ coef
     np.testing.assert_allclose(coef, case["coef"], atol=1e-9)
-    assert likelihood.minus_two_log_likelihood(likelihood.deviance(eta[None]))[0] + 10 == pytest.approx(case["aic"])
+    assert likelihood.minus_two_log_likelihood(likelihood.deviance(eta[None]))[
+        0
+    ] + 10 == pytest.approx(case["aic"])
     np.testing.assert_allclose(likelihood.hessian(eta).apply(X.T) @ X, case["information"], 1e-7)
     rows = likelihood.row_deviances(eta[None])[0]
     np.testing.assert_allclose(rows, case["row_deviances"], rtol=1e-7, atol=1e-15)

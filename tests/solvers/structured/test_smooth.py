@@ -21,7 +21,7 @@ from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 from lars_path.solvers.structured.trend import difference_matrix, interpolate
 
-from checks.smooth_losses import residual
+from checks.kkt import residual
 
 P = 12
 X = np.cumsum(np.random.default_rng(0).uniform(0.3, 1.7, P))

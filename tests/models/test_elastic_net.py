@@ -21,10 +21,10 @@ from checks.curved import (
     divergence,
     simulate,
     stored,
-    violation,
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
+from checks.kkt import backward_error
 
 seeds = st.integers(0, 10**6)
 half = partial(lp.elastic_net, l1_ratio=0.5)
@@ -130,7 +130,7 @@ def test_hard_designs_in_either_order(family, options):
     down, up = half(X, y, **options), half(X, y, **options)
     lambdas = SHARES * down.lambdas[0]
     coefs = down.coef(lambdas, "lambda")
-    assert violation(X, y, lambdas, coefs, np.arange(X.shape[1]), 0.5, **options) < 5e-14
+    assert backward_error(X, y, lambdas, coefs, np.arange(X.shape[1]), 0.5, **options) < 5e-14
     for lam, expected in zip(lambdas[::-1], coefs[::-1] * column_norms(X), strict=True):
         assert_close(up.coef(lam, "lambda") * column_norms(X), expected, 1e-7 if lam else 1e-5)
 
@@ -142,7 +142,7 @@ def test_wide_data_is_screened_without_loss(ratio, positive):
     lambdas = np.append(path.lambdas[::9], 0.0)
     assert path.check(X, y) < 1e-13
     coefs = path.coef(lambdas, "lambda")
-    assert violation(X, y, lambdas, coefs, np.arange(900), ratio, positive=positive) < 5e-14
+    assert backward_error(X, y, lambdas, coefs, np.arange(900), ratio, positive=positive) < 5e-14
     assert_close(path.coef(1e-13 * lambdas[0], "lambda"), coefs[-1], 1e-6)
 
 
@@ -155,7 +155,7 @@ def test_a_small_model_of_tall_data_needs_no_gram_matrix(options):
     for share, is_deferred in (0.3, True), (1e-3, False), (0.2, False):
         lam = share * whole.lambdas[0]
         assert_close(with_intercept(path, [lam]), with_intercept(whole, [lam]), 1e-11)
-        assert path.record.tracker.data.deferred == is_deferred
+        assert path.record.problem.data.deferred == is_deferred
 
 
 @pytest.mark.parametrize("positive", [False, True])
@@ -167,19 +167,21 @@ def test_long_jumps_move_many_variables_at_once(shape, positive):
     path = lp.elastic_net(X, y, l1_ratio=0.99, positive=positive)
     lambdas = path.lambdas[0] * np.array([1e-2, 1e-4, 1.3e-3, 1e-5])
     coefs = np.array([path.coef(lam, "lambda") for lam in lambdas])
-    assert violation(X, y, lambdas, coefs, np.arange(shape[1]), 0.99, positive=positive) < 5e-14
-    assert list(path.record.tracker._methods) == [ActiveSet]  # No other method came to its rescue.
+    assert (
+        backward_error(X, y, lambdas, coefs, np.arange(shape[1]), 0.99, positive=positive) < 5e-14
+    )
+    assert list(path.record.problem._methods) == [ActiveSet]  # No other method came to its rescue.
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_the_quick_method_loses_no_digits_to_a_faint_ridge_term(form):
     X, y = simulate(3, 80, 150)
     quick, sure = (lp.elastic_net(same, y, l1_ratio=0.9) for same in (form(X), X))
-    lam = 10 * quick.record.tracker._quick_above
-    sure.record.tracker._quick_above = 100 * lam
+    lam = 10 * quick.record.problem._quick_above()
+    sure.record.problem._failed_at = 100 * lam
     assert lam < 1e-6 * quick.lambdas[0]
     assert_close(quick.coef(lam, "lambda"), sure.coef(lam, "lambda"), 1e-12)
-    assert list(quick.record.tracker._methods) == [ActiveSet]
+    assert list(quick.record.problem._methods) == [ActiveSet]
 
 
 def test_an_unpenalised_positive_column_is_never_screened_out():
@@ -318,7 +320,7 @@ def test_threads_share_a_path_and_its_memory_is_bounded():
     with ThreadPoolExecutor(4) as pool:
         answers = np.vstack(list(pool.map(lambda s: path.coef(s, "lambda"), lambdas)))
     assert_close(answers, half(X, y).coef(lambdas.ravel(), "lambda"), 1e-13)
-    assert len(path.record.tracker._points) <= 1000
+    assert len(path.record.search._tracker._points) <= 1000
 
 
 @pytest.mark.parametrize(

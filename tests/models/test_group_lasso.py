@@ -20,10 +20,10 @@ from checks.curved import (
     divergence,
     simulate,
     stored,
-    violation,
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
+from checks.kkt import backward_error
 
 seeds = st.integers(0, 10**6)
 
@@ -81,7 +81,7 @@ def test_optimal_on_small_integers(seed, n, p, n_groups, standardize):
     path = lp.group_lasso(X, y, groups, standardize=standardize)
     lambdas = SHARES * path.lambdas[0]
     coefs = path.coef(lambdas, "lambda")
-    assert violation(X, y, lambdas, coefs, groups, standardize=standardize) < 1e-12
+    assert backward_error(X, y, lambdas, coefs, groups, standardize=standardize) < 1e-12
 
 
 @pytest.mark.parametrize(("size", "standardize"), [(1, True), (3, True), (3, False)])
@@ -92,7 +92,7 @@ def test_hard_designs_in_either_order(family, size, standardize):
     down, up = (lp.group_lasso(X, y, groups, standardize=standardize) for _ in range(2))
     lambdas = SHARES * down.lambdas[0]
     coefs = down.coef(lambdas, "lambda")
-    assert violation(X, y, lambdas, coefs, groups, standardize=standardize) < 1e-12
+    assert backward_error(X, y, lambdas, coefs, groups, standardize=standardize) < 1e-12
     for lam, expected in zip(lambdas[::-1], coefs[::-1] * column_norms(X), strict=True):
         assert_close(up.coef(lam, "lambda") * column_norms(X), expected, 1e-8)
 
@@ -297,7 +297,7 @@ def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
     X = rng.normal(size=shape) + 10 * rng.normal(size=(shape[0], 1))
     y, groups = X[:, :7] @ rng.normal(size=7) + rng.normal(size=len(X)), np.arange(shape[1]) // 3
     path = lp.group_lasso(X, y, groups)
-    assert violation(X, y, path.lambdas[::9], path.coefs[::9], groups) < 1e-12
+    assert backward_error(X, y, path.lambdas[::9], path.coefs[::9], groups) < 1e-12
 
 
 @pytest.mark.parametrize("size", [1, 3])

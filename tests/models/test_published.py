@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 import lars_path as lp
 
-from checks.conditions import standardised
+from checks.kkt import standardised
 
-STORED = json.loads((Path(__file__).parent / "reference/lars.json").read_text())
+STORED = json.loads((Path(__file__).parents[1] / "reference/lars.json").read_text())
 
 
 @pytest.mark.parametrize("case", STORED["cases"], ids=lambda c: f"{c['method']}-{c['shape']}")
