@@ -296,3 +296,37 @@ def test_names_on_transparent_axes_have_no_box(diabetes):
     with plt.rc_context({"axes.facecolor": "none"}):
         ax = lp.lasso(*diabetes).plot()
     assert {text.get_bbox_patch().get_facecolor()[3] for text in ax.texts} == {0}
+
+
+def rules(ax):
+    """The position of each marked model, by its label in the legend."""
+    labels = [text.get_text() for text in ax.get_legend().get_texts()]
+    return {
+        line.get_label(): line.get_xdata()[0] for line in ax.lines if line.get_label() in labels
+    }
+
+
+def test_early_marks_are_drawn_on_the_start_of_the_path(diabetes):
+    path = lp.lasso(*diabetes)
+    marks = {"_least $x$": path.at(0.02), "other": 0.01}
+    ax = path.plot(mark=marks)
+    ax.figure.canvas.draw()
+    assert rules(ax) == pytest.approx({"_least $x$": 0.02, "other": 0.01})
+    assert 0.06 < ax.get_xlim()[1] < 0.1
+    assert {text.get_text() for text in shown(ax)} == set(path.at(0.06).active)
+    assert path.plot(mark=marks, zoom=False).get_xlim()[1] > 1
+    assert path.plot(mark=0.5).get_xlim()[1] > 1
+
+
+def test_a_mark_is_found_on_every_kind_of_path(diabetes):
+    X, y = diabetes
+    subsets, ridge = lp.best_subset(X, y), lp.ridge(X, y)
+    assert rules(subsets.plot(mark=subsets.at(4, "df"))) == {"Chosen": 4}
+    assert rules(ridge.plot("df", mark=ridge.at(4.5, "df"))) == pytest.approx({"Chosen": 4.5})
+    groups = lp.group_lasso(X, y, groups=[0, 0, 1, 1, 2, 2, 2, 3, 3, 3])
+    below_the_grid = groups.lambdas[-1] / 7
+    assert rules(groups.plot(mark=below_the_grid)) == {"Chosen": below_the_grid}
+    with pytest.raises(ValueError, match="no lambda"):
+        ridge.plot(mark=subsets.best())
+    with pytest.raises(TypeError, match="mapping from labels"):
+        ridge.plot(mark=[0.1, 0.2])

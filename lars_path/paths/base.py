@@ -267,7 +267,10 @@ class Path(Frozen, Generic[AnyRecord]):
         """
         return self._record.check(X, y)
 
-    def plot(self, xvar: XVar | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, xvar: XVar | None = None, *, mark: Any = None, zoom: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes":  # fmt: skip
         """Draw the standardised coefficients along the path.
 
         Parameters
@@ -275,6 +278,10 @@ class Path(Frozen, Generic[AnyRecord]):
         xvar : {"fraction", "norm", "lambda", "log_lambda", "step", "df"}, optional
             The horizontal axis. For the lasso the default is the L1 ratio, "fraction", or
             "norm" if the path was stopped early. A curved path uses "log_lambda".
+        mark : Model, value of `s`, or mapping from labels to those, optional
+            Models to mark by a rule, such as ``path.best()`` or ``cv.lambda_min``.
+        zoom : bool, default True
+            Draw only the start of the path if every mark lies below a fifth of the final norm.
         ax : matplotlib Axes, optional
             Where to draw. By default, in a new figure.
 
@@ -282,7 +289,7 @@ class Path(Frozen, Generic[AnyRecord]):
         -------
         matplotlib Axes
         """
-        return drawing.draw_coefs(self._record, xvar, ax)
+        return drawing.draw_coefs(self._record, xvar, mark, zoom, ax)
 
     def plot_criterion(
         self,

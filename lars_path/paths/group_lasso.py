@@ -48,8 +48,9 @@ class GroupLassoPath(Path[GroupedRecord]):
         return norms[0] if query.is_scalar else norms
 
     def plot(
-        self, xvar: XVar | None = None, *, by_group: bool = True, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, xvar: XVar | None = None, *, by_group: bool = True, mark: Any = None,
+        zoom: bool = True, ax: "Axes | None" = None,
+    ) -> "Axes":  # fmt: skip
         """Draw each group's norm along the path.
 
         Parameters
@@ -58,24 +59,20 @@ class GroupLassoPath(Path[GroupedRecord]):
             The horizontal axis.
         by_group : bool, default True
             If False, draw the coefficients themselves.
-        ax : matplotlib Axes, optional
-            Where to draw. By default, in a new figure.
+        mark, zoom, ax
+            As for `Path.plot`.
 
         Returns
         -------
         matplotlib Axes
         """
-        if not read_flag(by_group, "by_group"):
-            return super().plot(xvar, ax=ax)
-        record, xvar_name = self._record, drawing.read_xvar(self._record, xvar)
-        profile = record.profile(xvar_name)
-        norms = self._group_norms(profile.coefs)
+        lines = self._group_lines if read_flag(by_group, "by_group") else None
+        return drawing.draw_coefs(self._record, xvar, mark, zoom, ax, lines)
+
+    def _group_lines(self, coefs: Floats) -> tuple[Floats, list[str], str]:
+        norms = self._group_norms(coefs)
         shown = np.flatnonzero(norms.any(axis=0))
-        profile, names = (
-            profile._replace(coefs=norms[:, shown]),
-            [self._group_names[g] for g in shown],
-        )
-        return drawing.draw_profile(record, profile, names, "Norm of the group", xvar_name, ax)
+        return norms[:, shown], [self._group_names[g] for g in shown], "Norm of the group"
 
     @property
     def _group_names(self) -> tuple[str, ...]:

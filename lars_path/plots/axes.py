@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 
@@ -66,17 +67,17 @@ def count_in_whole_numbers(ax: Axes, x: Floats) -> None:
         locator.set_params(integer=True)
 
 
-def mark_choice(ax: Axes, x: Floats, at: float, label: str, colour: str, style: str) -> None:
+def mark_choice(ax: Axes, x: Floats, at: float, label: str, colour: str, style: str) -> Line2D:
     """Rule a line at a chosen position, or at the nearest of `x` if the axis cannot show it."""
     if not drawable(np.array(at), ax.get_xscale() == "log"):
         at, label = float(np.clip(at, x.min(), x.max())), f"{label} (off the axis)"
-    ax.axvline(at, color=colour, linestyle=style, linewidth=1.1, label=label, zorder=1.5)
+    return ax.axvline(at, color=colour, linestyle=style, linewidth=1.1, label=label, zorder=1.5)
 
 
 def add_size_axis(ax: Axes, x: ArrayLike, sizes: ArrayLike, label: str) -> None:
     """Show along the top of `ax` the size of the model at `x`, as often as there is room."""
     x, sizes = np.asarray(x, dtype=float), np.asarray(sizes, dtype=float)
-    on_axis = drawable(x, ax.get_xscale() == "log")
+    on_axis = drawable(x, ax.get_xscale() == "log") & ~np.isnan(sizes)
     x, sizes = x[on_axis], sizes[on_axis]
     if not len(x):
         return

@@ -1,6 +1,7 @@
 """Coefficient profiles: one line for each variable, along the path."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,11 +12,13 @@ from numpy.typing import ArrayLike
 from lars_path.plots.axes import (
     GREY,
     PALETTE,
+    PLAIN,
     add_size_axis,
     count_in_whole_numbers,
     drawable,
     keep_ticks_within,
     make_axes,
+    mark_choice,
 )
 from lars_path.plots.labels import LARGEST_FEW, MOST_NAMES, MUTED, EndLabels
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -23,6 +26,7 @@ from lars_path.runtime.types import Floats, Indices, Mask
 _FEW_KNOTS = 40  # Up to this many get a rule each; more become a rug along the bottom.
 _MANY_POINTS = 200_000  # Beyond this, muted lines are drawn to the resolution of the figure.
 _STRIPS = 250
+_MARK_STYLES = ("--", ":", "-.")
 
 
 def plot_profiles(
@@ -35,6 +39,7 @@ def plot_profiles(
     sizes: ArrayLike | None = None,
     size_label: str = "Active variables",
     knots: ArrayLike | None = None,
+    marks: Mapping[str, float] | None = None,
     log_x: bool = False,
     reverse_x: bool = False,
     title: str | None = None,
@@ -58,6 +63,8 @@ def plot_profiles(
         The size of each model, for the top axis.
     knots : array, optional
         Positions to mark.
+    marks : mapping, optional
+        The positions of chosen models, by their labels. The lines that are largest there are named.
     log_x, reverse_x : bool
         Whether the x axis is logarithmic, and whether it falls from left to right.
     ax : Axes, optional
@@ -80,6 +87,8 @@ def plot_profiles(
     count_in_whole_numbers(ax, x)
     if knots is not None:
         _mark_knots(ax, np.asarray(knots, dtype=float), log_x)
+    if marks:
+        _mark_models(ax, x, marks)
     lows, highs = coefs.min(axis=0), coefs.max(axis=0)
     ax.update_datalim([(x.min(), lows.min(initial=0.0)), (x.max(), highs.max(initial=0.0))])
     if not len(names):
@@ -88,7 +97,9 @@ def plot_profiles(
         ax.text(0.5, 0.6, note, ha="center", in_layout=False, transform=ax.transAxes)
         return ax
 
-    ranking = np.lexsort((-np.maximum(highs, -lows), -np.abs(coefs[-1])))
+    at_marks = coefs[[np.abs(x - at).argmin() for at in (marks or {}).values()]]
+    priorities = np.maximum(highs, -lows), np.abs(coefs[-1]), np.abs(at_marks).sum(axis=0)
+    ranking = np.lexsort(np.negative(priorities))
     named, muted = np.split(ranking, [len(names) if len(names) <= MOST_NAMES else LARGEST_FEW])
     _draw_muted(ax, x, coefs, muted)
     legends = [str(names[j]) for j in named]
@@ -112,6 +123,19 @@ def _mark_knots(ax: Axes, knots: Floats, log_x: bool) -> None:
     rules = LineCollection([[(knot, 0.0), (knot, height)] for knot in knots], gid="knots")
     rules.set(color=GREY, linewidth=0.6, alpha=alpha, zorder=1, transform=ax.get_xaxis_transform())
     ax.add_collection(rules, autolim=False)
+
+
+def _mark_models(ax: Axes, x: Floats, marks: Mapping[str, float]) -> None:
+    """Rule a dark line at each, since colours belong to the variables."""
+    rules = [
+        mark_choice(ax, x, at, label, "#30343a", style)
+        for (label, at), style in zip(marks.items(), cycle(_MARK_STYLES), strict=False)
+    ]
+    legend = ax.legend(rules, ["."] * len(rules), loc="upper left", fontsize="small")
+    legend.set_in_layout(False)
+    legend.get_frame().set_linewidth(0)
+    for text, rule in zip(legend.get_texts(), rules, strict=True):
+        text.set(text=rule.get_label(), **PLAIN)  # A legend would hide "_a", and parse "$a$".
 
 
 def _draw_named(ax: Axes, x: Floats, coefs: Floats, names: list[str]) -> list[Line2D]:
