@@ -10,6 +10,7 @@ from .losses.cox import Cox as Cox
 from .losses.glm import Tweedie as Tweedie
 from .models.collinearity import plot_correlations as plot_correlations
 from .models.collinearity import vif as vif
+from .models.collinearity import vif_table as vif_table
 from .models.components import pcr as pcr
 from .models.elastic_net import elastic_net as elastic_net
 from .models.group_lasso import group_lasso as group_lasso

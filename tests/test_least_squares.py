@@ -71,7 +71,9 @@ def test_collinear_figures(collinear):
 )
 def test_matches_lm(case, X, options):
     fit, stored = lp.ols(X, R_Y, **options), R["lm"][case]
-    np.testing.assert_allclose(fit.summary().to_pandas(), stored["table"], 1e-9)
+    np.testing.assert_allclose(
+        fit.summary().to_pandas().drop(columns="per_sd"), stored["table"], 1e-9
+    )
     np.testing.assert_allclose(fit.confidence_intervals(0.9).to_pandas(), stored["interval"], 1e-9)
     np.testing.assert_allclose(
         [fit.sigma, fit.r2, fit.adj_r2, fit.f_statistic, fit.df, fit.df_residual, fit.f_p_value],

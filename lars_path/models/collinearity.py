@@ -8,6 +8,7 @@ from lars_path.designs.moments import Moments
 from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.features import read_features
 from lars_path.models.least_squares import factor_of, offered_columns
+from lars_path.paths.table import Table
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats
@@ -35,23 +36,49 @@ def vif(
     Returns
     -------
     ndarray of shape (p,)
-        In the order of `ols(X, y).names`. It is inf for a column that the others determine, and
-        NaN for an excluded column and for the baseline level of a categorical column.
+        In the order of `ols(X, y).names`; `vif_table` names them. It is inf for a column that the
+        others determine, and NaN for an excluded column and for a category's baseline level.
 
     Examples
     --------
     >>> vif([[1, 1], [2, 3], [3, 2]]).round(3)
     array([1.333, 1.333])
     """
-    problem = _prepare_without_y(
-        X,
-        intercept=intercept,
-        weights=weights,
-        penalty_factor=penalty_factor,
-        categorical=categorical,
-    )
-    offered = offered_columns(problem)
-    return np.where(offered, inflation_factors(factor_of(problem, offered)), np.nan)
+    options = {"weights": weights, "penalty_factor": penalty_factor, "categorical": categorical}
+    return _inflation(_prepare_without_y(X, intercept=intercept, **options))
+
+
+def vif_table(
+    X: Any,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    penalty_factor: Any = None,
+    categorical: Any = None,
+) -> Table:
+    """Tabulate the variance inflation factors by name, the largest first.
+
+    Parameters
+    ----------
+    X, intercept, weights, penalty_factor, categorical
+        As for `vif`.
+
+    Returns
+    -------
+    Table
+        With the columns "variable" and "vif". Excluded columns and baseline levels are left out.
+
+    Examples
+    --------
+    >>> vif_table({"a": [1, 2, 3, 4], "b": [1, 3, 2, 5], "c": [1, 0, 0, 1]})["variable"]
+    ['b', 'a', 'c']
+    """
+    options = {"weights": weights, "penalty_factor": penalty_factor, "categorical": categorical}
+    problem = _prepare_without_y(X, intercept=intercept, **options)
+    factors = _inflation(problem)
+    order = np.argsort(-factors, kind="stable")[: np.count_nonzero(~np.isnan(factors))]
+    names = list(map(problem.setup.spec.schema.name, order.tolist()))
+    return Table({"variable": names, "vif": factors[order]}, "Variance inflation factors")
 
 
 def plot_correlations(
@@ -85,6 +112,11 @@ def plot_correlations(
         names = (*names, str(getattr(y, "name", None) or "y"))
     lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
     return plot_heat_map(products / lengths / lengths[:, None], names, ax)
+
+
+def _inflation(problem: Problem) -> Floats:
+    offered = offered_columns(problem)
+    return np.where(offered, inflation_factors(factor_of(problem, offered)), np.nan)
 
 
 def _prepare_without_y(X: Any, **options: Any) -> Problem:

@@ -11,11 +11,11 @@ from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.lambdas import as_lambdas
-from lars_path.paths.model import Model, explained_share, require_gaussian
+from lars_path.paths.model import INTERCEPT, Model, explained_share, require_gaussian
 from lars_path.paths.prediction import Kind, Unknown, predict
 from lars_path.paths.queries import Mode
 from lars_path.paths.record import Record
-from lars_path.paths.summary import summarise
+from lars_path.paths.summary import overview, summarise
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
 
@@ -248,6 +248,27 @@ class Path(Frozen, Generic[AnyRecord]):
         """
         return summarise(self._record, sigma2)
 
+    def to_pandas(self) -> Any:
+        """Return a pandas DataFrame of `coefs`, with a column for each variable.
+
+        Its index is `lambdas`, or the step on a path that has none. Any "(intercept)" comes first.
+        A multinomial's columns have two levels, the class and the variable.
+        """
+        import pandas as pd
+
+        names, values, lambdas = list(self.names), self.coefs, np.asarray(self.lambdas)
+        if self._record.n_intercepts:
+            names = [INTERCEPT, *names]
+            values = np.concatenate([self.intercepts[..., None], values], axis=-1)
+        columns = pd.Index(names, name="variable")
+        if values.ndim == 3:
+            classes = pd.Index(self.classes, name="class", tupleize_cols=False)
+            columns = pd.MultiIndex.from_product([classes, columns])
+        index = pd.Index(lambdas, name="lambda")
+        if np.isnan(lambdas).all():
+            index = pd.RangeIndex(len(lambdas), name="step")
+        return pd.DataFrame(values.reshape(len(index), -1), index, columns, copy=True)
+
     def check(self, X: Any = None, y: Any = None) -> float:
         """Recompute the optimality conditions from the data, at each of `lambdas`.
 
@@ -320,3 +341,6 @@ class Path(Frozen, Generic[AnyRecord]):
         if record.diverges:
             ending = f"no unpenalised optimum ({record.stop_reason})"
         return f"<{record.heading}: {record.extent()}, {ending}>"
+
+    def _repr_html_(self) -> str:
+        return overview(self._record, repr(self)[1:-1]).to_html()

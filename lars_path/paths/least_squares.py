@@ -1,12 +1,17 @@
 """An ordinary least-squares fit, with its classical inference."""
 
-from html import escape
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from lars_path.inputs.options import read_number
+from lars_path.inputs.options import read_choice, read_number
+from lars_path.inputs.prediction import predict_rows
+from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Family, Gaussian
+from lars_path.losses.responses import refuse_rows
 from lars_path.paths.frozen import read_only
 from lars_path.paths.model import INTERCEPT, Fit, Model, ModelRecord
 from lars_path.paths.table import Table
@@ -16,11 +21,16 @@ from lars_path.solvers.least_squares import Regression
 
 
 class Sampling(NamedTuple):
-    """What the tests of a least-squares fit need."""
+    """What the tests and intervals of a least-squares fit need."""
 
     n: float
     variances: Floats  # Of the intercept and the coefficients, if that of the noise were 1.
     aliased: Indices
+    columns: Indices  # Those in the fit.
+    means: Floats  # Of those columns, or zeros if there is no intercept.
+    triangle: Floats  # R, with R'R = (X - means)' W (X - means) on those columns.
+    total_weight: float
+    has_precisions: bool  # Whether rows had weights that do not count observations.
 
 
 class LeastSquares(Model):
@@ -89,9 +99,12 @@ class LeastSquares(Model):
         Returns
         -------
         Table
-            With the columns "variable", "estimate", "std_error", "t" and "p".
+            With the columns "variable", "estimate", "std_error", "t", "p" and "per_sd": the
+            estimate times the variable's standard deviation.
         """
-        return self._tabulate(self._statistics(), self._heading())
+        effects = np.append(np.nan, self.coef * self._record.deviations)
+        columns = self._statistics() | {"per_sd": effects}
+        return self._tabulate(columns, self._caption(), self._notes())
 
     def confidence_intervals(self, level: float = 0.95) -> Table:
         """Tabulate a t interval for the intercept and each variable in the fit.
@@ -105,29 +118,74 @@ class LeastSquares(Model):
         Table
             With the columns "variable", "lower" and "upper".
         """
-        from scipy.special import stdtrit
-
-        level, statistics = read_number(level, "level", at_most=1.0), self._statistics()
-        margins = statistics["std_error"] * stdtrit(self.df_residual, (1 + level) / 2)
+        statistics = self._statistics()
+        margins = statistics["std_error"] * self._quantile(level)
         ends = {
             "lower": statistics["estimate"] - margins,
             "upper": statistics["estimate"] + margins,
         }
         return self._tabulate(ends, f"{100 * level:g}% confidence intervals")
 
-    def __repr__(self) -> str:
-        return "\n".join([repr(self._rounded_summary()), "", *self._notes()])
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *,
+        kind: Literal["prediction", "confidence"] = "prediction", weights: Any = None,
+    ) -> tuple[Floats, Floats]:  # fmt: skip
+        """Return t intervals for new rows, as R's predict.lm does.
 
-    def _repr_html_(self) -> str:
-        notes = "<br>".join(map(escape, self._notes()))
-        table = self._rounded_summary()._repr_html_()
-        return f'{table}<p class="tex2jax_ignore mathjax_ignore">{notes}</p>'
+        Parameters
+        ----------
+        X : array or frame
+            As for `predict`.
+        level : float, default 0.95
+        kind : {"prediction", "confidence"}, default "prediction"
+            An interval for a new response, or the narrower one for its mean.
+        weights : float, or array of shape (n,), optional
+            The precisions of the new rows. A prediction interval needs them if the fit had some.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n,)
+        """
+        read_choice(kind, "kind", ("prediction", "confidence"))
+        quantile, sampling, record = self._quantile(level), self._sampling, self._record
+        # The mean at x has the variance sigma^2 (1 / sum(w) + |R^-T (x - means)|^2).
+        inverse = solve_triangular(sampling.triangle, np.eye(len(sampling.columns)))
+        coefs = np.column_stack([record.coef[sampling.columns], inverse])
+        shifts = np.append(record.intercept, -sampling.means @ inverse)
+        rows = predict_rows(X, record.schema, sampling.columns, coefs, shifts, transform=_moments)
+        fitted, variances = np.asarray(rows).T
+        variances = variances + record.has_intercept / sampling.total_weight
+        if kind == "prediction":
+            require_same_index(X, weights=weights)
+            variances += 1 / self._read_precisions(weights, len(fitted))
+        margins = quantile * self.sigma * np.sqrt(variances)
+        return fitted - margins, fitted + margins
+
+    def _read_precisions(self, weights: Any, n_rows: int) -> Floats:
+        if weights is None and self._sampling.has_precisions:
+            raise ValueError(
+                "The fit had weights, so the noise of a new row depends on its weight. Pass "
+                "weights= on the same scale, or use kind='confidence' for the mean."
+            )
+        weights = 1.0 if weights is None else weights
+        values = read_vector(
+            [weights] * n_rows if np.isscalar(weights) else weights, "weights", n_rows
+        )
+        refuse_rows(
+            values <= 0, values, "a value that is not positive", "Drop that row.", "weights"
+        )
+        return values
+
+    def _quantile(self, level: float) -> float:
+        from scipy.special import stdtrit
+
+        return stdtrit(self.df_residual, (1 + read_number(level, "level", at_most=1.0)) / 2)
 
     @property
     def _sampling(self) -> Sampling:
         return self._record.details
 
-    def _heading(self) -> str:
+    def _caption(self) -> str:
         return f"{self._record.title}, n = {self._sampling.n:,.10g}, p = {len(self.coef):,}"
 
     def _statistics(self) -> dict[str, Floats]:
@@ -140,16 +198,16 @@ class LeastSquares(Model):
         p = 2 * stdtr(self.df_residual, -np.abs(t))
         return {"estimate": estimates, "std_error": errors, "t": t, "p": p}
 
-    def _tabulate(self, columns: dict[str, Floats], title: str) -> Table:
+    def _tabulate(self, columns: dict[str, Floats], title: str, notes: Sequence[str] = ()) -> Table:
         rows = np.flatnonzero(~np.isnan(self._sampling.variances))
         names = [self._record.schema.name(row - 1) if row else INTERCEPT for row in rows.tolist()]
-        return Table({"variable": names} | {k: v[rows] for k, v in columns.items()}, title)
+        return Table({"variable": names} | {k: v[rows] for k, v in columns.items()}, title, notes)
 
-    def _rounded_summary(self) -> Table:
+    def _table(self) -> Table:
         statistics = self._statistics()
         for name, style in (("t", ".3f"), ("p", ".3g")):
             statistics[name] = np.array([float(format(v, style)) for v in statistics[name]])
-        return self._tabulate(statistics, self._heading())
+        return self._tabulate(statistics, self._caption(), self._notes())
 
     def _notes(self) -> list[str]:
         notes = [
@@ -172,13 +230,23 @@ def least_squares_model(setup: Setup, fit: Regression, offered: Mask) -> LeastSq
     if spec.intercept:
         at_origin = fit.solve(setup.centre[active] * scales, transposed=True)
         variances[0] = 1 / setup.total_weight + at_origin @ at_origin
-    sampling = Sampling(setup.n, variances, np.flatnonzero(offered & np.isnan(variances[1:])))
+    is_weighted = spec.weights is not None or setup.total_weight != setup.n
+    sampling = Sampling(
+        setup.n, variances, np.flatnonzero(offered & np.isnan(variances[1:])), active,
+        setup.centre[active], np.triu(fit.work[: fit.size, : fit.size]) / scales,
+        setup.total_weight, is_weighted and not spec.frequency_weights,
+    )  # fmt: skip
     record = ModelRecord(
         "Least squares", spec.schema, Family(Gaussian()), spec.intercept, coef,
         setup.response_mean - float(coef @ setup.centre), Fit(0.0, float(fit.size), fit.rss),
-        setup.total_squares, sampling,
+        setup.total_squares, sampling, setup.deviations,
     )  # fmt: skip
     return LeastSquares(record)
+
+
+def _moments(rows: Floats) -> Floats:
+    """Keep each row's first value, and the sum of the squares of the rest."""
+    return np.column_stack([rows[:, 0], np.square(rows[:, 1:]).sum(axis=1)])
 
 
 def _divide(numerator: float, denominator: float) -> float:

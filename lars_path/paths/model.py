@@ -1,16 +1,26 @@
 """One fitted linear model, taken from a path."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from lars_path.inputs.arrays import is_dask
+from lars_path.inputs.options import read_choice, read_count
 from lars_path.inputs.schema import Schema
+from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Family
+from lars_path.losses.cox import Baseline
+from lars_path.paths import residuals
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.lambdas import Lambda
 from lars_path.paths.prediction import Kind, Predictor, Unknown, nonzero_columns, predict
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats, Indices
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 INTERCEPT = "(intercept)"
 _ALWAYS_LISTED = 20  # A model with more variables than this prints only the non-zero ones.
@@ -36,6 +46,8 @@ class ModelRecord(NamedTuple):
     fit: Fit
     null_deviance: float
     details: Any = None  # A named tuple of what a subclass of Model adds.
+    deviations: Floats | None = None  # The standard deviation of each column. None for a signal.
+    baseline: Baseline | None = None  # Of a Cox model, where X and the offset are 0.
 
     @property
     def columns(self) -> Indices:
@@ -79,6 +91,14 @@ class Model(Frozen):
     def active(self) -> tuple[str, ...]:
         """The names of the variables whose coefficients are not zero."""
         return tuple(map(self._record.schema.name, self._record.columns.tolist()))
+
+    @property
+    def inputs(self) -> list[Hashable]:
+        """The columns of X that the model uses, so that ``X[model.inputs]`` is all it needs.
+
+        A categorical column is listed once. Those of an array are positions.
+        """
+        return self._record.schema.input_labels(self._record.columns)
 
     @property
     def family(self) -> str:
@@ -147,6 +167,145 @@ class Model(Frozen):
         """
         return predict(X, self._record.predictor(), self._record.family, kind, offset, unknown)
 
+    def survival(
+        self, X: Any, times: Any, *, strata: Any = None, offset: Any = None,
+        unknown: Unknown = "error",
+    ) -> Floats:  # fmt: skip
+        """Return a Cox model's survival curves, as R's survfit estimates them.
+
+        Parameters
+        ----------
+        X, offset, unknown
+            As for `predict`.
+        times : float or sequence of float
+            A curve is 1 before the first event of its stratum, and level after the last.
+        strata : label, or array of shape (n,), optional
+            The stratum of each row, which is needed if the fit had strata.
+
+        Returns
+        -------
+        ndarray of shape (n,) for one time, and (n, len(times)) for a sequence
+            The probability of outliving each time.
+        """
+        family, baseline = self._record.family, self._record.baseline
+        if baseline is None:
+            raise ValueError(
+                f"Survival curves need a baseline hazard, and this {family.name} model has none. "
+                "Fit with family='cox'."
+            )
+        eta = self._link(X, offset, unknown, strata=strata)
+        is_scalar = np.isscalar(times)
+        moments = read_vector([times] if is_scalar else times, "times", None)
+        curves = baseline.survival(eta, moments, residuals.read_strata(family, strata, len(eta)))
+        return curves[:, 0] if is_scalar else curves
+
+    def residuals(
+        self, X: Any, y: Any, *, kind: Literal["response", "deviance"] = "response",
+        offset: Any = None, strata: Any = None, unknown: Unknown = "error",
+    ) -> Floats:  # fmt: skip
+        """Return the residuals of any rows, without weights.
+
+        Parameters
+        ----------
+        X, offset, unknown
+            As for `predict`.
+        y, strata
+            As for the fit.
+        kind : {"response", "deviance"}, default "response"
+            The response less its predicted mean, where a class counts as 0 or 1 and a Cox model
+            gives martingale residuals; or, with that sign, the root of each row's deviance.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            A multinomial model's response residuals have shape (n, classes).
+        """
+        read_choice(kind, "kind", ("response", "deviance"))
+        eta, record = self._link(X, offset, unknown, y=y, strata=strata), self._record
+        likelihood = residuals.likelihood_of(record.family, y, len(eta), None, strata)
+        if record.baseline is not None:
+            return residuals.cox_residuals(likelihood, record.baseline, eta, kind)
+        return residuals.residuals(likelihood, eta, kind)
+
+    def score(
+        self, X: Any, y: Any, *, weights: Any = None, offset: Any = None, strata: Any = None,
+        unknown: Unknown = "error",
+    ) -> float:  # fmt: skip
+        """Return the share of the deviance of any rows that is explained: for the Gaussian, R2.
+
+        It compares the model with the best intercept for these rows, and may be negative.
+
+        Parameters
+        ----------
+        X, offset, unknown
+            As for `predict`.
+        y, weights, strata
+            As for the fit.
+
+        Returns
+        -------
+        float
+        """
+        eta = self._link(X, offset, unknown, y=y, weights=weights, strata=strata)
+        likelihood = residuals.likelihood_of(self._record.family, y, len(eta), weights, strata)
+        return float(explained_share(*residuals.deviances(likelihood, eta, offset)))
+
+    def summary(self) -> Table:
+        """Tabulate the intercept and the active variables, the largest effect first.
+
+        Returns
+        -------
+        Table
+            With the columns "variable", "coef" and "per_sd": the coefficient times the variable's
+            standard deviation in the training rows. A family that has them adds "odds_ratio",
+            "rate_ratio", "mean_ratio" or "hazard_ratio", which is ``exp(coef)``, and a
+            multinomial adds "class".
+        """
+        record, (outputs, columns, coefs, effects) = self._record, self._effects()
+        names = list(map(record.schema.name, columns.tolist()))
+        intercepts = np.ravel(record.intercept)[: record.has_intercept * record.family.n_outputs]
+        table: dict[str, Any] = {"variable": [INTERCEPT] * len(intercepts) + names}
+        if record.family.n_outputs > 1:
+            classes: Any = self.classes
+            table["class"] = [classes[k] for k in [*range(len(intercepts)), *outputs]]
+        table |= {"coef": np.r_[intercepts, coefs], "per_sd": np.r_[intercepts * np.nan, effects]}
+        if ratio := record.family.loss.effect:
+            with np.errstate(over="ignore"):
+                table[ratio.replace(" ", "_")] = np.r_[intercepts * np.nan, np.exp(coefs)]
+        fit = "R2" if record.family.is_gaussian else "Deviance explained"
+        notes = [f"{fit} {self.deviance_explained:.4f}, on {self.df:.4g} degrees of freedom"]
+        if record.family.n_outputs == 1 and self.classes:
+            notes.append(f"The event is {self.classes[1]}, against {self.classes[0]}")
+        return Table(table, self._caption(), notes)
+
+    def plot(self, *, max_features: int = 30, ax: "Axes | None" = None) -> "Axes":
+        """Draw the effects per standard deviation as bars, the largest first.
+
+        Parameters
+        ----------
+        max_features : int, default 30
+            The most bars to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from lars_path.plots.effects import plot_effects
+
+        record, most = self._record, read_count(max_features, "max_features", at_least=1)
+        outputs, columns, _, effects = self._effects()
+        names = list(map(record.schema.name, columns[:most].tolist()))
+        if record.family.n_outputs > 1:
+            classes: Any = self.classes
+            names = [f"{name}: {classes[k]}" for name, k in zip(names, outputs, strict=False)]
+        title = record.title + remark_on(record.family)
+        title += f": the largest {most} of {len(effects):,} effects" * (len(effects) > most)
+        ratio = record.family.loss.effect
+        xlabel = f"{f'Log {ratio}' if ratio else 'Effect'} per standard deviation"
+        return plot_effects(names, effects[:most], xlabel=xlabel, title=title, ax=ax)
+
     def to_pandas(self) -> Any:
         """Return a pandas Series of the coefficients by name, after any "(intercept)".
 
@@ -163,7 +322,26 @@ class Model(Frozen):
         return repr(self._table())
 
     def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
+        return self._table().to_html()
+
+    def _link(self, X: Any, offset: Any, unknown: Unknown, **paired: Any) -> Floats:
+        """The linear predictors of rows that must pair with other arguments."""
+        if any(map(is_dask, [X, offset, *paired.values()])):
+            raise TypeError(
+                "Residuals, scores and survival curves need their rows in memory. Compute the "
+                "Dask data as one frame first, or apply the method with map_partitions."
+            )
+        require_same_index(X, **paired)
+        return self.predict(X, kind="link", offset=offset, unknown=unknown)
+
+    def _effects(self) -> tuple[Indices, Indices, Floats, Floats]:
+        """The class, column, value and effect of each non-zero coefficient, by falling effect."""
+        record, coefs = self._record, np.atleast_2d(self._record.coef)
+        outputs, columns = np.nonzero(coefs)
+        values = coefs[outputs, columns]
+        effects = values * (np.nan if record.deviations is None else record.deviations[columns])
+        order = np.argsort(-np.abs(effects), kind="stable")
+        return outputs[order], columns[order], values[order], effects[order]
 
     def _listing(self, columns: Indices, with_intercept: bool) -> tuple[list[str], Floats]:
         """The names and coefficients of some columns."""
@@ -180,9 +358,13 @@ class Model(Frozen):
         names, values = self._listing(listed, record.family.has_intercept)
         headings = ["coef"] if values.ndim == 1 else [f"coef[{c}]" for c in self.classes or ()]
         columns = {"variable": names, **dict(zip(headings, np.atleast_2d(values), strict=True))}
+        return Table(columns, self._caption())
+
+    def _caption(self) -> str:
+        record = self._record
         where = "" if np.isnan(self.lambda_) else f" at lambda = {self.lambda_:.6g}"
-        title = f"{record.title}{remark_on(record.family)}{where}"
-        return Table(columns, f"{title}: {len(used):,} of {p:,} variables non-zero")
+        size = f"{len(record.columns):,} of {record.schema.n_columns:,} variables non-zero"
+        return f"{record.title}{remark_on(record.family)}{where}: {size}"
 
 
 def explained_share(deviance: Any, null_deviance: float) -> Any:

@@ -6,8 +6,11 @@ import numpy as np
 
 from lars_path.paths.criteria import read_variance, score, scorer
 from lars_path.paths.lambdas import as_lambdas
+from lars_path.paths.model import explained_share
 from lars_path.paths.record import Record
 from lars_path.paths.table import Table
+
+_MOST_NAMED = 10_000  # Naming the events of more steps would keep a notebook waiting.
 
 
 def summarise(record: Record, sigma2: float | None) -> Table:
@@ -25,3 +28,19 @@ def summarise(record: Record, sigma2: float | None) -> Table:
     if changes := record.changes():
         columns["then"] = [changes.get(k, "") for k in range(len(df))]
     return Table(columns, record.heading)
+
+
+def overview(record: Record, title: str) -> Table:
+    """A few points of a path for a notebook. It does not wait for the events of a curved one."""
+    count, explained = len(record.lambdas), explained_share(record.deviance, record.null_deviance)
+    steps = np.unique(np.r_[np.arange(min(count, 6)), np.linspace(0, count - 1, 7).astype(int)])
+    columns: dict[str, Any] = {"step": steps}
+    if not np.isnan(record.lambdas).all():
+        columns["lambda"] = record.lambdas[steps]
+    columns[record.wording.size] = record.sizes()[steps]
+    columns["R2" if record.family.is_gaussian else "Deviance explained"] = explained[steps].round(4)
+    if (record.is_straight or "lambda" not in columns) and count <= _MOST_NAMED:
+        changes = record.changes()
+        columns["then"] = [changes.get(k, "") for k in steps.tolist()]
+    notes = [f"{len(steps)} of {count:,} steps. See summary() and to_pandas() for them all."]
+    return Table(columns, title, notes if len(steps) < count else ())

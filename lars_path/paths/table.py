@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 
 _MAX_ROWS = 60
+# This keeps a notebook from typesetting a name between dollar signs.
+_NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 class Table(Mapping[str, Any]):
     """Named columns of equal length. ``table["RSS"]`` is a column."""
 
-    def __init__(self, columns: Mapping[str, Sequence[Any] | np.ndarray], title: str = ""):
-        self._columns, self._title = dict(columns), title
+    def __init__(
+        self, columns: Mapping[str, Sequence[Any] | np.ndarray], title: str = "",
+        notes: Sequence[str] = (),
+    ):  # fmt: skip
+        self._columns, self._title, self._notes = dict(columns), title, notes
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._columns:
@@ -40,21 +45,25 @@ class Table(Mapping[str, Any]):
             "  ".join(f"{cell:{a}{w}}" for cell, a, w in zip(row, aligns, widths, strict=True))
             for row in rows
         ]
-        return "\n".join(line.rstrip() for line in [self._title, *lines] if line)
+        text = "\n".join(line.rstrip() for line in [self._title, *lines] if line)
+        return "\n".join([text, "", *self._notes]) if self._notes else text
 
-    def _repr_html_(self) -> str:
+    def to_html(self) -> str:
+        """Return the table as a notebook shows it. Text is escaped."""
         styles = [' style="text-align: left"' if left else "" for left in self._text_columns()]
 
         def line(tag: str, cells: list[str]) -> str:
             pairs = zip(styles, cells, strict=True)
             return "<tr>" + "".join(f"<{tag}{s}>{escape(c)}</{tag}>" for s, c in pairs) + "</tr>"
 
-        # The two classes keep a notebook from typesetting a name between dollar signs.
+        notes = "<br>".join(map(escape, self._notes))
         return (
-            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<table {_NO_MATHS}>"
             f"<caption>{escape(self._title)}</caption><thead>{line('th', list(self))}</thead>"
             f"<tbody>{''.join(line('td', row) for row in self._shown_rows())}</tbody></table>"
-        )
+        ) + (f"<p {_NO_MATHS}>{notes}</p>" if notes else "")
+
+    _repr_html_ = to_html
 
     def _text_columns(self) -> list[bool]:
         return [len(values) > 0 and isinstance(values[0], str) for values in self.values()]

@@ -21,6 +21,8 @@ PALETTE = (
 )
 GREY = "#8a9199"
 _SIZE_POINTS = 8.5  # The font size of the top axis.
+_LONGEST_ROW_NAME = 40
+_ROW_HEIGHT = 0.2  # Inches.
 
 
 def make_axes(
@@ -53,6 +55,32 @@ def make_axes(
     # The default formatter's "1e-9" in the corner would run into the top axis.
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:.10g}"))
     return ax
+
+
+def named_rows(ax: Axes | None, names: Sequence[str], xlabel: str, title: str) -> Axes:
+    """Make Axes with a row for each name, from the top down. A new figure grows to hold them."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        height = max(3.0, 1.4 + _ROW_HEIGHT * len(names))
+        _, ax = plt.subplots(figsize=(7.5, height), layout="constrained")
+    ax = make_axes(ax, xlabel=xlabel, ylabel="", title=title)
+    labels = [shorten(name, _LONGEST_ROW_NAME) for name in names]
+    ax.set_yticks(np.arange(len(names)), labels, **PLAIN)
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.grid(axis="x", alpha=0.25, linewidth=0.6)
+    ax.set_axisbelow(True)
+    if not names:
+        ax.text(0.5, 0.5, "No variable was selected", ha="center", transform=ax.transAxes)
+    return ax
+
+
+def shorten(name: str, length: int) -> str:
+    """Cut a name in the middle, since names often differ only at one end or the other."""
+    if len(name) <= length:
+        return name
+    tail = (length - 1) // 2
+    return f"{name[: length - 1 - tail]}…{name[len(name) - tail :]}"
 
 
 def drawable(x: Floats, log_x: bool) -> Mask:

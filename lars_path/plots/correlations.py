@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from lars_path.plots.axes import GREY, PLAIN, make_axes
-from lars_path.plots.labels import shorten
+from lars_path.plots.axes import GREY, PLAIN, make_axes, shorten
 from lars_path.runtime.types import Floats
 
 _MOST_NAMED = 30  # With more variables, the ticks are column numbers.

@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 from scipy.optimize import isotonic_regression
 
-from lars_path.plots.axes import GREY, PLAIN, pixels_per_point, x_pixels
+from lars_path.plots.axes import GREY, PLAIN, pixels_per_point, shorten, x_pixels
 from lars_path.runtime.types import Floats
 
 MUTED: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "alpha": 0.45}
@@ -41,14 +41,6 @@ def spread(wanted: Floats, pitch: float, low: float, high: float) -> Floats:
     placed = np.empty(len(wanted))
     placed[order] = np.clip(rising, low, high - offsets[-1]) + offsets
     return placed
-
-
-def shorten(name: str, length: int) -> str:
-    """Cut a name in the middle, since names often differ only at one end or the other."""
-    if len(name) <= length:
-        return name
-    tail = (length - 1) // 2
-    return f"{name[: length - 1 - tail]}…{name[len(name) - tail :]}"
 
 
 class EndLabels(Artist):

@@ -25,9 +25,8 @@ def standardise(matrix: Any, y: Any, spec: Specification, progress: bool | None 
     stored = (
         store_on_workers(matrix, spec.schema, progress) if is_remote else Stored(matrix, progress)
     )
-    scaling, correlations = _scale(
-        stored.sum_columns(rows), rows, spec, None if is_remote else matrix
-    )
+    sums = stored.sum_columns(rows)
+    scaling, correlations = _scale(sums, rows, spec, None if is_remote else matrix)
     design = stored.design(rows.root_weights, scaling)
     if is_gaussian:
         loss = SquaredError(design, rows.response, correlations, rows.total_squares)
@@ -35,7 +34,7 @@ def standardise(matrix: Any, y: Any, spec: Specification, progress: bool | None 
         loss, rows = y, rows._replace(total_squares=np.nan)
     count = n_rows if spec.weights is None else int(np.count_nonzero(spec.weights))
     n = rows.total_weight if not is_gaussian and _has_trials(spec, y) else count
-    return Problem(design, loss, _set_up(spec, rows, scaling, count, n))
+    return Problem(design, loss, _set_up(spec, rows, sums, scaling, count, n))
 
 
 def _has_trials(spec: Specification, y: Any) -> bool:
@@ -57,7 +56,7 @@ def standardise_moments(moments: Moments, spec: Specification) -> Problem:
         moments.require_yty("convention='glmnet'")
     known = rows if moments.knows_yty else rows._replace(total_squares=np.nan)
     return Problem(
-        loss.design, loss, _set_up(spec, known, scaling, summary.n_observations, moments.n)
+        loss.design, loss, _set_up(spec, known, sums, scaling, summary.n_observations, moments.n)
     )
 
 
@@ -79,7 +78,12 @@ def _scale(
 
 
 def _set_up(
-    spec: Specification, rows: Rows, scaling: Scaling, n_observations: int, n: float
+    spec: Specification,
+    rows: Rows,
+    sums: ColumnSums,
+    scaling: Scaling,
+    n_observations: int,
+    n: float,
 ) -> Setup:
     totals = rows.total_weight, rows.total_squares
     # Only a Gaussian y is ever scaled, so any other counts as having unit variance.
@@ -87,4 +91,7 @@ def _set_up(
     units = spec.convention.units(spec.standardize, rows.total_weight, squares)
     centre = scaling.origin + scaling.offset
     n = rows.total_weight if spec.frequency_weights else n
-    return Setup(spec, centre, scaling.multiplier, rows.mean, *totals, units, n_observations, n)
+    variations = sums.squares - sums.total * (sums.total / rows.total_weight)
+    return Setup(
+        spec, centre, scaling.multiplier, rows.mean, *totals, units, n_observations, n, variations
+    )

@@ -85,8 +85,9 @@ def _vectors_of_fit(X: Any, spec: Specification) -> list[Any]:
     if spec.lazy is not None and (is_dask(X) or not has_kept):
         if not (spec.lazy or has_kept):
             raise ValueError(
-                "check() needs the weights or offset of the fit, which a pickle of a fit to Dask "
-                "data leaves out. Pass lp.Moments(X, y - offset, weights=weights)."
+                "check() needs the weights or offset of the fit, which a saved path and a pickle "
+                "of a fit to Dask data leave out. Check the original path or, for squared error, "
+                "pass lp.Moments(X, y - offset, weights=weights)."
             )
         kept |= spec.lazy
     n_rows = np.nan if is_dask(X) else getattr(X, "shape", [np.nan])[0]

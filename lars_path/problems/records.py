@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lars_path.designs.base import Design
 from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family, Gaussian
@@ -14,7 +16,8 @@ GAUSSIAN = Family(Gaussian())
 class LazyVectors(dict[str, Any]):
     """The weights and their like that came with a Dask X, for `check` to pair with it again.
 
-    A pickle leaves them out, since their graphs may hold all the data.
+    A pickle leaves them out, since their graphs may hold all the data. An empty one says that a
+    fit had some and has lost them, as it also has when it is loaded from a file.
     """
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,11 +62,20 @@ class Setup(NamedTuple):
     units: Units
     n_observations: int  # The number of rows that have weight.
     n: float  # The n of the criteria: those rows, or their total weight if that counts them.
+    variations: Floats | None = None  # Each column's sum(w (x - mean)^2). None for a signal.
 
     @property
     def family(self) -> Family:
         """The loss, and what the fit remembers of its response."""
         return self.spec.family
+
+    @property
+    def deviations(self) -> Floats | None:
+        """The standard deviation of each column of X, whose denominator is n - 1."""
+        if self.variations is None:
+            return None
+        correction = self.n / (self.n - 1) if self.n > 1 else 1.0
+        return np.sqrt(np.maximum(self.variations, 0.0) * (correction / self.total_weight))
 
 
 class Problem(NamedTuple):
