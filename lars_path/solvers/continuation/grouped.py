@@ -19,9 +19,9 @@ from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Marg
 from lars_path.solvers.quadratic.local_model import Hessian
 from lars_path.solvers.quadratic.ties import TIGHT
 
-_LIKELY = (
-    0.75  # A group whose dual norm is heading for this share of its coming limit may enter by then.
-)
+# A column whose dual norm is heading for this share of its coming limit may enter by then. The
+# norms of whole groups wander less, and crowd more closely below the limit.
+_LIKELY, _LIKELY_GROUP = 0.75, 0.92
 _FEW_COLUMNS = 128  # So few are not worth screening.
 _MOST_EVENTS, _WIDEST = 96, 0.6  # The events that share a model, and the ratio of their lambdas.
 
@@ -148,7 +148,8 @@ class GroupedProblem(CurvedProblem):
         ahead = min((start.lam - lam) / (earlier - start.lam), 2) if earlier > start.lam else 0.0
         inside, scores = self._groups_in([start]), now + ahead * (now - before)
         scores[inside] = 0.0
-        return np.concatenate([inside, _best(scores, _LIKELY * lam, len(inside))])
+        likely = _LIKELY if self.penalty.singletons else _LIKELY_GROUP
+        return np.concatenate([inside, _best(scores, likely * lam, len(inside))])
 
     def _groups_in(self, points: Sequence[Point]) -> Indices:
         """The non-zero groups, and the unpenalised ones, which no proof would call back."""

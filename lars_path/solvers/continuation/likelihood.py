@@ -16,10 +16,11 @@ from lars_path.losses.separation import find_separation
 from lars_path.penalties.groups import Grouping
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.continuation.dependence import Dependence
 from lars_path.solvers.continuation.grouped import GroupedProblem, stable_groups
 from lars_path.solvers.continuation.local_likelihood import Fitting, LocalLikelihood
 from lars_path.solvers.continuation.newton import correct, descend
-from lars_path.solvers.continuation.predictor import Predictor
+from lars_path.solvers.continuation.predictor import LinearPredictor
 from lars_path.solvers.continuation.problem import Point
 from lars_path.solvers.continuation.screening import ChordScreen
 from lars_path.solvers.continuation.tracker import Tracker
@@ -48,12 +49,12 @@ class LikelihoodProblem(GroupedProblem):
         self._free = np.flatnonzero(is_free[: design.n_columns])
         basis, self._from_basis = _free_basis(design, self._free, intercept)
         outputs, sources = np.divmod(order, design.n_columns)
-        self._predictor = Predictor(design.detached(), basis, sources, outputs, count)
+        self._predictor = LinearPredictor(design.detached(), basis, sources, outputs, count)
         self.penalty, self.unit = penalty.with_free(count * len(basis)), unit
         self.norms = np.append(np.sqrt(design.squared_norms[sources]), np.ones(self.penalty.n_free))
         self._intercept = intercept
         self._l2 = np.append(l2[order], np.zeros(self.penalty.n_free))
-        self._fitting = Fitting(likelihood, design.root_weights)
+        self._fitting = Fitting(likelihood, design.root_weights, np.zeros(count * design.n_rows))
         self.reset()
         self._find_null_model()
 
@@ -104,7 +105,7 @@ class LikelihoodProblem(GroupedProblem):
         top = 0.0 if likelihood.is_degenerate else top
         reference = top if top < np.inf else self.parity
         self._fitting = Fitting(
-            likelihood, fitting.roots, self.residual_norm, gradient, reference or 1.0
+            likelihood, fitting.roots, eta[0], self.residual_norm, gradient, reference or 1.0
         )
         self.null, self._local = Point(top, local.columns[coefs != 0], coefs[coefs != 0]), None
 
@@ -154,13 +155,13 @@ class LikelihoodProblem(GroupedProblem):
         if not self.has_every_refit() and (cause := self._separation(columns, self.eta(point))):
             return cause
         if len(coefs) and self.null.lam:
-            coefs = local.least_penalty(self._null_eta, descend(local, 0.0, coefs))
+            coefs = Dependence(local).least_penalty(descend(local, 0.0, coefs))
         return Point(0.0, local.columns[coefs != 0], coefs[coefs != 0])
 
     def rank(self, point: Point) -> float:
         """The number of independent variables in a solution."""
         local, coefs = self._unpenalised(point)
-        return self._free_df + local.df(self._null_eta, 0.0, coefs)
+        return self._free_df + Dependence(local).df(0.0, coefs)
 
     # Solving
 
@@ -209,7 +210,7 @@ class LikelihoodProblem(GroupedProblem):
         guesses = known if near[0].lam == run[0] else self._extrapolate(local, run, near[0], known)
         is_stable = stable_groups(local.penalty, np.vstack([known[:1], guesses]))
         middle = len(run) // 2
-        model, _ = local.model(run[middle], guesses[middle], is_stable, self._is_rough)
+        model = local.quick_model(run[middle], guesses[middle], is_stable, self._is_rough)
         solutions, is_done, steps = correct(local, model, run, guesses)
         count = int(np.argmin(np.append(is_done, False)))
         if count < len(run):
@@ -272,17 +273,14 @@ class LikelihoodProblem(GroupedProblem):
     # Ties
 
     def _may_tie(self, local: Any, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:
-        return local.may_tie(hessian, self._null_eta, run, coefs)
+        return Dependence(local).may_tie(run, coefs)
 
     def _break_ties(self, held: Any, run: Floats, solutions: Floats) -> Floats:
-        if len(run) and not run[0]:
-            return held.least_penalty(self._null_eta, solutions[0])[None]
-        if len(run):
-            for k in np.flatnonzero(
-                held.may_tie(held.last_hessian, self._null_eta, run, solutions)
-            ):
-                solutions[k] = held.least_norm(self._null_eta, run[k], solutions[k])
-        return solutions
+        if not len(run):
+            return solutions
+        if not run[0]:
+            return Dependence(held).least_penalty(solutions[0])[None]
+        return Dependence(held).least_norm(run, solutions)
 
     def _points(self, lambdas: Floats, columns: Indices, coefs: Floats) -> list[Point]:
         """Adding one number to a variable's coefficients for all classes changes no probability.
@@ -292,7 +290,7 @@ class LikelihoodProblem(GroupedProblem):
         predictor, penalty = self._predictor, self.penalty
         is_lasso = penalty.singletons and not (penalty.ridge.any() or self._l2.any())
         if predictor.n_outputs > 1 and is_lasso and not penalty.positive:
-            count, classes = len(predictor.sources), self._fitting.present_classes(self._null_eta)
+            count, classes = len(predictor.sources), self._fitting.present_classes
             full = np.zeros((len(coefs), len(self.norms)))
             full[:, columns] = coefs
             table = full[:, :count].reshape(
@@ -327,11 +325,11 @@ class LikelihoodProblem(GroupedProblem):
         parts = self._predictor, self.penalty, self.norms, self._l2
         local = LocalLikelihood(self._fitting, *parts, groups)
         coefs = self._stack([point], local.columns)[0]
-        return self._free_df + local.df(self._null_eta, point.lam, coefs)
+        return self._free_df + Dependence(local).df(point.lam, coefs)
 
     @property
     def _free_df(self) -> int:
-        n_classes = len(self._fitting.present_classes(self._null_eta))
+        n_classes = len(self._fitting.present_classes)
         return (len(self._predictor.basis) - self._intercept) * max(n_classes - 1, 1)
 
     def size(self, signs: NDArray[np.int8]) -> int:

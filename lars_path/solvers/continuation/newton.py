@@ -13,6 +13,9 @@ import numpy as np
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.types import EPS, Floats, Mask
 from lars_path.solvers.quadratic.local_model import Hessian, LocalModel
+from lars_path.solvers.quadratic.sparse_model import SparseModel
+
+Model = LocalModel | SparseModel
 
 _MIXED = 5  # Steps.
 _MOST_STEPS, _MOST_RELEASES = 30, 4
@@ -39,6 +42,9 @@ class LocalLoss(Protocol):
 class DampedLoss(LocalLoss, Protocol):
     """A loss that a line search can follow."""
 
+    def quick_model(self, lam: float, coefs: Floats, is_stable: Mask) -> Model:
+        """The model that costs least, whose minimisers need not be exact."""
+
     def value(self, coefs: Floats) -> float:
         """The loss, or inf where it overflows."""
 
@@ -52,8 +58,13 @@ def errors(
     """Each row's worst KKT violation over the accepted one, its correlations, and their noise."""
     correlations, noise = loss.correlations(coefs)
     violations = loss.penalty.violations(lambdas[:, None], coefs, correlations)
-    worst = (violations / loss.penalty.norms(loss.norms)).max(axis=1)
-    return worst / (loss.tolerance(lambdas) + slack * noise), correlations, noise
+    typical = loss.penalty.norms(loss.norms) / np.sqrt(loss.penalty.sizes)
+    worst = (violations / typical).max(axis=1)
+    return (
+        worst / (loss.tolerance(lambdas) + slack * noise * loss.penalty.sizes.max() ** 0.5),
+        correlations,
+        noise,
+    )
 
 
 def reversed_groups(penalty: GroupPenalty, old: Floats, new: Floats) -> Mask:
@@ -62,7 +73,7 @@ def reversed_groups(penalty: GroupPenalty, old: Floats, new: Floats) -> Mask:
 
 
 def correct(
-    loss: LocalLoss, model: LocalModel, lambdas: Floats, guesses: Floats
+    loss: LocalLoss, model: Model, lambdas: Floats, guesses: Floats
 ) -> tuple[Floats, Mask, int]:
     """Solve at each lambda. Return the solutions, which of them converged, and the steps taken."""
 
@@ -116,14 +127,15 @@ def correct_events(
 @np.errstate(all="ignore")  # What overflows ends as NaN, and does not converge.
 def _iterate(
     update: Callable[[np.ndarray, Floats], tuple[Floats, Floats]], penalty: GroupPenalty,
-    model: LocalModel, start: Floats, weights: Floats,
+    model: Model, start: Floats, weights: Floats,
 ) -> tuple[Floats, Mask, int]:  # fmt: skip
     """Apply `update` to each row until its error is at most 1, or it goes astray."""
     result, is_done, k = start.copy(), np.zeros(len(start), bool), len(model.scales)
     rows, states, least = np.arange(len(start)), start, np.full(len(start), np.inf)
     targets, moves, releases = np.empty((0, *start.shape)), np.empty((0, *start.shape)), 0
-    for count in range(1, _MOST_STEPS + 1):
-        error, new = update(rows, states)
+    count = 0
+    while count < _MOST_STEPS:
+        (error, new), count = update(rows, states), count + 1
         result[rows], is_done[rows], least = states, error <= 1, np.minimum(least, error)
         if not (goes_on := (error > 1) & (error < 100 * least)).all():
             rows, states, new, least = rows[goes_on], states[goes_on], new[goes_on], least[goes_on]
@@ -176,7 +188,8 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
         if stalls > 20:
             break
         is_stable = ((penalty.norms(coefs) > 0) & ~is_short) | ~penalty.has_kink
-        model, _ = loss.model(lam, coefs, is_stable)
+        state = lam, coefs, is_stable
+        model = loss.quick_model(*state) if stalls < 8 else loss.model(*state)[0]
         target = model.minimise(lambdas, coefs[None], correlations)[0][0]
         turned = reversed_groups(penalty, coefs, target) & model.is_stable
         rounding = 64 * EPS * (abs(value) + loss.terms(coefs))

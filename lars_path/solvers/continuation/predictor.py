@@ -11,6 +11,8 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import blas
 
 from lars_path.designs.base import Design
 from lars_path.runtime.blas import product
@@ -18,7 +20,7 @@ from lars_path.runtime.types import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Predictor:
+class LinearPredictor:
     """Variable j is column ``sources[j]`` of `design`, for the output ``outputs[j]``."""
 
     design: Design
@@ -31,20 +33,28 @@ class Predictor:
     def _width(self) -> int:
         return self.design.n_columns + len(self.basis)
 
+    def places_in_table(self) -> tuple[Indices, Indices]:
+        """Each variable's output, and its column, where the basis comes after those of Z."""
+        free = np.arange(self.design.n_columns, self._width)
+        outputs = np.append(self.outputs, np.arange(self.n_outputs).repeat(len(free)))
+        return outputs, np.append(self.sources, np.tile(free, self.n_outputs))
+
     @cached_property
     def _places(self) -> Indices | slice:
-        """Where each variable is in the table of outputs by columns and basis."""
-        count, width = self.design.n_columns, self._width
-        free = np.arange(self.n_outputs)[:, None] * width + np.arange(count, width)
-        places = np.append(self.outputs * width + self.sources, free)
-        return slice(None) if np.array_equal(places, np.arange(self.n_outputs * width)) else places
+        outputs, columns = self.places_in_table()
+        places = outputs * self._width + columns
+        return (
+            slice(None)
+            if np.array_equal(places, np.arange(self.n_outputs * self._width))
+            else places
+        )
 
-    def subset(self, index: Indices) -> "Predictor":
+    def subset(self, index: Indices) -> "LinearPredictor":
         """The predictor of these penalised variables, and the basis."""
         columns, sources = np.unique(self.sources[index], return_inverse=True)
         is_whole = len(columns) == self.design.n_columns
         design = self.design if is_whole else self.design.subset(columns)
-        return Predictor(design, self.basis, sources, self.outputs[index], self.n_outputs)
+        return LinearPredictor(design, self.basis, sources, self.outputs[index], self.n_outputs)
 
     def fitted(self, coefs: Floats) -> Floats:
         """The predictor for each row of `coefs`, output by output."""
@@ -52,7 +62,8 @@ class Predictor:
         table[:, self._places] = coefs
         table = table.reshape(len(coefs) * self.n_outputs, self._width)
         fitted = self.design.fitted(np.ascontiguousarray(table[:, :count]))
-        fitted += product(table[:, count:], self.basis)
+        if len(self.basis):  # In place, which saves two passes.
+            fitted = blas.dgemm(1.0, self.basis.T, table[:, count:].T, 1.0, fitted.T, overwrite_c=True).T
         return fitted.reshape(len(coefs), -1)
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
@@ -70,6 +81,23 @@ class Predictor:
         columns = np.vstack([self.design.columns(np.arange(self.design.n_columns)).T, self.basis])
         table = columns if self.n_outputs == 1 else np.kron(np.eye(self.n_outputs), columns)
         return table[self._places]
+
+    def free_rows(self) -> Floats:
+        """The predictor of each free variable alone."""
+        return np.kron(np.eye(self.n_outputs), self.basis)
+
+    @cached_property
+    def uncentred(self) -> Any:
+        """The predictor of each penalised variable alone, as the columns of a CSC matrix.
+
+        They differ from those of Z by a constant, which an intercept takes up.
+        """
+        columns, height = self.design.uncentred(self.sources)[0], self.design.n_rows
+        rows = columns.indices + height * self.outputs.repeat(np.diff(columns.indptr))
+        shape = self.n_outputs * height, len(self.sources)
+        return sparse.csc_array(
+            (columns.data, rows.astype(columns.indptr.dtype), columns.indptr), shape
+        )
 
     def gram(self, curvature: Any, per_weight: Floats, dtype: type) -> Floats:
         """The Hessian in the variables, from that in eta. `per_weight` is 1 / w."""
@@ -90,7 +118,8 @@ class Predictor:
         gram = np.empty((self._width, self._width), dtype)
         # Scaling keeps huge or vanishing curvatures within the range of float32.
         scale = curvature.max() or 1.0
-        gram[:count, :count] = self.design.gram((curvature / scale).astype(dtype)) * scale
+        scaled = self.design.gram((curvature / scale).astype(dtype))
+        np.multiply(scaled, float(scale), out=gram[:count, :count], casting="same_kind")
         gram[count:, :count] = self.design.correlate(weighted)
         gram[:count, count:] = gram[count:, :count].T
         gram[count:, count:] = product(weighted, self.basis.T)
@@ -98,7 +127,7 @@ class Predictor:
 
     def _coupled_gram(self, curvature: Any, per_root: Floats) -> Floats:
         design, index = self.design, np.arange(self.design.n_columns)
-        plain = Predictor(design, self.basis, index, 0 * index, 1)
+        plain = LinearPredictor(design, self.basis, index, 0 * index, 1)
         blocks = (design.columns(index[part]).T for part in design.column_slices(len(index)))
         images = (curvature.apply(b * per_root) * per_root for b in (*blocks, self.basis) if len(b))
         return np.vstack([plain.correlate(image) for image in images])

@@ -23,7 +23,9 @@ from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.quadratic.block_descent_kernels import group_length, inner, subtract
 
 _SWEEPS = 200
-_REDUCTION = 1e-3  # Sweeps end once they move by this share of what the first one moved.
+# Sweeps end once they move by this share of what the first one moved. A stale Hessian is not worth
+# more than the first, but events take the tangent of the path from two minimisers.
+_ROUGHLY, _CLOSELY = 0.03, 1e-3
 
 
 class Hessian(NamedTuple):
@@ -112,11 +114,12 @@ class LocalModel:
             old = coefs.take(self._m, axis=1)
             moved, kinked = old.copy(), self._kinked
             rest = correlations.take(self._m, axis=1) - product(half, self._coupling.T)
+            reduction = _ROUGHLY if held is None and len(coefs) > 1 else _CLOSELY
             held = np.zeros((len(coefs), len(self.is_stable)), bool) if held is None else held
             terms = kinked.starts, kinked.sizes, kinked.weights, kinked.ridge, kinked.is_one_sided
             _descend(
                 self._schur, *self._axes, terms, lambdas.copy(), held.take(self._moving, axis=1),
-                moved, rest, np.empty((2, len(self._m))),
+                moved, rest, np.empty((2, len(self._m))), reduction,
             )  # fmt: skip
             new[:, self._m], left[:, self._m] = moved, rest
             half += product(moved - old if by_rows else old - moved, self._coupling)
@@ -163,7 +166,7 @@ Terms = tuple[Indices, Indices, Floats, Floats, Mask]  # starts, sizes, weights,
 @lean_kernel
 def _descend(
     schur: Floats, values: Floats, vectors: Floats, terms: Terms, lambdas: Floats, held: Mask,
-    coefs: Floats, correlations: Floats, room: Floats,
+    coefs: Floats, correlations: Floats, room: Floats, reduction: float,
 ) -> None:  # fmt: skip
     """Minimise over each group in turn, for each row of `coefs` and `correlations`, in place."""
     starts, sizes, weights, ridge, is_one_sided = terms
@@ -174,7 +177,7 @@ def _descend(
             for g in range(len(starts)):
                 j, limit = starts[g], np.inf if held[row, g] else lam * weights[g]
                 if sizes[g] == 1:
-                    room[0, 0] = _soft_threshold(c[j] + values[j] * b[j], limit, is_one_sided[g])
+                    room[0, 0] = soft_threshold(c[j] + values[j] * b[j], limit, is_one_sided[g])
                     room[0, 0] /= values[j] + lam * ridge[g]
                 else:
                     own = slice(j, j + sizes[g])
@@ -185,12 +188,13 @@ def _descend(
                         subtract(c, change, schur[i])
                         b[i], move = room[0, i - j], max(move, change * change * schur[i, i])
             first_move = max(first_move, move)
-            if move <= _REDUCTION**2 * first_move:
+            if move <= reduction**2 * first_move:
                 break
 
 
 @step
-def _soft_threshold(value: float, limit: float, is_one_sided: bool) -> float:
+def soft_threshold(value: float, limit: float, is_one_sided: bool) -> float:
+    """Move a value towards zero by `limit`."""
     excess = (value if is_one_sided else abs(value)) - limit
     return np.copysign(excess, value) if excess > 0 else 0.0
 
