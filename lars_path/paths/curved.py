@@ -131,7 +131,7 @@ class CurvedRecord(Record):
         (point,) = self.points(np.array([s]), mode)
         baseline, shift = baseline_at(self.problem.eta(point)), record.coef @ self.setup.centre
         logs = baseline.log_cumulative_hazard - shift
-        return record._replace(details=baseline._replace(log_cumulative_hazard=logs))
+        return record._replace(baseline=baseline._replace(log_cumulative_hazard=logs))
 
     def changes(self) -> dict[int, str]:
         """What happens between each grid point and the next."""

@@ -301,6 +301,7 @@ class Record(ABC):
             self.title, predictor.schema, self.family, self.n_intercepts > 0,
             predictor.dense_coefs(), predictor.intercepts,
             Fit(*map(float, self.describe(s, mode))), self.null_deviance,
+            deviations=self.setup.deviations,
         )  # fmt: skip
 
     def rss_if_known(self, rss: Floats) -> Floats:
