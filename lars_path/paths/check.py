@@ -58,7 +58,7 @@ def _likelihood_gradients(
     coefs = (dense / np.where(now.multiplier > 0, now.multiplier, np.inf)).reshape(
         -1, dense.shape[-1]
     )
-    fitting, active = Fitting(likelihood, design.root_weights, np.empty(0)), np.flatnonzero(coefs.any(axis=0))
+    fitting, active = Fitting(likelihood, design.root_weights), np.flatnonzero(coefs.any(axis=0))
     fitted = design.fitted(coefs[:, active], active)
     if now.spec.intercept:
         fitted += np.outer(predictor.intercepts + dense @ now.centre, design.root_weights)

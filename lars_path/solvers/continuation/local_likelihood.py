@@ -1,6 +1,6 @@
 """A smooth loss on a working set: its value, its gradient and its quadratic models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,7 @@ class Fitting:
 
     likelihood: Likelihood
     roots: Floats
-    null_eta: Floats
+    null_eta: Floats = field(default_factory=lambda: np.empty(0))
     residual_norm: float = 0.0  # At the null model.
     gradient: float = 0.0  # The largest at the null model, for a column of unit norm.
     lambda_max: float = 1.0
