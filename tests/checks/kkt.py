@@ -171,7 +171,7 @@ class Objective:
     @cached_property
     def largest_pull(self):
         """The lasso's largest lambda, unless y is so nearly orthogonal to X that it is no scale."""
-        r, largest = self.null_residuals, (self.norms / self.scale).max()
+        r, largest = self.null_residuals, (self.norms / self.scale).max() or 1.0
         return max(np.abs(self.pulls(r)).max(), 1e-3 * largest * np.linalg.norm(r), 1e-6)
 
     def breach(self, lam, intercept, coef):

@@ -157,3 +157,24 @@ def cases(draw, family, penalties=PENALTIES):
     elif draw(st.booleans()):
         options["intercept"] = False
     return Case(family, penalty, X, y, options)
+
+
+def simulated(family, penalty="lasso", n=60, p=6, seed=0, correlation=0.5):
+    """An ordinary problem, with no ties among its columns and a signal in the first three."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p)) + correlation * rng.normal(size=(n, 1))
+    eta = X[:, :3] @ [0.8, -0.6, -0.3]
+    y = {
+        "binomial": eta + rng.logistic(size=n) > 0,
+        "multinomial": np.argmax(np.outer(eta, [1, 0, -1]) + rng.gumbel(size=(n, 3)), axis=1),
+        "poisson": rng.poisson(np.exp(eta)),
+        "tweedie": rng.gamma(rng.poisson(np.exp(eta))),
+        "gamma": rng.gamma(3, np.exp(eta)),
+        "cox": np.column_stack([np.ceil(rng.exponential(8 / np.exp(eta))), rng.random(n) < 0.8]),
+    }.get(family, eta + rng.normal(size=n))
+    options = {
+        "net": {"l1_ratio": 0.9},
+        "fixed_l2": {"l2": 0.05},
+        "groups": {"groups": np.arange(p) // 2},
+    }.get(penalty, {})
+    return Case(family, penalty, X * rng.uniform(0.5, 3, p) + 1, y.astype(float), options)

@@ -25,6 +25,7 @@ each_row <- function(grid, answer) {
   lapply(seq_len(nrow(grid)), function(i) c(as.list(grid[i, ]), do.call(answer, as.list(grid[i, ]))))
 }
 settings <- function(...) expand.grid(..., stringsAsFactors = FALSE)
+tight <- list(thresh = 1e-22, maxit = 1e7, epsnr = 1e-15, mxitnr = 1000, fdev = 0)
 both <- c(FALSE, TRUE)
 survival_times <- function(response) {
   with(data, if (response == "cox") Surv(stop, event) else Surv(start, stop, event))
@@ -43,7 +44,7 @@ from_glmnet <- function(response, alpha, options, variant) {
     penalty.factor = if (options) data$factors else rep(1, p),
     type.multinomial = if (variant == "grouped") "grouped" else "ungrouped",
     cox.ties = if (variant == "efron") "efron" else "breslow",
-    control = list(thresh = 1e-22, maxit = 1e7, epsnr = 1e-15, mxitnr = 1000, fdev = 0)
+    control = tight
   )
   stopifnot(length(fit$lambda) == 3)
   coef <- if (response == "multinomial") {
@@ -54,6 +55,26 @@ from_glmnet <- function(response, alpha, options, variant) {
        deviance_explained = unname(fit$dev.ratio), null_deviance = fit$nulldev)
 }
 
+# The elastic net with the fractional weights, and a column excluded.
+from_glmnet_options <- function(response, intercept, standardize, positive) {
+  lambdas <- c(0.15, 0.04, 0.005)
+  fit <- glmnet(
+    X, data[[response]], family = response, alpha = 0.5, lambda = lambdas, control = tight,
+    weights = data$fractional_weights, penalty.factor = c(1, 2, 0.5, Inf, 1),
+    intercept = intercept, standardize = standardize, lower.limits = if (positive) 0 else -Inf
+  )
+  list(lambdas = lambdas, coef = unname(t(as.matrix(fit$beta))), levels = unname(fit$a0))
+}
+
+from_gaussian_object <- function(intercept, factored) {
+  fit <- glmnet(
+    X, data$gamma, family = gaussian(), alpha = 0.4, lambda = 0.1, control = tight,
+    weights = data$fractional_weights, intercept = intercept,
+    penalty.factor = if (factored) data$factors else rep(1, p)
+  )
+  list(coef = as.vector(fit$beta))
+}
+
 # With "options", the fit has the whole-number weights and the offset. Proportions have trials.
 from_glm <- function(response, options) {
   y <- if (response == "proportions") data$successes / trials else data[[response]]
@@ -62,7 +83,7 @@ from_glm <- function(response, options) {
   fit <- glm(y ~ X, family, weights = w, offset = data$offset * options,
              control = list(epsilon = 1e-16, maxit = 200))
   list(intercept = unname(coef(fit)[1]), coef = unname(coef(fit)[-1]), deviance = deviance(fit),
-       null_deviance = fit$null.deviance, aic = AIC(fit),
+       null_deviance = fit$null.deviance, aic = AIC(fit), bic = BIC(fit),
        row_deviances = unname(residuals(fit, "deviance")^2 / w))
 }
 
@@ -78,7 +99,7 @@ from_coxph <- function(response, ties, options) {
                control = coxph.control(eps = 1e-13, toler.chol = 1e-14, iter.max = 100))
   times <- c(0.5, 1, 2.5, 4, 9, 20)
   curve <- function(i) summary(survfit(fit, frame[i, 1:7], se.fit = FALSE), times, extend = TRUE)$surv
-  list(coef = unname(coef(fit)), log_likelihood = fit$loglik[2], aic = AIC(fit),
+  list(coef = unname(coef(fit)), log_likelihood = fit$loglik[2], aic = AIC(fit), bic = BIC(fit),
        information = solve(fit$var), times = times, survival = t(sapply(1:3, curve)),
        row_deviances = unname(residuals(fit, "deviance", weighted = FALSE)^2))
 }
@@ -93,6 +114,10 @@ answers <- list(
     penalised(c("binomial", "poisson", "gamma"), ""),
     penalised("multinomial", c("ungrouped", "grouped")), penalised(coxes, c("efron", "breslow"))
   ), from_glmnet),
+  glmnet_options = each_row(settings(
+    response = c("binomial", "poisson"), intercept = both, standardize = both, positive = both
+  ), from_glmnet_options),
+  gaussian_object = each_row(settings(intercept = both, factored = both), from_gaussian_object),
   glm = each_row(settings(response = c("binomial", "proportions", "poisson", "gamma"), options = both), from_glm),
   coxph = each_row(settings(response = coxes, ties = c("efron", "breslow"), options = both), from_coxph)
 )
