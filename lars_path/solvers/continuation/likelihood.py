@@ -100,9 +100,14 @@ class LikelihoodProblem(GroupedProblem):
         self.curvature = float(fitting.curvature(eta[0]).mean()) or 1.0
         self._null_eta, top = eta[0], self._largest_lambda(correlations)
         gradient = float(np.max(np.abs(correlations) / self.norms, initial=0.0))
-        if not penalty.weights.any() and gradient > 16 * EPS * self.residual_norm:
+        is_ridge = penalty.ridge.any() and not penalty.weights.any()
+        if is_ridge and gradient > 16 * EPS * self.residual_norm:
             top = np.inf
         top = 0.0 if likelihood.is_degenerate else top
+        if 0 < top < np.inf:  # Violations are judged against this, whatever a column's norm.
+            gradient = min(
+                gradient, top * self.unit / self.norms[: len(self._predictor.sources)].max()
+            )
         reference = top if top < np.inf else self.parity
         self._fitting = Fitting(
             likelihood, fitting.roots, eta[0], self.residual_norm, gradient, reference or 1.0

@@ -111,9 +111,10 @@ class LocalLikelihood:
         loss = self.fitting.likelihood.value(self.eta(coefs[None]))[0]
         return float(loss + 0.5 * self.l2 @ coefs**2)
 
-    def terms(self, coefs: Floats) -> float:
-        """The size of the terms that may cancel in the loss, such as y eta."""
-        return self.fitting.residual_norm * float(np.abs(coefs) @ self.norms)
+    @property
+    def null_size(self) -> float:
+        """The norm of the gradient in the fit, at the null model."""
+        return self.fitting.residual_norm
 
     def residuals(self, coefs: Floats) -> Floats:
         """Minus the gradient in the fit, for each row of `coefs`."""

@@ -42,29 +42,44 @@ class LocalLoss(Protocol):
 class DampedLoss(LocalLoss, Protocol):
     """A loss that a line search can follow."""
 
+    @property
+    def null_size(self) -> float:
+        """The norm of its gradient in the fit, at the null model."""
+
     def quick_model(self, lam: float, coefs: Floats, is_stable: Mask) -> Model:
         """The model that costs least, whose minimisers need not be exact."""
 
     def value(self, coefs: Floats) -> float:
         """The loss, or inf where it overflows."""
 
-    def terms(self, coefs: Floats) -> float:
-        """The size of the terms that may cancel in the loss."""
+
+class _Errors:
+    """Measures KKT violations, as multiples of the one that is accepted.
+
+    Rounding error grows with the coefficients, and would excuse an iterate that has run away. So
+    no more of it is allowed for than is seen near the start.
+    """
+
+    def __init__(self, loss: LocalLoss):
+        self._loss, self._most_noise = loss, np.inf
+
+    def at(self, lambdas: Floats, coefs: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's error, its correlations, and their rounding error."""
+        worst, correlations, noise = _violations(self._loss, lambdas, coefs)
+        self._most_noise = min(self._most_noise, 16 * noise.max())
+        noise = np.minimum(noise, self._most_noise)
+        return worst / (self._loss.tolerance(lambdas) + noise), correlations, noise
 
 
-def errors(
-    loss: LocalLoss, lambdas: Floats, coefs: Floats, slack: float = 1.0
-) -> tuple[Floats, ...]:
-    """Each row's worst KKT violation over the accepted one, its correlations, and their noise."""
-    correlations, noise = loss.correlations(coefs)
-    violations = loss.penalty.violations(lambdas[:, None], coefs, correlations)
-    typical = loss.penalty.norms(loss.norms) / np.sqrt(loss.penalty.sizes)
-    worst = (violations / typical).max(axis=1)
-    return (
-        worst / (loss.tolerance(lambdas) + slack * noise * loss.penalty.sizes.max() ** 0.5),
-        correlations,
-        noise,
+def _violations(loss: LocalLoss, lambdas: Floats, coefs: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each row's worst violation, its correlations and their rounding error, per unit norm."""
+    (correlations, noise), penalty = loss.correlations(coefs), loss.penalty
+    violations, widths = (
+        penalty.violations(lambdas[:, None], coefs, correlations),
+        penalty.sizes**0.5,
     )
+    worst = (violations * (widths / penalty.norms(loss.norms))).max(axis=1)
+    return worst, correlations, noise * widths.max()
 
 
 def reversed_groups(penalty: GroupPenalty, old: Floats, new: Floats) -> Mask:
@@ -76,9 +91,10 @@ def correct(
     loss: LocalLoss, model: Model, lambdas: Floats, guesses: Floats
 ) -> tuple[Floats, Mask, int]:
     """Solve at each lambda. Return the solutions, which of them converged, and the steps taken."""
+    errors = _Errors(loss)
 
     def update(rows: np.ndarray, coefs: Floats) -> tuple[Floats, Floats]:
-        error, correlations, _ = errors(loss, lambdas[rows], coefs)
+        error, correlations, _ = errors.at(lambdas[rows], coefs)
         if (error <= 1).all():
             return error, coefs
         return error, model.minimise(lambdas[rows], coefs, correlations)[0]
@@ -94,7 +110,7 @@ def correct_events(
     The extra equation is ``|c_g| = lambda weight_g`` (Park and Hastie 2007). Each step corrects b
     at a fixed lambda, and then follows the tangent of the path to where that equation holds.
     """
-    penalty, leaders = loss.penalty, held.argmax(axis=1)
+    penalty, leaders, errors = loss.penalty, held.argmax(axis=1), _Errors(loss)
     scales = penalty.norms(loss.norms)[leaders]
     tangents, slopes, steps = np.zeros_like(guesses), np.zeros(len(guesses)), np.zeros(len(guesses))
 
@@ -105,7 +121,7 @@ def correct_events(
 
     def update(rows: np.ndarray, states: Floats) -> tuple[Floats, Floats]:
         coefs, lam = np.ascontiguousarray(states[:, :-1]), states[:, -1]
-        error, correlations, noise = errors(loss, lam, coefs)
+        error, correlations, noise = errors.at(lam, coefs)
         new, slack = step(rows, lam, coefs, correlations)
         steps[rows] += 1
         if steps.max() <= 3:  # By then the events are in their order.
@@ -181,9 +197,10 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
     value, least, stalls = loss.value(coefs) + lam * penalty.value(coefs), np.inf, 0
     is_short = np.zeros(len(penalty.sizes), bool)
     for _ in range(500 + 4 * len(coefs)):
-        # Terms of one sign pile up more rounding than is usual, which only stalling reveals.
-        (error,), correlations, _ = errors(loss, lambdas, coefs[None], 1.5**stalls)
-        if error <= 1:
+        (violation,), correlations, (noise,) = _violations(loss, lambdas, coefs[None])
+        # Terms that pile up or cancel give more rounding than is usual. Only stalling reveals it.
+        noise = 1.5**stalls * noise + (stalls > 12) * 1.5**stalls * EPS * loss.null_size / 8
+        if (error := violation / (loss.tolerance(lambdas)[0] + noise)) <= 1:
             return coefs
         if stalls > 20:
             break
@@ -192,7 +209,8 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
         model = loss.quick_model(*state) if stalls < 8 else loss.model(*state)[0]
         target = model.minimise(lambdas, coefs[None], correlations)[0][0]
         turned = reversed_groups(penalty, coefs, target) & model.is_stable
-        rounding = 64 * EPS * (abs(value) + loss.terms(coefs))
+        # Terms such as y eta may cancel in the loss.
+        rounding = 64 * EPS * (abs(value) + loss.null_size * np.abs(coefs) @ loss.norms)
         new, new_value = _line_search(loss, lam, coefs, target, turned, value + rounding)
         stalls = stalls + 1 if error > least / 2 and new_value > value - rounding else 0
         # Newton's method turns a short group badly, and coordinate descent does it well.

@@ -63,7 +63,9 @@ class LinearPredictor:
         table = table.reshape(len(coefs) * self.n_outputs, self._width)
         fitted = self.design.fitted(np.ascontiguousarray(table[:, :count]))
         if len(self.basis):  # In place, which saves two passes.
-            fitted = blas.dgemm(1.0, self.basis.T, table[:, count:].T, 1.0, fitted.T, overwrite_c=True).T
+            fitted = blas.dgemm(
+                1.0, self.basis.T, table[:, count:].T, 1.0, fitted.T, overwrite_c=True
+            ).T
         return fitted.reshape(len(coefs), -1)
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:

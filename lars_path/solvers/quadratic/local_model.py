@@ -207,6 +207,6 @@ def _minimise_group(
     new, partial = room[0, : len(b)], room[1, : len(b)]
     for i in range(len(b)):
         partial[i], new[i] = inner(c, vectors[i]) + values[i] * inner(b, vectors[i]), 0.0
-    length = group_length(partial, values, limit, np.sqrt(inner(b, b)))
+    length = group_length(partial, values, limit, np.sqrt(inner(b, b))) if limit else 1.0
     for i in range(len(b) if length > 0 else 0):
         subtract(new, -length * partial[i] / (length * values[i] + limit), vectors[i])
