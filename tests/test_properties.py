@@ -19,6 +19,7 @@ from scipy import sparse
 
 import lars_path as lp
 
+from checks.curved import assert_same_events
 from checks.problems import FAMILIES, cases
 
 SHARES = np.array([1.5, 0.9, 0.4, 0.05, 1e-3])
@@ -199,4 +200,4 @@ def test_no_answer_depends_on_what_was_asked_before(family, data):
         used = pickle.loads(pickle.dumps(used))
     for lam in data.draw(st.permutations(lambdas_of(case, path).tolist())):
         assert_same(case, case.fit(), used, [lam])
-    assert used.events == path.events
+    assert_same_events(used.events, path.events)

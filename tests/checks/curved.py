@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from numpy.testing import assert_allclose
 
 from checks.hard_designs import standardise
 
@@ -44,6 +45,11 @@ def divergence(fit, X, y, lam):
         up, down = (fit(X, y + sign * nudge).predict(X, lam, "lambda")[i] for sign in (1, -1))
         total += (up - down) / 2e-5
     return total - 1
+
+
+def assert_same_events(found, expected):
+    assert [event.changes for event in found] == [event.changes for event in expected]
+    assert_allclose(*([e.lambda_ for e in events] for events in (found, expected)), rtol=1e-9)
 
 
 def assert_events_explain(path, members, n_lambdas=150):
