@@ -1,10 +1,12 @@
 """The cross-validation error along a path, and over two parameters."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.ticker import FuncFormatter
 
 from lars_path.plots.axes import (
     PALETTE,
@@ -17,7 +19,6 @@ from lars_path.plots.axes import (
 )
 from lars_path.runtime.types import Floats
 
-_ERROR = "Held-out mean squared error"
 _FEW_POINTS = 45  # Up to this many get a marker each.
 _HEADROOM = 3  # Errors this many times that of the simplest model are left off the top.
 _CELLS = 300
@@ -30,6 +31,8 @@ def plot_errors(
     *,
     choices: tuple[float, float],
     limit: float,
+    score: str,
+    is_error: bool,
     sizes: tuple[Floats, Floats] | None,
     title: str,
     xlabel: str,
@@ -37,13 +40,14 @@ def plot_errors(
     reverse_x: bool,
     ax: Axes | None,
 ) -> Axes:
-    """Draw the error and its band. `choices` are the x of least error and of the 1se rule.
+    """Draw the score and its band. `choices` are the x of the best score and of the 1se rule.
 
-    `limit` is the error that this rule allows. `sizes` are some positions and the degrees of
+    `limit` is the score that this rule allows. `sizes` are some positions and the degrees of
     freedom at each, for the top axis.
     """
     log_x = log_x and bool(drawable(x, log_x).any())
-    ax = make_axes(ax, xlabel=xlabel, ylabel=_ERROR, title=title, log_x=log_x, reverse_x=reverse_x)
+    ylabel = f"Held-out {score}"
+    ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
     shown = drawable(x, log_x)
     x, mean, se = x[shown], mean[shown], se[shown]
     if not len(x):
@@ -52,9 +56,9 @@ def plot_errors(
     marker = "o" if len(x) <= _FEW_POINTS else ""
     ax.plot(x, mean, color=PALETTE[0], linewidth=1.6, marker=marker, markersize=4)
     ax.axhline(limit, color=PALETTE[2], linestyle=":", linewidth=0.9)
-    _mark(ax, x, mean, choices[0], "Minimum", PALETTE[1], "--")
+    _mark(ax, x, mean, choices[0], "Minimum" if is_error else "Maximum", PALETTE[1], "--")
     _mark(ax, x, mean, choices[1], "One standard error", PALETTE[2], "-.")
-    if 0 < (top := _HEADROOM * (mean[0] + se[0])) < (mean + se).max():
+    if is_error and 0 < (top := _HEADROOM * (mean[0] + se[0])) < (mean + se).max():
         ax.set_ylim(0, top)
     if sizes is not None:
         add_size_axis(ax, *sizes, "Degrees of freedom")
@@ -71,12 +75,18 @@ def _mark(ax: Axes, x: Floats, mean: Floats, at: float, rule: str, colour: str, 
     mark_choice(ax, x, place, f"{rule}: {at:.4g}", colour, style)
 
 
+def _tick(sign: float, error: float, _: int) -> str:
+    return f"{sign * error + 0.0:.6g}"
+
+
 def plot_surface(
     values: Sequence[float],
     curves: Sequence[tuple[Floats, ...]],
     *,
     minima: Sequence[float],
     best: int,
+    score: str,
+    sign: float,
     title: str,
     xlabel: str,
     ylabel: str,
@@ -84,7 +94,10 @@ def plot_surface(
     reverse_x: bool,
     ax: Axes | None,
 ) -> Axes:
-    """Draw each value's curve (x, error) as a strip of colour, and mark where it is least."""
+    """Draw each value's curve (x, error) as a strip of colour, and mark where it is least.
+
+    The score is the error times `sign`.
+    """
     every_x = np.concatenate([x for x, _ in curves])
     log_x = log_x and bool(drawable(every_x, log_x).any())
     title = f"{title}, {xlabel.lower()} = {minima[best]:.4g}"
@@ -107,7 +120,8 @@ def plot_surface(
     mesh = ax.pcolormesh(edges, np.arange(len(values) + 1) - 0.5, surface, norm=norm, cmap="YlGnBu")
     mesh.set_rasterized(True)
     extend = "max" if (surface > null).any() else "neither"
-    ax.figure.colorbar(mesh, ax=ax, extend=extend).set_label(_ERROR, **PLAIN)
+    bar = ax.figure.colorbar(mesh, ax=ax, extend=extend, format=FuncFormatter(partial(_tick, sign)))
+    bar.set_label(f"Held-out {score}", **PLAIN)
     ax.set_yticks(rows, [f"{value:g}" for value in values])
     marks = np.clip(minima, low, high)
     ax.plot(marks, rows, "o", color="0.25", markersize=4, clip_on=False)

@@ -11,17 +11,16 @@ from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.pairing import reduce_chunks
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.runtime.types import Floats
-from lars_path.selection.splits import Split, is_partition
+from lars_path.selection.splits import Split
 
 _MOST_FOLDS = 100
 
 
 def moments_of_folds(X: Coded, y: Floats, weights: Floats, splits: list[Split]) -> list[Moments]:
     """Return the moments of the rows that each split holds out."""
-    if len(splits) > _MOST_FOLDS or not is_partition(splits, weights):
+    if len(splits) > _MOST_FOLDS:
         raise ValueError(
-            f"A tall Dask X needs at most {_MOST_FOLDS} folds that hold each row out once and "
-            "train on all the rest. Pass a count or labels as folds=, or X.compute()."
+            f"A tall Dask X takes at most {_MOST_FOLDS} folds. Use fewer, or pass X.compute()."
         )
     labels = np.full(len(y), -1.0)
     for k, split in enumerate(splits):

@@ -1,14 +1,15 @@
 """`cross_validate`: choose a model on any path by its error on held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any, Literal
 
 import numpy as np
 
 from lars_path.inputs.arrays import show
-from lars_path.inputs.options import read_choice, read_jobs
+from lars_path.inputs.options import read_choice, read_flag, read_jobs
 from lars_path.paths.base import Path
 from lars_path.paths.queries import read_query
 from lars_path.runtime.types import Floats
@@ -16,9 +17,11 @@ from lars_path.selection.folds import Fitter
 from lars_path.selection.plan import Plan, run
 from lars_path.selection.result import CrossValidation
 from lars_path.selection.sample import read_sample, read_signal_sample
+from lars_path.selection.scores import NAMES
 from lars_path.selection.splits import Request
 
 _MODES = ("lambda", "fraction", "step", "df")
+_OTHERS_NAMES = {"cv": "folds", "scoring": "score", "random_state": "seed", "alphas": "lambdas"}
 
 
 def cross_validate(
@@ -29,6 +32,8 @@ def cross_validate(
     seed: Any = 0,
     lambdas: Any = None,
     *,
+    score: str | Callable[..., Any] = "deviance",
+    maximize: bool | None = None,
     mode: Literal["lambda", "fraction", "step", "df"] | None = None,
     s: Any = None,
     groups: Any = None,
@@ -36,12 +41,12 @@ def cross_validate(
     progress: bool | None = None,
     **options: Any,
 ) -> CrossValidation:
-    """Choose a model on a path by its mean squared error on held-out rows.
+    """Choose a model on a path by how well it predicts held-out rows.
 
-    A piecewise-linear path is scored at every lambda, so its minimum is exact. A curved path is
-    solved on a grid that is refined to 0.2% around both choices. Subsets and components are
-    scored at each size. Each fold learns its own centring and scaling, and has the same penalty
-    per observation as the fit on all the rows, in whose units the results are.
+    The squared error of a piecewise-linear path is found at every lambda, so its minimum is exact.
+    Any other score is taken on a grid that is refined to 0.2% around both choices. Subsets and
+    components are scored at each size. Each fold learns its own centring and scaling, and has the
+    same penalty per observation as the fit on all the rows, in whose units the results are.
 
     Parameters
     ----------
@@ -52,14 +57,22 @@ def cross_validate(
         The predictors, or the moments of each fold. For `fused_lasso` and `trend_filter` it is
         the signal, whose points are held out interleaved.
     y : array or series of shape (n,)
-        The response.
+        The response, as the family takes it.
     folds : int, "loo", array of shape (n,), splitter or list of pairs, default 10
         A number of random folds, leave-one-out, a label for each row, a scikit-learn splitter,
-        or the (train, test) row numbers of each fold.
+        or the (train, test) row numbers of each fold. Random folds are stratified by class or
+        event.
     seed : int, numpy Generator or None, default 0
         Seeds the random folds.
     lambdas : sequence of float, optional
         Score exactly these values, in decreasing order, and choose among them.
+    score : {"deviance", "mae", "error", "auc", "concordance"} or function, default "deviance"
+        The mean deviance, which for the Gaussian is the squared error; the mean absolute error;
+        the share misclassified; the area under the ROC curve; or Harrell's concordance. A function
+        takes y and the predicted means, and returns one number, or one for each row.
+    maximize : bool, optional
+        Whether more of a function's score is better. By default, that is found by trying it on
+        good and on bad predictions.
     mode : {"lambda", "fraction", "step", "df"}, optional
         What the folds have in common. "fraction" and "step" give R's cv.lars. By default
         "lambda"; for subsets and components "df", their size; for stepwise `lars`, "step".
@@ -74,8 +87,8 @@ def cross_validate(
     progress : bool, optional
         Whether to show a progress bar. By default, only on long runs in a terminal or notebook.
     **options
-        Passed to `fit`. `weights` count in the score too. A list for `l1_ratio` or `l2` is
-        searched, on the same folds.
+        Passed to `fit`. `weights`, `offset` and `strata` are split with the rows, and count in the
+        score too. A list for `l1_ratio` or `l2` is searched, on the same folds.
 
     Returns
     -------
@@ -92,7 +105,9 @@ def cross_validate(
     """
     fit, bound = _read_fit(fit)
     plan = Plan(*_read_mode_and_places(mode, s, lambdas), read_jobs(n_jobs, progress))
+    plan = plan._replace(score=score, maximize=_read_direction(score, maximize))
     parameters, options = signature(fit).parameters, bound | options
+    _refuse_unknown(options, fit, parameters)
     if groups is not None and "groups" in parameters and "groups" not in bound:
         options["groups"], groups = groups, None
     request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
@@ -120,6 +135,27 @@ def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:
             "lp.lasso and then its options: lp.cross_validate(lp.lasso, X, y, positive=True)."
         )
     return fit, {}
+
+
+def _refuse_unknown(options: dict[str, Any], fit: Fitter, known: Mapping[str, Parameter]) -> None:
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in known.values()):
+        return
+    for name in options.keys() - known.keys():
+        own = signature(cross_validate).parameters
+        near = get_close_matches(_OTHERS_NAMES.get(name, name), [*known, *own], 1)
+        raise TypeError(
+            f"{name}= is not an option of cross_validate or of {getattr(fit, '__name__', 'fit')}. "
+            + (f"Did you mean {near[0]}=?" if near else f"The latter takes {list(known)}.")
+        )
+
+
+def _read_direction(score: Any, maximize: Any) -> bool | None:
+    if callable(score):
+        return None if maximize is None else read_flag(maximize, "maximize")
+    if maximize is not None:
+        raise ValueError("maximize= is for a function as score=. A named score has its direction.")
+    read_choice(score, "score", NAMES)
+    return None
 
 
 def _with_x_first(

@@ -11,7 +11,8 @@ Pooling in pairs takes O(knots log folds). Cutting a piece takes only convex com
 coefficients (de Casteljau), so nothing cancels, however short or steep the piece is.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from math import comb
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ import numpy as np
 
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats
+from lars_path.selection.splits import Reuse
 
 # The columns of `pieces`: the lambda at the piece's low end, then two Bernstein polynomials.
 LOW, MEAN, VARIANCE, WIDTH = 0, 1, 4, 9
@@ -31,6 +33,7 @@ class Curve(NamedTuple):
     pieces: Floats
     weight: float
     n_errors: int
+    reuse: Reuse = Reuse()
 
     @classmethod
     def of(cls, lambdas: Floats, squares: Floats, crosses: Floats, weight: float) -> "Curve":
@@ -44,13 +47,14 @@ class Curve(NamedTuple):
         """The lambdas at which the pieces meet, down to the last that every fold reaches."""
         return self.pieces[:, LOW]
 
-    def joined(self, other: "Curve") -> "Curve":
-        """The curve of the errors of both, as far as both reach."""
+    def joined(self, other: "Curve", is_repeat: bool = False) -> "Curve":
+        """The errors of both, as far as both reach. The gap between repeats adds no variance."""
         weight = self.weight + other.weight
         pieces = np.empty((len(self.pieces) + len(other.pieces), WIDTH))
         shares = self.weight / weight, other.weight / weight
-        size = _pool(self.pieces, other.pieces, *shares, np.empty((2, WIDTH)), pieces)
-        return Curve(pieces[:size], weight, self.n_errors + other.n_errors)
+        between = 0.0 if is_repeat else shares[0] * shares[1]
+        size = _pool(self.pieces, other.pieces, *shares, between, np.empty((2, WIDTH)), pieces)
+        return Curve(pieces[:size], weight, self.n_errors + other.n_errors, self.reuse)
 
     def spanning(self, high: float, low: float) -> "Curve":
         """The same curve, with a knot at `high`, and ending no lower than `low`."""
@@ -67,7 +71,7 @@ class Curve(NamedTuple):
         left = left.clip(0.0, 1.0)
         mean = _bernstein(self.pieces[index, MEAN:VARIANCE], 1 - left, left)
         variance = _bernstein(self.pieces[index, VARIANCE:], 1 - left, left)
-        return mean, standard_error(variance, self.n_errors)
+        return mean, self.reuse.standard_error(variance, self.n_errors)
 
     def choices(self) -> tuple[float, float]:
         """The lambda of least error, and the largest within one standard error of that."""
@@ -79,7 +83,7 @@ class Curve(NamedTuple):
         best = first_least(lowest)
         lambda_min = self._lambda_in(best, left[best])
 
-        limit = lowest[best] + self.at(np.array([lambda_min]))[1][0]
+        limit = lowest[best] + np.nan_to_num(self.at(np.array([lambda_min]))[1][0])
         k = int(np.argmax(lowest <= limit))
         # Climb from that piece's lowest point: the error there is lowest + slope u + bend u^2.
         bend = max(first[k] - 2 * middle[k] + last[k], 0.0)
@@ -94,27 +98,28 @@ class Curve(NamedTuple):
         return float(high if left == 1 else low + left * (high - low))
 
 
-def pool(curves: Iterable[Curve]) -> Curve:
+def pool(curves: Iterable[Curve], are_repeats: bool = False) -> Curve:
     """Join curves as they arrive, always two of like size, as a binary counter carries."""
     waiting: list[Curve] = []
     for position, curve in enumerate(curves, start=1):
         for _ in range((position & -position).bit_length() - 1):
-            curve = waiting.pop().joined(curve)
+            curve = waiting.pop().joined(curve, are_repeats)
         waiting.append(curve)
     total = waiting.pop()
     while waiting:
-        total = waiting.pop().joined(total)
+        total = waiting.pop().joined(total, are_repeats)
     return total
 
 
-def standard_error(variance: Floats, count: int) -> Floats:
-    """That of the mean of `count` errors whose weighted variance this is."""
-    return np.sqrt(variance / (count - 1))
+def pool_repeats(curves: Iterator[Curve], n_folds: int, reuse: Reuse) -> Curve:
+    """Pool the folds of each repeat, and then the repeats."""
+    sizes = [n_folds // reuse.n_repeats] * (reuse.n_repeats - 1) + [None]
+    return pool((pool(islice(curves, size)) for size in sizes), True)._replace(reuse=reuse)
 
 
 def first_least(errors: Floats) -> int:
     """The position of the least error. Of those that differ only by rounding, the first."""
-    return int(np.argmax(errors <= errors.min() * (1 + 64 * EPS)))
+    return int(np.argmax(errors <= errors.min() + 64 * EPS * abs(errors.min())))
 
 
 def _bernstein(coefs: Floats, gone: Floats, left: Floats) -> Floats:
@@ -136,7 +141,9 @@ def _lay_out(lambdas: Floats, squares: Floats, crosses: Floats, pieces: Floats) 
 
 
 @kernel
-def _pool(first: Floats, second: Floats, f: float, g: float, rest: Floats, out: Floats) -> int:
+def _pool(
+    first: Floats, second: Floats, f: float, g: float, between: float, rest: Floats, out: Floats
+) -> int:
     """Pool two curves into `out`, and return the number of pieces.
 
     `rest` holds what is left, below the lambda `high`, of each curve's present piece.
@@ -150,7 +157,7 @@ def _pool(first: Floats, second: Floats, f: float, g: float, rest: Floats, out: 
         low = rest[1 - longer, LOW]
         if low < high:
             _cut(rest, longer, high, low, out, size)
-            _mix(out, size, g if longer else f, rest, 1 - longer, f if longer else g)
+            _mix(out, size, g if longer else f, rest, 1 - longer, f if longer else g, between)
             size, high = size + 1, low
         if longer:
             i += 1
@@ -176,7 +183,7 @@ def _cut(rest: Floats, row: int, high: float, at: float, out: Floats, k: int) ->
 
 
 @step
-def _mix(out: Floats, k: int, f: float, other: Floats, row: int, g: float) -> None:
+def _mix(out: Floats, k: int, f: float, other: Floats, row: int, g: float, between: float) -> None:
     """Pool out[k], which has the share f of the weight, with other[row]."""
     a = out[k, MEAN] - other[row, MEAN]
     b = out[k, MEAN + 1] - other[row, MEAN + 1]
@@ -185,4 +192,4 @@ def _mix(out: Floats, k: int, f: float, other: Floats, row: int, g: float) -> No
         out[k, column] = f * out[k, column] + g * other[row, column]
     squared_gap = (a * a, a * b, (a * c + 2 * b * b) / 3, b * c, c * c)
     for power in range(5):
-        out[k, VARIANCE + power] += f * g * squared_gap[power]
+        out[k, VARIANCE + power] += between * squared_gap[power]

@@ -1,4 +1,4 @@
-"""What a fold holds out, and the squared error of a path on it."""
+"""What a fold holds out, and the error of a path on it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,87 +7,86 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from lars_path.designs.moments import Moments
-from lars_path.inputs.arrays import TILE, is_dask, is_sparse, slices
+from lars_path.inputs.arrays import TILE, is_dask, is_mapped, is_sparse, slices
 from lars_path.inputs.chunks import in_memory
-from lars_path.paths.base import Path
 from lars_path.paths.prediction import Predictor
+from lars_path.paths.record import Record
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
+from lars_path.selection.scores import Outcomes, Score
+
+# The linear predictors of some of the rows, with shape (rows, places), then any classes.
+Link = Callable[[Predictor, Indices], Floats]
 
 
 class Errors(NamedTuple):
-    """Mean squared errors at k places on a path: a row for the fold, or for each row of it."""
+    """Mean errors at k places on a path, for a whole fold or for each part of it."""
 
     weights: Floats
-    squares: Floats  # (rows, k): the mean of r^2.
-    crosses: Floats  # (rows, k - 1): the mean of r times the r of the next place.
+    means: Floats  # (parts, k). NaN where the score is not defined.
+    crosses: Floats | None = None  # For squared error: the mean of r times the next place's r.
 
 
 class HeldOut(Protocol):
     """Data that a path has not seen."""
 
-    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
 
-    def errors_at_knots(self, path: Path) -> Errors:
+    def errors_at_knots(self, record: Record) -> Errors:
         """Score the path at each of its knots."""
-        return self.errors(path, np.arange(len(path.lambdas), dtype=float), "step")
+        return self.errors(record, np.arange(len(record.lambdas), dtype=float), "step")
 
 
 @dataclass(frozen=True)
 class HeldRows(HeldOut):
-    """Rows of a coded X. With `one_by_one`, each row's error is kept apart."""
+    """Rows that are scored by squared error. Those of each of `n_parts` runs are averaged."""
 
-    X: Any
+    link: Link
+    rows: Indices
     y: Floats
     weights: Floats
-    one_by_one: bool
+    n_parts: int
 
-    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        record = path.record
         return self.errors_of(
-            lambda s: self.predict(record.predictor(record.solve(s, mode))), s, len(record.used)
+            lambda s: self.link(predictor_at(record, s, mode), self.rows), s, len(record.used)
         )
 
     def errors_of(self, predict: Callable[[Floats], Floats], s: Floats, width: int) -> Errors:
         """Score the predictions at `s`, each of which takes `width` numbers to make."""
-        shares = self.weights / self.weights.sum()
-
-        def average(values: Floats) -> Floats:
-            return values if self.one_by_one else product(shares, values)[None]
+        totals, average = _averager(self.weights, self.n_parts)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
             r = self.y[:, None] - predict(s)
             return average(r * r), average(r[:, :-1] * r[:, 1:])
 
-        weights = self.weights if self.one_by_one else self.weights.sum(keepdims=True)
-        return Errors(weights, *_in_batches(score, s, max(len(self.y), width)))
-
-    def predict(self, predictor: Predictor) -> Floats:
-        """The linear predictors of these rows, with a column for each place."""
-        return predictor.link(self.X)
+        return Errors(totals, *_in_batches(score, s, max(len(self.y), width)))
 
 
 @dataclass(frozen=True)
-class HeldInPlace(HeldRows):
-    """The `rows` of an X on disk or in Dask. Only the columns in use are fetched, in bands."""
+class HeldOutcomes(HeldOut):
+    """Rows that are scored in any other way."""
 
-    rows: Indices
+    link: Link
+    outcomes: Outcomes
+    score: Score
+    n_parts: int
 
-    def predict(self, predictor: Predictor) -> Floats:
-        """The linear predictors of these rows, with a column for each place."""
-        is_used = predictor.coefs.any(axis=0)
-        columns, coefs = predictor.columns[is_used], predictor.coefs[:, is_used]
-        bands = slices(len(self.rows), 1 + 8 * TILE // max(len(columns), 1))
-        parts = [product(self._fetch(self.rows[band], columns), coefs.T) for band in bands]
-        return np.vstack(parts) + predictor.intercepts
-
-    def _fetch(self, rows: Indices, columns: Indices) -> Floats:
-        if not is_dask(self.X):
-            return np.asarray(self.X[np.ix_(rows, columns)], dtype=float)
-        block = in_memory(self.X[:, columns][rows])
-        return np.asarray(block.toarray() if is_sparse(block) else block, dtype=float)
+    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
+        """Score the path at `s`, leaving out the rows that have no score anywhere."""
+        whole, weights, measure = self.outcomes.whole, self.outcomes.weights, self.score.measure
+        assert measure is not None
+        size = max(8 * TILE // (whole.n_outputs * max(len(whole), len(record.used))), 8)
+        predictors = (predictor_at(record, s[part], mode) for part in slices(len(s), size))
+        values = self.score.sign * np.hstack(
+            [measure(self.outcomes, lambda rows, at=at: self.link(at, rows)) for at in predictors]  # type: ignore[misc]
+        )
+        if values.ndim == 1 or not (is_scored := ~np.isnan(values).all(axis=1)).any():
+            return Errors(weights.sum(keepdims=True), np.atleast_2d(values)[:1])
+        totals, average = _averager(weights[is_scored], self.n_parts)
+        return Errors(totals, average(values[is_scored]))
 
 
 @dataclass(frozen=True)
@@ -96,23 +95,62 @@ class HeldMoments(HeldOut):
 
     moments: Moments
 
-    def errors(self, path: Path, s: Floats, mode: str) -> Errors:
+    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        scatter = self.moments.cross_products(path.record.setup.spec.schema)
+        summary = self.moments.cross_products(record.setup.spec.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            predictor = path.record.predictor(path.record.solve(s, mode))
+            predictor = predictor_at(record, s, mode)
             left = np.column_stack([predictor.dense_coefs(), np.full(len(s), -1.0)])
-            bias = product(left, scatter.mean) + predictor.intercepts
-            if scatter.root is None:
-                right = product(left, scatter.products)
+            bias = product(left, summary.mean) + predictor.intercepts
+            if summary.root is None:
+                right = product(left, summary.products)
             else:  # [X y] is so near dependent that its products would cancel.
-                left = right = product(left, scatter.root.T)
-            squares = np.maximum(np.einsum("kj,kj->k", left, right), 0.0) / scatter.weight
-            crosses = np.einsum("kj,kj->k", left[:-1], right[1:]) / scatter.weight
+                left = right = product(left, summary.root.T)
+            squares = np.maximum(np.einsum("kj,kj->k", left, right), 0.0) / summary.weight
+            crosses = np.einsum("kj,kj->k", left[:-1], right[1:]) / summary.weight
             return (squares + bias**2)[None], (crosses + bias[:-1] * bias[1:])[None]
 
-        return Errors(np.array([scatter.weight]), *_in_batches(score, s, len(scatter.mean)))
+        return Errors(np.array([summary.weight]), *_in_batches(score, s, len(summary.mean)))
+
+
+def predictor_at(record: Record, s: Floats, mode: str) -> Predictor:
+    """The solutions at `s`, in the units of X."""
+    return record.predictor(record.solve(s, mode))
+
+
+def link_of_rows(X: Any, predictor: Predictor, rows: Indices) -> Floats:
+    """The `Link` of a coded X. Only the columns in use are fetched, a band of rows at a time."""
+    flat = predictor.coefs.reshape(predictor.intercepts.size, len(predictor.columns))
+    is_used = flat.any(axis=0)
+    columns, coefs = predictor.columns[is_used], flat[:, is_used].T
+    if is_sparse(X):
+        eta = X[rows][:, columns] @ coefs
+    else:
+        bands = slices(len(rows), 1 + 4 * TILE // max(len(columns), 1))
+        eta = np.vstack([product(_fetch(X, rows[band], columns), coefs) for band in bands])
+    return eta.reshape(len(rows), *predictor.intercepts.shape) + predictor.intercepts
+
+
+def _fetch(X: Any, rows: Indices, columns: Indices) -> Floats:
+    if is_dask(X):
+        block = in_memory(X[:, columns][rows]) if len(columns) else np.empty((len(rows), 0))
+        return np.asarray(block.toarray() if is_sparse(block) else block, dtype=float)
+    if is_mapped(X) or 4 * len(columns) < X.shape[1]:
+        return np.asarray(X[np.ix_(rows, columns)], dtype=float)
+    return X[rows] if len(columns) == X.shape[1] else X[rows].take(columns, axis=1)
+
+
+def _averager(weights: Floats, n_parts: int) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """The weight of each run of rows, and a function that averages values within the runs."""
+    if n_parts >= len(weights):
+        return weights, np.asarray
+    starts = np.arange(n_parts) * len(weights) // n_parts
+    totals = np.add.reduceat(weights, starts)
+    shares = weights / totals.repeat(np.diff(starts, append=len(weights)))
+    if n_parts == 1:
+        return totals, lambda values: product(shares, values)[None]
+    return totals, lambda values: np.add.reduceat(shares[:, None] * values, starts)
 
 
 def _in_batches(

@@ -27,7 +27,7 @@ from lars_path.runtime.compile import kernel
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import Curve, pool
-from lars_path.selection.exact import fold_curve
+from lars_path.selection.fitted import fold_curve
 from lars_path.selection.folds import Fitter, RowFolds
 from lars_path.solvers.homotopy import Blocks, Rules
 from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
@@ -67,7 +67,9 @@ def leave_one_out_curve(
     for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
         curves += curve
         doubtful.update(rows)
-    afresh = (folds.from_rows(split) for split in data.splits if split.test[0] in doubtful)
+    afresh = (
+        folds.from_rows(k) for k, split in enumerate(data.splits) if split.test[0] in doubtful
+    )
     if doubtful:
         curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(doubtful))))
     return pool(curves)

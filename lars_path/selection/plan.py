@@ -11,16 +11,18 @@ from lars_path.inputs.options import read_number
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lars, lasso
 from lars_path.paths.base import Path
+from lars_path.paths.record import Record
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
+from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import Curve
-from lars_path.selection.exact import error_unit, exact_curve
-from lars_path.selection.folds import Fitter, Folds, RowFolds, Scheme, fit_as_told
-from lars_path.selection.grid import Scorer, lowest_lambda
+from lars_path.selection.fitted import FittedFolds, lowest_lambda
+from lars_path.selection.folds import Fitter, RowFolds, Scheme, fit_as_told
 from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
+from lars_path.selection.out_of_fold import out_of_fold
 from lars_path.selection.result import CrossValidation, Search
 from lars_path.selection.sample import Sample
-from lars_path.selection.scores import Assessment, Scores
+from lars_path.selection.scores import read_score
 from lars_path.selection.search import search_lambdas
 
 
@@ -31,6 +33,9 @@ class Plan(NamedTuple):
     s: Floats | None
     jobs: Jobs
     aligned: bool = True  # As in `Scheme`.
+    score: Any = "deviance"
+    maximize: bool | None = None
+    predicts: bool = True  # Whether the result keeps what the folds predict.
 
 
 def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
@@ -54,67 +59,70 @@ def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidati
     if "keep_rows" in fit.keywords:  # That is for the user's own path, and a fold may have none.
         fitter = partial(fitter, keep_rows=None)
     path = fit_as_told(fit, sample.data, sample.options)
-    mode = _mode_for(path, plan.mode)
-    aligned = plan.aligned and not np.isnan(path.record.lambdas[0])
-    folds = sample.folds(path, Scheme(aligned, by_fold=mode in ("fraction", "step")))
-    if plan.s is not None:
+    record, mode = path.record, _mode_for(path, plan.mode)
+    score = read_score(plan.score, plan.maximize, sample.outcomes(path))
+    aligned = plan.aligned and not np.isnan(record.lambdas[0])
+    folds = sample.folds(path, Scheme(aligned, mode in ("fraction", "step"), score))
+    if plan.s is not None and (mode != "lambda" or record.stopped_by or not plan.s[-1]):
         path.intercept(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
-    assessment = _judge(path, fitter, folds, mode, plan.s, plan.jobs)
-    if (
-        not path.complete
-        and plan.s is None
-        and assessment.choices[0] == len(assessment.scores.s) - 1
-    ):
+    fitted = FittedFolds(fitter, folds, mode, plan.jobs)
+    assessment = _assess(path, fitted, plan.s)
+    scores, choices, _ = assessment
+    if record.stopped_by and plan.s is None and choices[0] == len(scores.s) - 1:
         warnings.warn(
-            f"The error is least where {path.stop_reason} stopped the paths, so a better model "
-            f"may lie beyond. Cross-validate again with a looser {path.stop_reason}=.",
+            f"The error is least where {record.stopped_by} stopped the paths, so a better model "
+            f"may lie beyond. Cross-validate again with a looser {record.stopped_by}=.",
             stacklevel=4,
         )
-    return CrossValidation(path, assessment, mode, len(folds))
+    predictions = out_of_fold(fitted, scores.s[list(choices)]) if plan.predicts else None
+    return CrossValidation(path, assessment, mode, len(folds), score, predictions)
 
 
-def _judge(
-    path: Path, fitter: Fitter, folds: Folds, mode: str, s: Floats | None, jobs: Jobs
-) -> Assessment:
+def _assess(path: Path, fitted: FittedFolds, s: Floats | None) -> Assessment:
     """Score the folds at `s`, or everywhere, and choose."""
-    if mode == "lambda" and (curve := _curve(path, fitter, folds, s, jobs)):
-        unit = error_unit(path)
+    record, mode = path.record, fitted.mode
+    unit = record.setup.total_squares / record.setup.total_weight or 1.0  # The variance of y.
+    if mode == "lambda" and (curve := _curve(path, fitted, s, unit)):
         if s is None:
-            return Assessment.on_curve(
-                curve.spanning(path.record.lambdas[0], lowest_lambda(path)), unit
-            )
+            curve = curve.spanning(record.lambdas[0], lowest_lambda(record))
+            return Assessment.on_curve(curve, unit)
         mean, se = curve.at(s)
         scores = Scores(s, unit * mean, unit * se).take(s >= curve.knots[-1])
     elif mode == "lambda" and s is None:
-        scores = search_lambdas(Scorer(fitter, folds, mode, jobs), path)
+        scores = search_lambdas(fitted.scores, record)
     else:
-        places = _every_place(path, mode) if s is None else s
-        scores = Scorer(fitter, folds, mode, jobs)(places, is_last=True)
+        scores = fitted.scores(_every_place(record, mode) if s is None else s)
     if len(scores.s) < (1 if s is None else len(s)):
         missed = "any lambda of the full fit" if s is None else f"{mode} {s[len(scores.s)]:g}"
         raise ValueError(
             f"A fold's path stops before {missed}. Loosen stop_ratio=, max_steps= or "
             "max_features=, or score only where every fold reaches."
         )
+    if np.isinf(scores.mean).all():
+        raise ValueError(
+            f"No fold gives a finite {fitted.folds.scheme.score.label}. Its held-out rows, and its "
+            "training rows too, need different outcomes. Use other folds, or another score=."
+        )
     return Assessment.on_grid(scores)
 
 
-def _curve(path: Path, fitter: Fitter, folds: Folds, s: Floats | None, jobs: Jobs) -> Curve | None:
-    """The error at every lambda, unless the path is curved or `s` alone is quicker to score."""
-    if not path.record.is_straight:
+def _curve(path: Path, fitted: FittedFolds, s: Floats | None, unit: float) -> Curve | None:
+    """The error at every lambda, if it is piecewise quadratic and `s` alone is not quicker."""
+    fitter, folds = fitted.fitter, fitted.folds
+    if not (path.record.is_straight and folds.scheme.score.is_squared_error):
         return None
     # Only the library's own functions are known to do nothing to the data before they fit.
     is_plain = getattr(fitter, "func", fitter) in (lasso, lars, elastic_net)
     if is_plain and isinstance(folds, RowFolds) and can_downdate(path, folds):
-        return leave_one_out_curve(path, fitter, folds, error_unit(path), jobs)
-    return exact_curve(fitter, folds, error_unit(path), jobs) if s is None else None
+        return leave_one_out_curve(path, fitter, folds, unit, fitted.jobs)
+    return fitted.curve(unit) if s is None and folds.can_score_every_knot else None
 
 
-def _every_place(path: Path, mode: str) -> Floats:
+def _every_place(record: Record, mode: str) -> Floats:
     if mode == "fraction":
-        path.record.require_complete("mode='fraction'")
+        record.require_complete("mode='fraction'")
         return np.linspace(0, 1, 100)
-    return np.unique(path.df) if mode == "df" else np.arange(len(path.record.lambdas), dtype=float)
+    return np.unique(record.df) * 1.0 if mode == "df" else np.arange(len(record.lambdas)) * 1.0
 
 
 def _mode_for(path: Path, mode: str | None) -> Any:

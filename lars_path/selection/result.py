@@ -2,27 +2,31 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from lars_path.inputs.options import read_choice
+from lars_path.inputs.options import read_choice, read_number
 from lars_path.paths.base import Path
-from lars_path.paths.drawing import axis_style
+from lars_path.paths.drawing import XVar, axis_style
 from lars_path.paths.frozen import Frozen, read_only
 from lars_path.paths.lambdas import Lambda, as_lambdas
 from lars_path.paths.model import Model
+from lars_path.paths.prediction import Kind, Unknown
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
+from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import first_least
-from lars_path.selection.scores import Assessment, Scores
+from lars_path.selection.out_of_fold import OutOfFold, Refit, require_regression
+from lars_path.selection.scores import SQUARED_ERROR, Score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Rule = Literal["min", "1se"]
 RULES = ("min", "1se")
-_EXACT = 1e-7  # A plot ends once the error stays below this share of the simplest model's.
+_STILL = 1e-3  # A plot ends once the score stays this close to its last value, for its range.
+_EXACT_FIT, _CLOSE_FIT = 1e-16, 1e-3  # Shares of the null deviance.
 _COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
 
 
@@ -33,8 +37,16 @@ class CrossValidation(Frozen):
     they are the knots of every fold and both choices, and the choices are exact.
     """
 
-    def __init__(self, path: Path, assessment: Assessment, mode: Any, n_folds: int):
+    def __init__(
+        self, path: Path, assessment: Assessment, mode: Any, n_folds: int,
+        score: Score = SQUARED_ERROR, out_of_fold: OutOfFold | Refit | None = None,
+    ):  # fmt: skip
         self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
+        self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the folds' predictions, and not the X that it would take to make them."""
+        return super().__getstate__() | {"_out_of_fold": self._out_of_fold and self._folds_fits()}
 
     @property
     def path(self) -> Path:
@@ -45,6 +57,11 @@ class CrossValidation(Frozen):
     def assessment(self) -> Assessment:
         """The scores behind the other members. It serves the package, and may change."""
         return self._assessment
+
+    @property
+    def score(self) -> str:
+        """What `mean` is, in words."""
+        return self._score.label
 
     @property
     def n_folds(self) -> int:
@@ -69,8 +86,8 @@ class CrossValidation(Frozen):
 
     @property
     def mean(self) -> Floats:
-        """The weighted mean squared error of the held-out rows at each of `s`."""
-        return read_only(self._assessment.scores.mean)
+        """The weighted mean score of the held-out rows at each of `s`."""
+        return read_only(self._score.sign * self._assessment.scores.mean)
 
     @property
     def se(self) -> Floats:
@@ -79,23 +96,33 @@ class CrossValidation(Frozen):
 
     @property
     def s_min(self) -> float:
-        """The place of least error."""
+        """The place with the best score."""
         return self._place("min")
 
     @property
     def s_1se(self) -> float:
-        """The simplest place whose error is within one standard error of the least."""
+        """The simplest place whose score is within one standard error of the best."""
         return self._place("1se")
 
     @property
     def lambda_min(self) -> float:
-        """The penalty of least error."""
+        """The penalty with the best score."""
         return Lambda(self._lambdas_at(np.array([self.s_min]))[0])
 
     @property
     def lambda_1se(self) -> float:
-        """The largest penalty whose error is within one standard error of the least."""
+        """The largest penalty whose score is within one standard error of the best."""
         return Lambda(self._lambdas_at(np.array([self.s_1se]))[0])
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether the best model reproduces its training data, or separates their classes."""
+        record = self.path.record
+        _, df, deviance = record.describe(float(self.s_min), self.mode)
+        if not 0 <= deviance < _CLOSE_FIT * record.null_deviance:
+            return False
+        is_exact = deviance <= _EXACT_FIT * record.null_deviance
+        return bool(is_exact or df + 1 >= 0.9 * record.setup.n_observations or record.diverges)
 
     def best(self, rule: Rule = "min") -> Model:
         """Return the chosen model, fitted to all the rows.
@@ -103,7 +130,7 @@ class CrossValidation(Frozen):
         Parameters
         ----------
         rule : {"min", "1se"}
-            The least error, or the simplest model within one standard error of it.
+            The best score, or the simplest model within one standard error of it.
 
         Returns
         -------
@@ -111,23 +138,88 @@ class CrossValidation(Frozen):
         """
         return self.path.at(self.s[self._position(rule)], self._mode)
 
+    def predictions(self, rule: Rule = "min", *, kind: Kind = "response") -> Any:
+        """Return each row's prediction from the fold that held it out.
+
+        Parameters
+        ----------
+        rule : {"min", "1se"}
+            As for `best`.
+        kind : {"response", "link", "class"}, default "response"
+            As for `Model.predict`. The row's own offset is included.
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, classes) for a multinomial
+            A row that no fold held out has NaN, or None for its class. One that several held out
+            is predicted from the mean of their linear predictors.
+        """
+        return self._folds_fits().predictions(_read_rule(rule), kind)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, rule: Rule = "min", *, offset: Any = None,
+        unknown: Unknown = "error",
+    ) -> tuple[Floats, Floats]:  # fmt: skip
+        """Return CV+ prediction intervals, which for ``folds="loo"`` are the jackknife+.
+
+        They assume only that new rows are drawn as the old were. They then cover y about as often
+        as `level` says, on average over rows (Barber, Candes, Ramdas and Tibshirani 2021).
+
+        Parameters
+        ----------
+        X : array or frame
+            New rows, or a single row.
+        level : float, default 0.95
+            With fewer than level / (1 - level) held-out rows, the intervals are infinite.
+        rule : {"min", "1se"}
+            As for `best`.
+        offset, unknown
+            As for `Model.predict`.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (m,)
+        """
+        if not 0 < read_number(level, "level", at_most=1.0) < 1:
+            raise ValueError(f"level={level!r} must be above 0 and below 1, such as 0.95.")
+        choice, fits = _read_rule(rule), self._folds_fits()
+        require_regression(fits)
+        are_counts = self.path.record.setup.spec.frequency_weights
+        return fits.interval(choice, X, level, offset, unknown, are_counts)
+
+    def without_rows(self, path: Any) -> Self:
+        """Return a copy that has this as its `path`, and nothing for any row. It serves estimators.
+
+        Parameters
+        ----------
+        path : Path, or whatever stands in for one
+
+        Returns
+        -------
+        CrossValidation
+        """
+        bare = object.__new__(type(self))
+        vars(bare).update(vars(self), _path=path, _out_of_fold=None)
+        if results := vars(self).get("_results"):
+            vars(bare)["_results"] = {v: one.without_rows(path) for v, one in results.items()}
+        return bare
+
     def summary(self) -> Table:
-        """Tabulate both choices: where each is, its error, and its degrees of freedom.
+        """Tabulate both choices: where each is, its score, and its degrees of freedom.
 
         Returns
         -------
         Table
         """
         positions = np.array(self._assessment.choices)
-        chosen = self._assessment.scores.take(positions)
         columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: self.s[positions]}
-        columns |= {"error": chosen.mean, "se": chosen.se}
+        columns |= {self._score.name: self.mean[positions], "se": self.se[positions]}
         if self.mode != "df":
             columns["df"] = [self.best("min").df, self.best("1se").df]
         return Table(columns, self._heading())
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the error with its standard-error band, both choices, and the model's size on top.
+        """Draw the score with its standard-error band, both choices, and the model's size on top.
 
         Parameters
         ----------
@@ -140,14 +232,32 @@ class CrossValidation(Frozen):
         """
         from lars_path.plots.cross_validation import plot_errors
 
-        drawn, best = _drawn(self), self._position("min")
+        drawn, best, sign = _drawn(self), self._position("min"), self._score.sign
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
         sizes = np.array([self.path.record.describe(s, self.mode).df for s in marked], dtype=float)
+        title = self._title() + ("\nThe best model interpolates the data" * self.interpolates)
         return plot_errors(
-            *drawn, choices=(self.s_min, self.s_1se), title=self._title(), ax=ax,
-            limit=self.mean[best] + self.se[best],
-            sizes=None if self.mode == "df" else (marked, sizes), **self._x_axis(),
+            drawn.s, sign * drawn.mean, drawn.se, choices=(self.s_min, self.s_1se), title=title,
+            limit=self.mean[best] + sign * self.se[best], score=self.score, is_error=sign > 0,
+            sizes=None if self.mode == "df" else (marked, sizes), ax=ax, **self._x_axis(),
         )  # fmt: skip
+
+    def plot_path(
+        self, xvar: XVar | None = None, *, zoom: bool = True, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the coefficients of `path`, with both choices marked.
+
+        Parameters
+        ----------
+        xvar, zoom, ax
+            As for `Path.plot`.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        marks = {"Best score": self.best("min"), "One standard error": self.best("1se")}
+        return self.path.plot(xvar, mark=marks, zoom=zoom, ax=ax)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -156,7 +266,17 @@ class CrossValidation(Frozen):
         return self.summary()._repr_html_()
 
     def _position(self, rule: str) -> int:
-        return self._assessment.choices[RULES.index(read_choice(rule, "rule", RULES))]
+        return self._assessment.choices[_read_rule(rule)]
+
+    def _folds_fits(self) -> OutOfFold:
+        if self._out_of_fold is None:
+            raise ValueError(
+                "This result keeps nothing about single rows, because it came from Moments or "
+                "from an estimator. Call lp.cross_validate on the rows themselves."
+            )
+        if not isinstance(self._out_of_fold, OutOfFold):
+            self._out_of_fold = self._out_of_fold.run()
+        return self._out_of_fold
 
     def _place(self, rule: str) -> float:
         place = self.s[self._position(rule)]
@@ -176,26 +296,32 @@ class CrossValidation(Frozen):
         return {"xlabel": xlabel, "log_x": style["log_x"], "reverse_x": style["reverse_x"]}
 
     def _title(self) -> str:
-        return f"{self.path.record.title}: {self.n_folds:,}-fold cross-validation"
+        return f"{self.path.record.title}: {self._method()}"
 
     def _heading(self) -> str:
-        return f"{self.n_folds:,}-fold cross-validation: {self.path.record.heading}"
+        heading = f"{self._method().capitalize()}: {self._subject()}"
+        if self.interpolates:
+            heading += ". The best model interpolates the training data: no penalty helped."
+        return heading
+
+    def _method(self) -> str:
+        return f"{self.n_folds:,}-fold cross-validation" if self.n_folds > 1 else "validation set"
+
+    def _subject(self) -> str:
+        return self.path.record.heading
 
 
 class Search(CrossValidation):
     """Cross-validation over lambda and a second parameter of the elastic net, on the same folds.
 
-    All that `CrossValidation` has describes the value of that parameter with the least error.
+    All that `CrossValidation` has describes the value of that parameter with the best score.
     """
 
     def __init__(self, parameter: str, results: dict[float, CrossValidation]):
+        errors = [one.assessment.scores.mean[one.assessment.choices[0]] for one in results.values()]
         self._parameter, self._results = parameter, results
-        errors = np.array(
-            [result.mean[result.assessment.choices[0]] for result in results.values()]
-        )
-        self._value = list(results)[first_least(errors)]
-        best = results[self._value]
-        super().__init__(best.path, best.assessment, best.mode, best.n_folds)
+        self._value = list(results)[first_least(np.array(errors))]
+        vars(self).update(vars(results[self._value]))
 
     @property
     def l1_ratio(self) -> float | None:
@@ -213,7 +339,7 @@ class Search(CrossValidation):
         return MappingProxyType(self._results)
 
     def summary(self) -> Table:
-        """Tabulate the least error at each value that was searched.
+        """Tabulate the best score at each value that was searched.
 
         Returns
         -------
@@ -226,7 +352,7 @@ class Search(CrossValidation):
         return Table(columns, self._heading())
 
     def plot_surface(self, *, ax: "Axes | None" = None) -> "Axes":
-        """Draw the error over both parameters, with the best pair marked.
+        """Draw the score over both parameters, with the best pair marked.
 
         Parameters
         ----------
@@ -244,20 +370,28 @@ class Search(CrossValidation):
         return plot_surface(
             values, [_drawn(result)[:2] for result in results],
             minima=[result.s_min for result in results], best=values.index(self._value),
-            ylabel=self._parameter, title=self._title(), ax=ax, **self._x_axis(),
+            ylabel=self._parameter, title=self._title(), score=self.score, sign=self._score.sign,
+            ax=ax, **self._x_axis(),
         )  # fmt: skip
 
     def _title(self) -> str:
-        return f"{self.n_folds:,}-fold cross-validation: best {self._parameter} = {self._value:g}"
+        return f"{self._method().capitalize()}: best {self._parameter} = {self._value:g}"
 
-    def _heading(self) -> str:
-        return f"{super()._heading()}, best of {len(self._results)}"
+    def _subject(self) -> str:
+        return f"{super()._subject()}, best of {len(self._results)}"
+
+
+def _read_rule(rule: str) -> int:
+    return RULES.index(read_choice(rule, "rule", RULES))
 
 
 def _drawn(result: CrossValidation) -> Scores:
-    """The scores to draw. An exact fit would stretch a log axis down to rounding level."""
+    """The scores to draw. A log axis has no end, so it leaves out a tail that no longer moves."""
     drawn = result.assessment.drawn
-    if result.mode != "lambda":
+    drawn = drawn.take(np.isfinite(drawn.mean))
+    if result.mode != "lambda" or not (fall := drawn.mean[0] - drawn.mean.min()):
         return drawn
-    last = np.flatnonzero(drawn.mean >= _EXACT * drawn.mean[0])[-1]
-    return drawn.take(slice(last + 2))
+    is_shown = np.abs(drawn.mean - drawn.mean[-1]) > _STILL * fall
+    if drawn.mean[-1] - drawn.mean.min() > _STILL * fall or not result.interpolates:
+        is_shown |= drawn.s >= (result.s_min / 3 or np.inf)
+    return drawn.take(slice(np.flatnonzero(is_shown)[-1] + 2))

@@ -12,21 +12,23 @@ from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.dask_rows import is_wide
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.rows import read_rows
-from lars_path.inputs.vectors import read_vector, read_weights
+from lars_path.losses.likelihood import Likelihood
+from lars_path.losses.reading import read_family
 from lars_path.paths.base import Path
-from lars_path.selection.chunks import moments_of_folds
+from lars_path.runtime.types import Indices
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
-from lars_path.selection.splits import Request, read_splits
+from lars_path.selection.splits import Request, is_partition, read_splits
 
 _FEW_ROWS = 300  # So short a Dask X is fetched: its folds may be small enough to score row by row.
 
 
 class Sample(NamedTuple):
-    """The arguments that fit all the data, and a function from that fit to the folds."""
+    """The arguments that fit all the data, and functions from that fit to the rest."""
 
     data: tuple[Any, ...]
     options: dict[str, Any]
     folds: Callable[[Path, Scheme], Folds]
+    outcomes: Callable[[Path], Likelihood | None]  # None if the rows are not known.
 
 
 def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sample:
@@ -37,35 +39,66 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
         )
     if isinstance(X, list | tuple) and any(isinstance(part, Moments) for part in X):
         _check_moments(X, request)
-        return _of_moments(X, y)
+        total: Any = sum(X)
+        return Sample((total, y), {}, lambda _, how: MomentFolds(X, total, how), lambda _: None)
     vectors = {name: options.pop(name, None) for name in ("weights", "offset", "strata")}
     vectors |= {"y": y, "folds": request.folds, "groups": request.groups}
     coded, vectors = read_rows(X, options.pop("categorical", None), vectors)
     request = request._replace(folds=vectors.pop("folds"), groups=vectors.pop("groups"))
-    n = coded.matrix.shape[0]
-    y, weights = read_vector(vectors.pop("y"), "y", n), read_weights(vectors.pop("weights"), n)
-    counts = np.ones(n) if weights is None else weights
-    for_splitter = y[:, None] if is_dask(X) else X.matrix if isinstance(X, Coded) else X
-    splits = read_splits(request, for_splitter, y, counts)
+    n, family = coded.matrix.shape[0], options.get("family", "gaussian")
+    _, likelihood = read_family(family, *map(vectors.get, ("y", "weights", "offset", "strata")), n)
+    classes, is_gaussian = classes_of(likelihood), likelihood.family.is_gaussian
+    has_labels = classes is not None and (likelihood.family.classes or likelihood.y.ndim > 1)
+    for_splitter = np.zeros((n, 1)) if is_dask(X) else X.matrix if isinstance(X, Coded) else X
+    y = classes if has_labels else likelihood.y
+    splits = read_splits(request, for_splitter, y, likelihood.weights, classes)
 
-    # Only the fit on all the rows need know of an offset. To the folds it is a part of y.
-    others = {name: values for name, values in vectors.items() if values is not None}
-    response = y - read_vector(others["offset"], "offset", n) if "offset" in others else y
-    whole_options = {"weights": weights, **others}
-    if is_dask(X) and not is_wide(X, coded.schema.categories or None):
-        if n >= _FEW_ROWS:
-            sample = _of_moments(moments_of_folds(coded, response, counts, splits), None)
-            return sample._replace(data=(coded, y), options=whole_options) if others else sample
+    is_tall_dask = is_dask(X) and not is_wide(X, coded.schema.categories or None)
+    if is_tall_dask and n < _FEW_ROWS:
         coded = coded._replace(matrix=read_features(in_memory(coded.matrix))[0])
-    rows = SplitRows(coded, response, counts, splits)
-    return Sample((rows.whole(), y), whole_options, lambda _, scheme: RowFolds(rows, scheme))
+    reduces = is_tall_dask and n >= _FEW_ROWS and is_gaussian
+    rows = SplitRows(
+        coded, likelihood, splits, reduces and is_partition(splits, likelihood.weights)
+    )
+    # Only the fit on all the rows need know of a Gaussian offset. To the folds it is a part of y.
+    data: Any = rows.whole(), likelihood.y if is_gaussian else likelihood
+    is_weighted = vectors["weights"] is not None and (
+        is_gaussian or (likelihood.weights != 1).any()
+    )
+    given: dict[str, Any] = {"weights": likelihood.weights if is_weighted else None}
+    if is_gaussian and likelihood.offset is not None:
+        given["offset"] = likelihood.offset
+    elif rows.reduces and rows.one_pass:
+        data, given = (rows.one_pass.total(), None), {}
+    return Sample(data, given, lambda _, how: RowFolds(rows, how), partial(_confirm, likelihood))
+
+
+def classes_of(likelihood: Likelihood) -> Indices | None:
+    """What random folds share out evenly: the classes, the events, or the counts above zero."""
+    family, y = likelihood.family, likelihood.y
+    if family.name == "multinomial":
+        return y
+    if family.name in ("binomial", "poisson", "tweedie", "cox"):
+        return ((y[:, 2] if family.name == "cox" else y) > 0).astype(np.intp)
+    return None
+
+
+def _confirm(likelihood: Likelihood, path: Path) -> Likelihood:
+    """A function that adds a family or an offset of its own would be scored without it."""
+    used, given = path.record.family, likelihood.family
+    if (used.name, used.has_offset) != (given.name, given.has_offset):
+        raise TypeError(
+            "fit used a family or an offset that cross_validate was not told of. "
+            "Give family= and offset= to cross_validate, and let fit pass them on."
+        )
+    return likelihood
 
 
 def read_signal_sample(
     X: Any, y: Any, request: Request, parameters: Mapping[str, Any], options: dict[str, Any]
 ) -> Sample:
     """Read a signal, given alone or after its positions, for a function with these parameters."""
-    from lars_path.selection.signals import SignalFolds
+    from lars_path.selection.signals import SignalFolds, outcomes_of
 
     if X is not None and y is not None:
         if "x" in options:
@@ -73,12 +106,7 @@ def read_signal_sample(
         options["x"] = X
     leading = () if next(iter(parameters)) == "y" else (None,)
     folds = partial(SignalFolds, request, leading, "x" in parameters)
-    return Sample((*leading, X if y is None else y), {}, folds)
-
-
-def _of_moments(parts: list[Moments] | tuple[Moments, ...], y: Any) -> Sample:
-    total: Any = sum(parts)
-    return Sample((total, y), {}, lambda _, scheme: MomentFolds(parts, total, scheme))
+    return Sample((*leading, X if y is None else y), {}, folds, outcomes_of)
 
 
 def _check_moments(parts: Any, request: Request) -> None:

@@ -8,60 +8,98 @@ A node with no training node in reach, such as an isolated one, is not held out.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
+from lars_path.losses.likelihood import Likelihood
 from lars_path.paths.base import Path
 from lars_path.paths.prediction import Predictor
+from lars_path.paths.record import Record
 from lars_path.paths.structured.penalties import Line
 from lars_path.paths.structured.signal import SignalRecord
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.chain import chain_errors
-from lars_path.selection.folds import Fold, Scheme
-from lars_path.selection.held_out import Errors, HeldRows
-from lars_path.selection.splits import Request, Split, read_fold_count, read_splits, split_by_label
+from lars_path.selection.folds import Fold, Folds, Scheme
+from lars_path.selection.held_out import Errors, HeldOut, HeldRows, Link
+from lars_path.selection.splits import (
+    Request,
+    Reuse,
+    Split,
+    read_fold_count,
+    read_splits,
+    split_by_label,
+)
 from lars_path.solvers.structured.chain import ChainSolutions
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.trend import interpolate
 
+_MOST_VALUES = 2**22  # Of the solutions at all knots. Beyond it, a search costs far less.
+_MOST_SWEEPS = 32
 
-class SignalFolds:
+
+def outcomes_of(path: Path) -> Likelihood:
+    """The observations of the signal that `path` was fitted to."""
+    signal = cast(SignalRecord, path.record).signal
+    return Likelihood(path.record.family, signal.y, signal.weights)
+
+
+class SignalFolds(Folds):
     """The folds of the signal that `path` was fitted to.
 
     `leading` is what the fitting function takes before y. `takes_positions` says if it has x=.
     """
 
+    likelihood: Likelihood
+
     def __init__(
         self, request: Request, leading: tuple[None, ...], takes_positions: bool, path: Path,
         scheme: Scheme,
     ):  # fmt: skip
-        assert isinstance(path.record, SignalRecord)
+        record, self.likelihood = cast(SignalRecord, path.record), outcomes_of(path)
         self._leading, self._takes_positions, self.scheme = leading, takes_positions, scheme
-        self._signal, self._penalty = path.record.signal, path.record.structure
+        self._signal, self._penalty = record.signal, record.structure
         self._splits = self._read_splits(request)
         if not isinstance(self._penalty, Line):
             self._splits = _within_reach(self._splits, self._penalty.matrix(), self._signal.weights)
-        self._one_by_one = scheme.scores_rows(self._splits)
-        self.fit_size = 10 * len(self._signal.y)
+        self._n_parts, n = scheme.n_parts(self._splits), len(self._signal.y)
+        self.reuse, self.fit_size = Reuse.of(self._splits, record.setup.n_observations), 10 * n
+        self._is_chain = isinstance(record.solutions, ChainSolutions)
+        self.can_score_every_knot = self._is_chain or n * len(record.lambdas) <= _MOST_VALUES
 
     def __len__(self) -> int:
         return len(self._splits)
 
     def __iter__(self) -> Iterator[Fold]:
-        signal = self._signal
-        for split in self._splits:
+        signal, line = self._signal, self._penalty
+        for split, (link, _) in zip(self._splits, self.held_rows(), strict=True):
             weights = self.scheme.training_weights(split, signal.weights)
-            if isinstance(self._penalty, Line):
-                yield self._on_line(self._penalty, split, weights)
-                continue
-            held = HeldNodes(split.test, *self._held(split.test))
-            data = *self._leading, signal.y.reshape(signal.shape)
-            yield Fold(data, {"weights": weights}, held)
+            held = self.scheme.held_out(link, self.likelihood, split, self._n_parts)
+            if isinstance(line, Line):
+                yield self._on_line(line, weights, held)
+            else:
+                yield Fold(
+                    (*self._leading, signal.y.reshape(signal.shape)), {"weights": weights}, held
+                )
 
-    def _on_line(self, line: Line, split: Split, weights: Floats) -> Fold:
+    def held_rows(self) -> Iterator[tuple[Link, Indices]]:
+        """The points that each fold holds out, and how to predict them."""
+        signal, line = self._signal, self._penalty
+        for split in self._splits:
+            if isinstance(line, Line):
+                weights = signal._replace(weights=split.training_weights(signal.weights)).pooled()[
+                    1
+                ]
+                positions = line.positions.astype(float)
+                x = signal.per_observation(positions)
+                yield partial(_link_on_line, positions[weights > 0], line.order, x), split.test
+            else:
+                yield _link_of_nodes, split.test
+
+    def _on_line(self, line: Line, weights: Floats, held: HeldOut) -> Fold:
         values, weights = self._signal._replace(weights=weights).pooled()
         kept, positions = weights > 0, line.positions.astype(float)
         options: dict[str, Any] = {"weights": weights[kept]}
@@ -69,13 +107,10 @@ class SignalFolds:
             options["x"] = positions[kept]
         if line.sparsity:  # Its sum runs over fewer points.
             options["sparsity"] = line.sparsity * len(kept) / np.count_nonzero(kept)
-        x = self._signal.per_observation(positions)[split.test]
-        order = np.argsort(x)
-        held = HeldPoints(x[order], *self._held(split.test[order]), positions[kept], line.order)
+        if isinstance(held, HeldRows) and self._is_chain and np.count_nonzero(kept) > 1:
+            x = self._signal.per_observation(positions)[held.rows]
+            held = HeldOnChain(held, np.interp(x, positions[kept], np.arange(kept.sum())))
         return Fold((values[kept],), options, held)
-
-    def _held(self, points: np.ndarray) -> tuple[Floats, Floats, bool]:
-        return self._signal.y[points], self._signal.weights[points], self._one_by_one
 
     def _read_splits(self, request: Request) -> list[Split]:
         signal, folds = self._signal, request.folds
@@ -102,7 +137,7 @@ def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Float
         if weights[test].any():
             needed = np.flatnonzero(is_adrift)
             usable.append(Split(test, None if train is None else np.append(train, needed)))
-    if len(usable) < 2:
+    if len(usable) < min(len(splits), 2):
         raise ValueError(
             f"Only {len(usable)} of the {len(splits)} folds hold out a node that the edges join to "
             "a training node, and cross-validation needs 2. Add edges, or use path.best('bic')."
@@ -110,36 +145,37 @@ def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Float
     return usable
 
 
-class HeldNodes(HeldRows):
-    """Nodes of a graph, whose numbers are `X`."""
+def _link_of_nodes(predictor: Predictor, nodes: Indices) -> Floats:
+    return predictor.dense_coefs()[:, nodes].T
 
-    def predict(self, predictor: Predictor) -> Floats:
-        """The values that these nodes take."""
-        return predictor.coefs[:, self.X].T
+
+def _link_on_line(
+    positions: Floats, order: int, x: Floats, predictor: Predictor, points: Indices
+) -> Floats:
+    """Interpolate a fold's fits, which are at its own `positions`."""
+    if order:
+        return interpolate(positions, predictor.dense_coefs(), order, x[points]).T
+    # A jump could be on either side of the point, so go part of the way across it.
+    return np.column_stack([np.interp(x[points], positions, b) for b in predictor.dense_coefs()])
 
 
 @dataclass(frozen=True)
-class HeldPoints(HeldRows):
-    """Points at the increasing positions `X`, among a fold's own `positions`."""
+class HeldOnChain(HeldOut):
+    """Points at `places` among the nodes of a chain, whose knots are all scored in one sweep."""
 
-    positions: Floats
-    order: int
+    points: HeldRows
+    places: Floats
 
-    def errors_at_knots(self, path: Path) -> Errors:
+    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
+        """Score the path at `s`."""
+        return self.points.errors(record, s, mode)
+
+    def errors_at_knots(self, record: Any) -> Errors:
         """Score the path at each of its knots."""
-        assert isinstance(path.record, SignalRecord)
-        knots, chain = path.record.knots, path.record.solutions
-        if not isinstance(chain, ChainSolutions) or len(self.positions) < 2:
-            return super().errors_at_knots(path)
-        places = np.interp(self.X, self.positions, np.arange(len(self.positions)))
-        parts = np.array_split(np.arange(len(places)), len(places) if self.one_by_one else 1)
-        found = [chain_errors(knots, chain, places[i], self.y[i], self.weights[i]) for i in parts]
-        weights = np.array([self.weights[i].sum() for i in parts])
-        return Errors(weights, *map(np.array, zip(*found, strict=True)))
-
-    def predict(self, predictor: Predictor) -> Floats:
-        """Interpolate the fold's fits at these points."""
-        if self.order:
-            return interpolate(self.positions, predictor.coefs, self.order, self.X).T
-        # A jump could be on either side of the point, so go part of the way across it.
-        return np.column_stack([np.interp(self.X, self.positions, fit) for fit in predictor.coefs])
+        y, weights, places = self.points.y, self.points.weights, self.places
+        parts = np.array_split(np.argsort(places), min(self.points.n_parts, len(y), _MOST_SWEEPS))
+        found = [
+            chain_errors(record.knots, record.solutions, places[i], y[i], weights[i]) for i in parts
+        ]
+        totals = np.array([weights[i].sum() for i in parts])
+        return Errors(totals, *map(np.array, zip(*found, strict=True)))

@@ -36,8 +36,38 @@ class Split(NamedTuple):
         return kept
 
 
-def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split]:
-    """Return the splits. A row of weight 0 is never held out, just as if it were not there."""
+class Reuse(NamedTuple):
+    """How often the folds hold out the same rows, which then bring no more information."""
+
+    n_repeats: int = 1  # Equal runs of folds, each of which holds out the same rows once.
+    overlap: float = 1.0  # For other folds: how many times over they could hold out every row.
+
+    @classmethod
+    def of(cls, splits: list[Split], n_rows: int) -> "Reuse":
+        """Recognise repeated folds, such as those of scikit-learn's RepeatedKFold."""
+        held = np.concatenate([split.test for split in splits])
+        n_repeats = int(np.bincount(held).max())
+        size, extra = divmod(len(splits), n_repeats)
+        if n_repeats > 1 and size > 1 and not extra:
+            runs = (splits[start : start + size] for start in range(0, len(splits), size))
+            rows, each = np.unique(held), (np.hstack([split.test for split in run]) for run in runs)
+            if all(np.array_equal(np.sort(tests), rows) for tests in each):
+                return cls(n_repeats)
+        return cls(1, max(len(held) / n_rows, 1.0))
+
+    def standard_error(self, variance: Floats, count: Any) -> Floats:
+        """That of the mean of `count` errors, given their weighted variance within a repeat."""
+        spare = count / self.n_repeats - 1
+        return np.sqrt(variance * self.overlap / np.where(spare > 0, spare, np.nan))
+
+
+def read_splits(
+    request: Request, X: Any, y: Any, weights: Floats, classes: Indices | None = None
+) -> list[Split]:
+    """Return the splits. A row of weight 0 is never held out, just as if it were not there.
+
+    Random folds share out the rows of each of `classes` evenly.
+    """
     folds, seed, groups = request
     n, rows = len(weights), np.flatnonzero(weights)
     if isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo"):
@@ -45,7 +75,8 @@ def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split
         units = np.unique(units, return_inverse=True)[1]
         if not isinstance(folds, str):
             what = "rows" if groups is None else "groups"
-            units = _deal(read_fold_count(folds, units.max() + 1, what), units, seed)
+            count = read_fold_count(folds, units.max() + 1, what)
+            units = _deal(count, units, seed, None if classes is None else classes[rows])
         splits = split_by_label(rows, units)
     elif isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
         raise TypeError(f"folds={show(folds)} is not understood. Pass {_FORMS}.")
@@ -62,10 +93,10 @@ def read_splits(request: Request, X: Any, y: Any, weights: Floats) -> list[Split
             splits = _read_pairs(listed, weights)
         else:
             splits = split_by_label(rows, _read_labels(listed, "folds", n)[rows])
-    if len(splits) < 2:
+    if not splits or len(splits[0].test) == len(rows):
         raise ValueError(
             f"folds gives {counted(len(splits), 'fold')} with rows of positive weight to hold "
-            "out, and a standard error needs at least 2. Use more folds, or more than 1 sample."
+            "out, and none to train on. Use at least 2 folds, or more than 1 sample."
         )
     return splits
 
@@ -96,11 +127,17 @@ def is_partition(splits: list[Split], weights: Floats) -> bool:
     return np.array_equal(np.sort(held), np.flatnonzero(weights))
 
 
-def _deal(count: int, units: Indices, seed: Any) -> Indices:
-    """Deal the rows' units out at random, the same number to each fold."""
+def _deal(count: int, units: Indices, seed: Any, classes: Indices | None) -> Indices:
+    """Deal the rows' units out at random, the same number to each fold, one class after another."""
     if not (seed is None or isinstance(seed, np.random.Generator)):
         seed = read_count(seed, "seed")
-    return np.random.default_rng(seed).permutation(np.arange(units.max() + 1) % count)[units]
+    turns = np.random.default_rng(seed).permutation(units.max() + 1)
+    if classes is not None:
+        rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+        rarest = np.zeros(len(turns), np.intp)  # A group of rows goes by its rarest class.
+        np.maximum.at(rarest, units, rarity[classes])
+        turns = np.argsort(np.lexsort((turns, rarest)))
+    return turns[units] % count
 
 
 def _read_labels(labels: Any, name: str, n_rows: int) -> Indices:

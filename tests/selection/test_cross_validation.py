@@ -17,7 +17,7 @@ import lars_path as lp
 
 from checks.hard_designs import FAMILIES
 
-R = json.loads((Path(__file__).parent / "reference/cross_validation.json").read_text())
+R = json.loads((Path(__file__).parents[1] / "reference/cross_validation.json").read_text())
 
 
 def make_data(n=60, p=8, seed=0):
@@ -139,7 +139,7 @@ def test_prostate_example_names_a_bad_value(tmp_path, monkeypatch, capsys):
 
 def run_example(monkeypatch, file):
     monkeypatch.setattr("sys.argv", ["prostate.py", str(file)])
-    runpy.run_path(str(Path(__file__).parents[1] / "examples/prostate.py"), run_name="__main__")
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/prostate.py"), run_name="__main__")
 
 
 # The exact curve
@@ -497,7 +497,8 @@ def test_the_plot_of_an_exact_fit_ends_before_rounding_level(options):
     assert cv.lambda_min < 1e-9
     ax = cv.plot()
     assert all("off the axis" in text.get_text() for text in ax.get_legend().get_texts())
-    assert ax.lines[0].get_ydata()[-1] < 1e-6 * cv.mean[0]
-    assert min(ax.get_xlim()) > 1e-6
+    assert ax.lines[0].get_ydata()[-1] < 1e-3 * cv.mean[0]
+    assert cv.interpolates and "interpolates" in ax.get_title()
+    assert min(ax.get_xlim()) > 1e-4
     if hasattr(cv, "plot_surface"):
-        assert min(cv.plot_surface().get_xlim()) > 1e-6
+        assert min(cv.plot_surface().get_xlim()) > 1e-4

@@ -1,0 +1,167 @@
+"""Fit the folds, and score them: at chosen places, or on a straight path at every lambda."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lars_path.inputs.arrays import TILE, slices
+from lars_path.paths.prediction import Predictor
+from lars_path.paths.record import Record
+from lars_path.paths.ridge import RidgeRecord
+from lars_path.runtime.blas import product
+from lars_path.runtime.jobs import Jobs
+from lars_path.runtime.types import Floats, Mask
+from lars_path.selection.assessment import Scores
+from lars_path.selection.curve import Curve, pool, pool_repeats
+from lars_path.selection.folds import Fitter, Fold, Folds
+from lars_path.selection.held_out import Errors, HeldOut, HeldRows, predictor_at
+
+Scorer = Callable[[Floats], tuple[Errors, Mask]]  # It also says which places its path reaches.
+
+_MOST_KEPT = 2**26  # Fitted folds are kept between rounds while they hold about this many numbers.
+
+
+class FittedFolds:
+    """The paths of the folds. They are fitted only once if there is room to keep them."""
+
+    def __init__(self, fitter: Fitter, folds: Folds, mode: str, jobs: Jobs):
+        self.fitter, self.folds, self.mode, self.jobs = fitter, folds, mode, jobs
+        self._has_room = len(folds) * folds.fit_size <= _MOST_KEPT
+        self._records: list[Record] = []
+        self._scorers: list[Scorer] = []
+
+    @property
+    def are_kept(self) -> bool:
+        """Whether they can be queried without fitting again."""
+        return bool(self._records)
+
+    def scores(self, s: Floats) -> Scores:
+        """The scores at those of `s` that every fold reaches."""
+        if self._scorers:
+            results = list(self._map(partial(_score_again, s), self._scorers))
+        else:
+            task = partial(_fit_and_score, self.fitter, s, self.mode, self._has_room)
+            results, scorers, records = zip(*self._map(task, self.folds), strict=True)
+            self._scorers, self._records = list(filter(None, scorers)), list(filter(None, records))
+        errors, reached = zip(*results, strict=True)
+        by_fold = self.folds.scheme.by_fold and len(errors) > 1
+        weights = [np.ones(1) if by_fold else fold.weights for fold in errors]
+        means = [fold.means for fold in errors]
+        return Scores.of(s, means, weights, self.folds.reuse).take(np.all(reached, axis=0))
+
+    def curve(self, unit: float) -> Curve:
+        """The squared error at every lambda, divided by `unit` so that its square is safe."""
+
+        def curves() -> Iterator[Curve]:
+            task = partial(_fit_and_trace, self.fitter, unit, self._has_room)
+            for curve, record in self._map(task, self.folds):
+                self._records += [record] if record else []
+                yield curve
+
+        return pool_repeats(curves(), len(self.folds), self.folds.reuse)
+
+    def predictors(self, s: Floats) -> list[Predictor]:
+        """Each fold's solutions at `s`."""
+        if self._records:
+            return [_solve(s, self.mode, record) for record in self._records]
+        return list(self._map(partial(_fit_and_solve, self.fitter, s, self.mode), self.folds))
+
+    def _map(self, task: Callable[[Any], Any], items: Any) -> Iterator[Any]:
+        return self.jobs.map(task, items, len(self.folds))
+
+
+def fold_curve(fitter: Fitter, unit: float, fold: Fold) -> Curve:
+    """Fit a fold, and score it at its own knots, which determine its error everywhere."""
+    return _fit_and_trace(fitter, unit, False, fold)[0]
+
+
+def lowest_lambda(record: Record) -> float:
+    """The least lambda down to which a path can be queried."""
+    return float(record.lambdas[-1]) if record.stopped_by else 0.0
+
+
+def _fit_and_trace(
+    fitter: Fitter, unit: float, keep: bool, fold: Fold
+) -> tuple[Curve, Record | None]:
+    record = fold.fit(fitter)
+    lambdas, errors = np.array(record.lambdas), fold.held_out.errors_at_knots(record)
+    curve = pool(
+        Curve.of(lambdas, squares / unit, crosses / unit, weight)
+        for weight, squares, crosses in zip(*errors, strict=True)
+    )
+    return curve, record if keep else None
+
+
+def _fit_and_score(
+    fitter: Fitter, s: Floats, mode: str, keep: bool, fold: Fold
+) -> tuple[tuple[Errors, Mask], Scorer | None, Record | None]:
+    record, held = fold.fit(fitter), fold.held_out
+    if isinstance(record, RidgeRecord) and isinstance(held, HeldRows) and mode == "lambda":
+        scorer = _ridge_scorer(record, held)
+        return scorer(s), scorer, record if keep else None
+    scorer = partial(_score, record, held, mode)
+    return (scorer(s), scorer, record) if keep else (scorer(s), None, None)
+
+
+def _score_again(s: Floats, scorer: Scorer) -> tuple[Errors, Mask]:
+    return scorer(s)
+
+
+def _score(record: Record, held: HeldOut, mode: str, s: Floats) -> tuple[Errors, Mask]:
+    places, mode, is_reached = _locate(record, s, mode)
+    return held.errors(record, places, mode), is_reached
+
+
+def _ridge_scorer(record: RidgeRecord, held: HeldRows) -> Scorer:
+    """A function of lambdas that scores a fold, and is far smaller than its path.
+
+    A prediction is the null model's, plus the share d^2 / (d^2 + lambda) of each direction's part.
+    """
+    spectrum = record.spectrum
+    # A row of weights for the null model, and one for each direction. All of V may not fit.
+    weights = np.vstack([0 * spectrum.values, np.diag(spectrum.projections / spectrum.values)])
+    blocks = (weights[part] for part in slices(len(weights), 1 + 8 * TILE // len(record.used)))
+    predictors = (record.predictor(record.centred(spectrum.combine(block))) for block in blocks)
+    fits = np.hstack([held.link(predictor, held.rows) for predictor in predictors])
+    null, parts = np.hsplit(fits, [1])
+    predict = partial(
+        _predict_ridge, null, parts - null, spectrum.values**2 / record.setup.units.ridge
+    )
+    return partial(_score_ridge, held, predict, len(spectrum.values))
+
+
+def _score_ridge(held: HeldRows, predict: Any, width: int, lambdas: Floats) -> tuple[Errors, Mask]:
+    return held.errors_of(predict, lambdas, width), np.ones(len(lambdas), bool)
+
+
+def _predict_ridge(null: Floats, parts: Floats, squares: Floats, lambdas: Floats) -> Floats:
+    return null + product(parts, squares[:, None] / (squares[:, None] + lambdas))
+
+
+def _fit_and_solve(fitter: Fitter, s: Floats, mode: str, fold: Fold) -> Predictor:
+    return _solve(s, mode, fold.fit(fitter))
+
+
+def _solve(s: Floats, mode: str, record: Record) -> Predictor:
+    """The solutions at `s`, on only the columns that they use."""
+    schema, columns, coefs, intercepts = predictor_at(record, *_locate(record, s, mode)[:2])
+    is_used = coefs.reshape(intercepts.size, len(columns)).any(axis=0)
+    return Predictor(schema, columns[is_used], coefs[..., is_used], intercepts)
+
+
+def _locate(record: Record, s: Floats, mode: str) -> tuple[Floats, str, Mask]:
+    """The nearest queries that a fold's path can answer, and which of them it truly reaches.
+
+    A path that ends by itself sooner than the full fit's stays at its end.
+    """
+    if mode == "df":
+        sizes, steps = np.unique(record.df, return_index=True)
+        nearest = steps[np.searchsorted(sizes, s).clip(max=len(sizes) - 1)]
+        return nearest.astype(float), "step", (s <= sizes[-1]) | (not record.stopped_by)
+    if mode == "step":
+        places = np.minimum(s, len(record.lambdas) - 1)
+    else:
+        places = np.maximum(s, lowest_lambda(record) if mode == "lambda" else 0.0)
+    return record.read(places, mode).s, mode, (places == s) | (not record.stopped_by)
