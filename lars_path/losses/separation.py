@@ -45,7 +45,7 @@ def find_separation(
     total = likelihood.ordering_total()
     if not total.any() or likelihood.is_degenerate:
         return None
-    if eta is not None and np.all(_margins(eta, *likelihood.orderings(eta)) > 0):
+    if eta is not None and separates(likelihood, eta):
         return likelihood.loss.separation
     is_positive = np.broadcast_to(positive, Z.shape[1])
     if intercept and likelihood.family.has_intercept:
@@ -60,6 +60,12 @@ def find_separation(
         if not is_positive.any() and _spans_all_rows(Z[likelihood.weights > 0]):
             Z, is_positive = sparse.eye_array(len(Z), format="csr"), np.zeros(len(Z), bool)
     return likelihood.loss.separation if _recedes(likelihood, Z, is_positive, total) else None
+
+
+def separates(likelihood: Likelihood, eta: Floats) -> bool:
+    """Whether a fit is itself a direction in which the loss falls for ever."""
+    margins = _margins(eta, *likelihood.orderings(eta))
+    return bool(margins.size and (margins > 0).all())
 
 
 def _scaled(Z: Any, counts: Any) -> Any:

@@ -1,6 +1,7 @@
 """Paths that bend between their events, and so are solved wherever they are queried."""
 
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -178,25 +179,54 @@ class CurvedRecord(Record):
         """Score the grid, and go on below it for as long as a better model can lie there.
 
         A plateau proves nothing, since columns in other units act at other lambdas. But no model
-        has less deviance than the end of the path.
+        has less deviance than the end of the path. Where it has no end, the deviance falls for
+        ever, and the choice is the first model that is as good as the best but for a trifle.
         """
-        lambdas, df, scores = self.lambdas, self.df, loss(self.deviance, self.df)
-        best, least = lambdas[scores.argmin()], scores.min()
-        if self.stopped_by or not lambdas[0]:
-            return float(best), "lambda"
-        end = np.zeros(1) if self.diverges else self.deviance_at(np.zeros(1))
-        lowest = lambdas[0] * (1e-12 if self.diverges else 1e-24)
-        while lambdas[-1] > lowest and loss(end, df[-1:])[0] < least - self._slack(least, loss, df):
-            lambdas = lambdas[-1] * np.logspace(-1 / _PER_DECADE, -1, _PER_DECADE)
-            points = self.points(lambdas, "lambda")
-            df = np.array([self.df_of(point) for point in points])
-            if (scores := loss(self._deviances(points), df)).min() < least:
-                best, least = lambdas[scores.argmin()], scores.min()
-        return float(best), "lambda"
+        lambdas = self._scorable(self.lambdas)
+        df, deviance = self._df_and_deviance(lambdas)
+        scores, slack = loss(deviance, df), self._slack(loss, deviance[-1:], df[-1:])
+        if not self.stopped_by and lambdas[0] and len(lambdas) == GRID:
+            end = np.zeros(1) if self.diverges else self.deviance_at(np.zeros(1))
+            for _ in range(12 if self.diverges else 24):
+                if loss(end, df[-1:])[0] >= scores.min() - slack:
+                    break
+                more = self._scorable(lambdas[-1] * np.logspace(-1 / _PER_DECADE, -1, _PER_DECADE))
+                df, deviance = self._df_and_deviance(more)
+                lambdas, scores = np.append(lambdas, more), np.append(scores, loss(deviance, df))
+                if len(more) < _PER_DECADE:
+                    break
+        return float(lambdas[np.argmax(scores <= scores.min() + slack * self.diverges)]), "lambda"
 
-    def _slack(self, least: float, loss: Callable[[Floats, Floats], Floats], df: Floats) -> float:
+    def _scorable(self, lambdas: Floats) -> Floats:
+        """The lambdas before the first model whose variables could fit the data perfectly.
+
+        Such a model has no maximum of its likelihood, which AIC and BIC both presuppose.
+        """
+
+        def could_interpolate(lam: float) -> bool:
+            return self.problem.could_interpolate(self.search.solve_one(lam))
+
+        if not (self.search.top and could_interpolate(lambdas[-1])):
+            return lambdas
+        if self.family.loss.n_dispersions:
+            raise ValueError(
+                "This path comes to fit the data exactly, so it gives no estimate of the dispersion "
+                "for a criterion. Use cross_validate."
+            )
+        count = bisect_left(lambdas, True, key=could_interpolate)
+        return lambdas[: max(count, lambdas[0] == self.lambdas[0])]
+
+    def _df_and_deviance(self, lambdas: Floats) -> tuple[Floats, Floats]:
+        if lambdas is self.lambdas:
+            return self.df, self.deviance
+        points = self.points(lambdas, "lambda")
+        return np.array([self.df_of(point) for point in points]), self._deviances(points)
+
+    def _slack(
+        self, loss: Callable[[Floats, Floats], Floats], deviance: Floats, df: Floats
+    ) -> float:
         """A negligible gain in a criterion, as a share of what it charges for one parameter."""
-        charges = loss(self.deviance[-1:], df[-1:] + np.array([0.0, 1.0]))
+        charges = loss(deviance, df + np.array([0.0, 1.0]))
         return _CONVERGED * float(np.nan_to_num(charges[1] - charges[0], posinf=0.0))
 
     # Drawing

@@ -12,7 +12,7 @@ from scipy import sparse
 from lars_path.designs.base import Design
 from lars_path.linalg.factors import unit_svd
 from lars_path.losses.likelihood import Likelihood
-from lars_path.losses.separation import find_separation
+from lars_path.losses.separation import find_separation, separates
 from lars_path.penalties.groups import Grouping
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
@@ -136,8 +136,11 @@ class LikelihoodProblem(GroupedProblem):
         """A fit near the end of the path is often a witness, which spares a linear programme."""
         if not self.null.lam:
             return None
-        near_end = Tracker(super().fresh()).solve_one(1e-4 * self._fitting.lambda_max)
-        return self._separation(self._used, self.eta(near_end))
+        tracker, top = Tracker(super().fresh()), self._fitting.lambda_max
+        for share in (1e-2, 1e-3, 1e-4):
+            if separates(self._fitting.likelihood, eta := self.eta(tracker.solve_one(share * top))):
+                return self._fitting.likelihood.loss.separation
+        return self._separation(self._used, eta)
 
     def recession(self) -> str | None:
         """Why the objective has no minimum at lambda = 0, or None if it has one."""
@@ -162,6 +165,25 @@ class LikelihoodProblem(GroupedProblem):
         if len(coefs) and self.null.lam:
             coefs = Dependence(local).least_penalty(descend(local, 0.0, coefs))
         return Point(0.0, local.columns[coefs != 0], coefs[coefs != 0])
+
+    def could_interpolate(self, point: Point) -> bool:
+        """Whether a solution's own variables would leave no deviance, were they not penalised.
+
+        Ridge regression always has every variable, so its own fit must be nearly there as well.
+        """
+        before, null = self.deviance(point), self.deviance(self.null)
+        if self._l2.any() or (not self.penalty.weights.any() and before > 0.01 * null):
+            return False
+        (local, coefs), likelihood = self._unpenalised(point), self._fitting.likelihood
+        for lam in point.lam * 0.1 ** np.arange(1, 10):
+            coefs = descend(local, lam, coefs)
+            (deviance,) = likelihood.deviance(eta := local.eta(coefs[None]))
+            if separates(likelihood, eta[0]) or deviance < 1e-14 * null:
+                break
+            if deviance > 0.99 * before:
+                return False
+            before = deviance
+        return True
 
     def rank(self, point: Point) -> float:
         """The number of independent variables in a solution."""
@@ -290,18 +312,18 @@ class LikelihoodProblem(GroupedProblem):
     def _points(self, lambdas: Floats, columns: Indices, coefs: Floats) -> list[Point]:
         """Adding one number to a variable's coefficients for all classes changes no probability.
 
-        Under the lasso any median of them is optimal at zero, so take the middle one.
+        Under the lasso any median of them is optimal at zero, so take the middle one. If they
+        must be positive, the least is zero.
         """
         predictor, penalty = self._predictor, self.penalty
-        is_lasso = penalty.singletons and not (penalty.ridge.any() or self._l2.any())
-        if predictor.n_outputs > 1 and is_lasso and not penalty.positive:
+        if predictor.n_outputs > 1 and penalty.singletons:
             count, classes = len(predictor.sources), self._fitting.present_classes
-            full = np.zeros((len(coefs), len(self.norms)))
+            full, width = np.zeros((len(coefs), len(self.norms))), count // predictor.n_outputs
             full[:, columns] = coefs
-            table = full[:, :count].reshape(
-                len(coefs), predictor.n_outputs, count // predictor.n_outputs
-            )
-            table[:, classes] -= np.median(table[:, classes], axis=1, keepdims=True)
+            table = full[:, :count].reshape(len(coefs), predictor.n_outputs, width)
+            has_no_ridge = (penalty.ridge + self._l2)[:width] == 0
+            middle = np.min if penalty.positive else np.median
+            table[:, classes] -= has_no_ridge * middle(table[:, classes], axis=1, keepdims=True)
             full[:, :count] = table.reshape(len(coefs), count)
             columns, coefs = np.arange(len(self.norms)), full
         return super()._points(lambdas, columns, coefs)

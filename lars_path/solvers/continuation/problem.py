@@ -116,6 +116,10 @@ class CurvedProblem(ABC):
         """The linear predictor of the training rows, without any offset. Cox's model needs it."""
         raise NotImplementedError
 
+    def could_interpolate(self, point: Point) -> bool:
+        """Whether a solution's own variables would leave no deviance, were they not penalised."""
+        return False
+
     def recession(self) -> str | None:
         """Why the loss has no minimum at lambda = 0, in words, or None if it has one."""
         return None
