@@ -5,7 +5,7 @@ and Anderson 1984). Those form a cone, which `Likelihood.orderings` describes, s
 programme decides (Konis 2007). Few of its constraints matter, and they are added as they fail.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -13,10 +13,29 @@ from scipy import sparse
 from lars_path.linalg.factors import eigen, pivoted_cholesky
 from lars_path.losses.likelihood import Likelihood
 from lars_path.runtime.blas import gram_of
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 
 _TOLERANCE = 1e-9  # Margins this small, with columns and coefficients of size 1, are ties.
 _MAX_ROUNDS = 200
+
+
+class Span(Protocol):
+    """The etas that some columns can make. There is a coefficient for each column and class."""
+
+    is_positive: Mask  # The coefficients that may only rise.
+    is_tall: bool  # Whether the Hessian in the coefficients is cheap.
+
+    def eta(self, coefs: Floats) -> Floats:
+        """The eta of these coefficients, where one of size 1 gives an eta of about that size."""
+
+    def correlate(self, vector: Floats) -> Floats:
+        """The transpose of `eta`."""
+
+    def rows(self, entries: Indices) -> Any:
+        """The sparse matrix from the coefficients to these entries of eta."""
+
+    def hessian(self, eta: Floats) -> Floats:
+        """The Hessian of the loss in the coefficients."""
 
 
 def find_separation(
@@ -42,30 +61,65 @@ def find_separation(
         A fit by these columns, the nearer to the optimum the better. It often settles the
         question with no linear programme.
     """
-    total = likelihood.ordering_total()
-    if not total.any() or likelihood.is_degenerate:
+    if not _may_recede(likelihood):
+        return None
+    return separation_in(likelihood, _MatrixSpan(likelihood, Z, intercept, positive), eta)
+
+
+def separation_in(likelihood: Likelihood, span: Span, eta: Floats | None) -> str | None:
+    """As `find_separation`, for columns that are known by their products."""
+    if not (_may_recede(likelihood) and len(span.is_positive)):
         return None
     if eta is not None and separates(likelihood, eta):
         return likelihood.loss.separation
-    is_positive = np.broadcast_to(positive, Z.shape[1])
-    if intercept and likelihood.family.has_intercept:
-        stack = sparse.hstack if sparse.issparse(Z) else np.hstack
-        Z, is_positive = stack([Z, np.ones((Z.shape[0], 1))]), np.r_[is_positive, False]
-    if not Z.shape[1]:
+    if eta is not None and span.is_tall and _is_near_optimum(likelihood, span, eta):
         return None
-    Z = _scaled(Z, likelihood.weights > 0)
-    if not sparse.issparse(Z):
-        if eta is not None and Z.shape[1] < len(Z) and _is_near_optimum(likelihood, Z, eta):
-            return None
-        if not is_positive.any() and _spans_all_rows(Z[likelihood.weights > 0]):
-            Z, is_positive = sparse.eye_array(len(Z), format="csr"), np.zeros(len(Z), bool)
-    return likelihood.loss.separation if _recedes(likelihood, Z, is_positive, total) else None
+    return likelihood.loss.separation if _recedes(likelihood, span) else None
+
+
+def _may_recede(likelihood: Likelihood) -> bool:
+    return not likelihood.is_degenerate and bool(likelihood.ordering_total().any())
 
 
 def separates(likelihood: Likelihood, eta: Floats) -> bool:
     """Whether a fit is itself a direction in which the loss falls for ever."""
     margins = _margins(eta, *likelihood.orderings(eta))
     return bool(margins.size and (margins > 0).all())
+
+
+class _MatrixSpan:
+    """The `Span` of an array or a sparse matrix."""
+
+    def __init__(self, likelihood: Likelihood, Z: Any, intercept: bool, positive: Any):
+        is_positive, counts = np.broadcast_to(positive, Z.shape[1]), likelihood.weights > 0
+        if intercept and likelihood.family.has_intercept:
+            stack = sparse.hstack if sparse.issparse(Z) else np.hstack
+            Z, is_positive = stack([Z, np.ones((Z.shape[0], 1))]), np.r_[is_positive, False]
+        Z = _scaled(Z, counts) if Z.shape[1] else Z
+        if not (sparse.issparse(Z) or is_positive.any()) and _spans_all_rows(Z[counts]):
+            Z, is_positive = sparse.eye_array(len(Z), format="csr"), np.zeros(len(Z), bool)
+        self._likelihood, self._Z = likelihood, Z
+        self.is_positive = np.tile(is_positive, likelihood.n_outputs)
+        self.is_tall = not sparse.issparse(Z) and Z.shape[1] < len(Z)
+
+    def eta(self, coefs: Floats) -> Floats:
+        return (coefs.reshape(-1, self._Z.shape[1]) @ self._Z.T).ravel()
+
+    def correlate(self, vector: Floats) -> Floats:
+        return (vector.reshape(-1, self._Z.shape[0]) @ self._Z).ravel()
+
+    def rows(self, entries: Indices) -> Any:
+        classes, rows = np.divmod(entries, self._Z.shape[0])
+        block = sparse.coo_array(self._Z[rows])
+        places = block.row, block.col + classes[block.row] * self._Z.shape[1]
+        return sparse.csr_array((block.data, places), shape=(len(entries), len(self.is_positive)))
+
+    def hessian(self, eta: Floats) -> Floats:
+        curvature: Any = self._likelihood.hessian(eta)
+        Z, classes = self._Z, range(self._likelihood.n_outputs)
+        if len(classes) == 1:
+            return curvature.apply(Z.T) @ Z
+        return np.block([[Z.T * curvature.block(a, b) @ Z for b in classes] for a in classes])
 
 
 def _scaled(Z: Any, counts: Any) -> Any:
@@ -92,22 +146,21 @@ def _spans_all_rows(Z: Floats) -> bool:
     return pivoted_cholesky(gram, 1e-11 * gram.max())[2] == len(Z)
 
 
-def _is_near_optimum(likelihood: Likelihood, Z: Floats, eta: Floats) -> bool:
+def _is_near_optimum(likelihood: Likelihood, span: Span, eta: Floats) -> bool:
     """Prove that an optimum exists, from a short Newton step u.
 
     ``gradient + Hessian @ u`` is orthogonal to Z. For the built-in losses, if u spans less than 1
     it is also a combination of all the orderings with no factor zero, so none can be strict. The
     step is trusted only if no direction has all but lost the curvature it had at the start.
     """
-    start = likelihood.start().repeat(len(Z))
-    at_start, here = (_curvature_of(likelihood, Z, point) for point in (start, eta))
+    at_start, here = span.hessian(likelihood.start().repeat(len(likelihood))), span.hessian(eta)
     if not (np.isfinite(at_start).all() and np.isfinite(here).all()):
         return False
     values, vectors = eigen(at_start)
     is_curved = values > 1e-13 * values[0]
     basis = vectors[:, is_curved] / np.sqrt(values[is_curved])
     for null in vectors[:, ~is_curved].T:
-        moved = (null.reshape(-1, Z.shape[1]) @ Z.T).ravel()
+        moved = span.eta(null)
         if np.abs(_margins(moved, *likelihood.orderings(moved))).max() > _TOLERANCE:
             return False
     if not is_curved.any():
@@ -116,33 +169,22 @@ def _is_near_optimum(likelihood: Likelihood, Z: Floats, eta: Floats) -> bool:
     if values[-1] < 1e-7:
         return False
     basis = basis @ vectors
-    gradient = (likelihood.gradient(eta[None]).reshape(-1, len(Z)) @ Z).ravel()
-    step = (basis @ (gradient @ basis / values)).reshape(-1, Z.shape[1]) @ Z.T
+    gradient = span.correlate(likelihood.gradient(eta[None])[0])
+    step = span.eta(basis @ (gradient @ basis / values)).reshape(-1, len(likelihood))
     return bool(np.abs(step[:, likelihood.weights > 0]).max() < 0.1)
 
 
-def _curvature_of(likelihood: Likelihood, Z: Floats, eta: Floats) -> Floats:
-    """Return the Hessian in the coefficients of Z, class by class."""
-    curvature: Any = likelihood.hessian(eta)
-    if likelihood.n_outputs == 1:
-        return curvature.apply(Z.T) @ Z
-    classes = range(likelihood.n_outputs)
-    return np.block([[Z.T * curvature.block(a, b) @ Z for b in classes] for a in classes])
-
-
-def _recedes(likelihood: Likelihood, Z: Any, is_positive: Any, total: Floats) -> bool:
+def _recedes(likelihood: Likelihood, span: Span) -> bool:
     """Maximise the sum of the margins, with none negative, over coefficients from -1 to 1."""
     from scipy.optimize import linprog
 
-    n, p = Z.shape
-    gain = (total.reshape(-1, n) @ Z).ravel()
-    lowest = np.tile(np.where(is_positive, 0.0, -1.0), likelihood.n_outputs)
+    gain, lowest = span.correlate(likelihood.ordering_total()), span.is_positive - 1.0
     bounds = np.column_stack([lowest, np.ones(len(gain))])
     coefficients = np.maximum(np.sign(gain), lowest)
     constraints = sparse.csr_array((0, len(gain)))
     options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
     for _ in range(_MAX_ROUNDS):
-        direction = (coefficients.reshape(-1, p) @ Z.T).ravel()
+        direction = span.eta(coefficients)
         higher, lower = likelihood.orderings(direction)
         margins = _margins(direction, higher, lower)
         if gain @ coefficients < 100 * _TOLERANCE:
@@ -153,7 +195,7 @@ def _recedes(likelihood: Likelihood, Z: Any, is_positive: Any, total: Floats) ->
         # The worst alone would be much alike, so take them evenly from the worst down.
         violated = violated[np.argsort(margins[violated])]
         chosen = violated[:: 1 + len(violated) // (3 * len(gain) + 100)]
-        rows = _rows(Z, lower[chosen], len(gain)) - _rows(Z, higher[chosen], len(gain))
+        rows = _rows(span, lower[chosen]) - _rows(span, higher[chosen])
         constraints = sparse.vstack([constraints, rows])
         zeros = np.zeros(constraints.shape[0])
         result = linprog(-gain, constraints, zeros, bounds=bounds, options=options)
@@ -168,11 +210,6 @@ def _recedes(likelihood: Likelihood, Z: Any, is_positive: Any, total: Floats) ->
     )
 
 
-def _rows(Z: Any, entries: Indices, width: int) -> Any:
-    """Return the matrix from coefficients to these entries of eta, with zeros for the entry -1."""
-    classes, rows = np.divmod(entries, Z.shape[0])
-    block = sparse.coo_array(Z[rows])
-    kept = entries[block.row] >= 0
-    columns = block.col + classes[block.row] * Z.shape[1]
-    places = block.row[kept], columns[kept]
-    return sparse.csr_array((block.data[kept], places), shape=(len(entries), width))
+def _rows(span: Span, entries: Indices) -> Any:
+    """The rows of these entries of eta, with zeros for the entry -1."""
+    return sparse.diags_array(1.0 * (entries >= 0)) @ span.rows(np.maximum(entries, 0))

@@ -292,6 +292,8 @@ class Record(ABC):
         shifts = product(coefs.reshape(intercepts.size, len(used)), setup.centre[used] * multiplier)
         if self.family.has_intercept:  # Cox's loss cannot tell that the columns were centred.
             intercepts = intercepts - shifts.reshape(intercepts.shape)
+        if self.family.n_outputs > 1:  # Only their differences matter.
+            intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)
         return Predictor(setup.spec.schema, used, coefs * multiplier, intercepts)
 
     def model_record(self, s: float, mode: str) -> ModelRecord:

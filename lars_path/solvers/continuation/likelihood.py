@@ -12,7 +12,7 @@ from scipy import sparse
 from lars_path.designs.base import Design
 from lars_path.linalg.factors import unit_svd
 from lars_path.losses.likelihood import Likelihood
-from lars_path.losses.separation import find_separation, separates
+from lars_path.losses.separation import find_separation, separates, separation_in
 from lars_path.penalties.groups import Grouping
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
@@ -23,6 +23,7 @@ from lars_path.solvers.continuation.newton import correct, descend
 from lars_path.solvers.continuation.predictor import LinearPredictor
 from lars_path.solvers.continuation.problem import Point
 from lars_path.solvers.continuation.screening import ChordScreen
+from lars_path.solvers.continuation.span import DesignSpan
 from lars_path.solvers.continuation.tracker import Tracker
 from lars_path.solvers.quadratic.local_model import Hessian
 
@@ -123,13 +124,18 @@ class LikelihoodProblem(GroupedProblem):
 
     def _separation(self, columns: Indices, eta: Floats | None = None) -> str | None:
         """Why the loss has no minimum over these columns of Z and the intercept, if it has none."""
-        design, per_root = self._predictor.design, self._fitting.per_root
+        fitting, design = self._fitting, self._predictor.design
+        likelihood, positive = fitting.likelihood, self.penalty.positive
         if design.is_sparse:  # Columns are centred only where a constant makes no difference.
-            Z = sparse.diags_array(per_root) @ design.uncentred(columns)[0]
+            Z = sparse.diags_array(fitting.per_root) @ design.uncentred(columns)[0]
+        elif design.is_harmless_to_copy(len(columns)):
+            Z = design.columns(columns) * fitting.per_root[:, None]
         else:
-            Z = design.columns(columns) * per_root[:, None]
-        options = {"intercept": self._intercept, "positive": self.penalty.positive}
-        return find_separation(self._fitting.likelihood, Z, eta=eta, **options)
+            is_whole = len(columns) == design.n_columns
+            part = design if is_whole else design.subset(columns)
+            span = DesignSpan(part, fitting, self._intercept, positive)
+            return separation_in(likelihood, span, eta)
+        return find_separation(likelihood, Z, intercept=self._intercept, positive=positive, eta=eta)
 
     @cached_property
     def _recession(self) -> str | None:
@@ -169,10 +175,10 @@ class LikelihoodProblem(GroupedProblem):
     def could_interpolate(self, point: Point) -> bool:
         """Whether a solution's own variables would leave no deviance, were they not penalised.
 
-        Ridge regression always has every variable, so its own fit must be nearly there as well.
+        A ridge term lets in many variables that do little, so its own fit must be nearly there too.
         """
         before, null = self.deviance(point), self.deviance(self.null)
-        if self._l2.any() or (not self.penalty.weights.any() and before > 0.01 * null):
+        if self._l2.any() or (self.penalty.ridge.any() and before > 0.01 * null):
             return False
         (local, coefs), likelihood = self._unpenalised(point), self._fitting.likelihood
         for lam in point.lam * 0.1 ** np.arange(1, 10):
