@@ -37,6 +37,7 @@ nav:
       - subsets.md
       - group-lasso.md
       - structured.md
+      - families.md
   - Reference:
       - guarantees.md
       - benchmarks.md

@@ -20,10 +20,22 @@ from scipy import sparse
 
 import lars_path as lp
 
+from checks.problems import LogCosh
+
 rng = np.random.default_rng(0)
 X = np.column_stack([rng.normal(size=(40, 5)), np.arange(40) % 2])
 y = X @ [2, 1, 1, 0, -1, 1] + rng.normal(size=40)
 WEIGHTS = rng.integers(0, 4, 40)
+_NOISY = y + 2 * rng.logistic(size=40)
+FAMILIES = {
+    "Binomial": ("binomial", _NOISY > 0),
+    "Multinomial": ("multinomial", np.digitize(_NOISY, [-1, 2])),
+    "Poisson": ("poisson", rng.poisson(np.exp(y / 4))),
+    "Gamma": ("gamma", np.exp(_NOISY / 4)),
+    "Tweedie": (lp.Tweedie(1.5), np.maximum(_NOISY, 0)),
+    "Cox": ("cox", np.column_stack([np.exp(-_NOISY / 4), rng.random(40) < 0.8])),
+    "Your own": (LogCosh(), y),
+}
 
 MODELS = {
     "`lasso`": lp.lasso,
@@ -44,6 +56,18 @@ SIGNAL_MODELS = {
     "`fused_lasso(y)`": lambda X, y, **options: lp.fused_lasso(y, **options),
     "`trend_filter`": lambda X, y, **options: lp.trend_filter(y, **options),
 }
+FAMILY_MODELS = {
+    f"{name}, as a lasso": partial(lp.lasso, family=family)
+    for name, (family, _) in FAMILIES.items()
+}
+
+
+def response(fit):
+    return next((y for family, y in FAMILIES.values() if family is _keywords(fit).get("family")), y)
+
+
+def _keywords(fit):
+    return getattr(fit, "keywords", {})
 
 
 def coefficients(result):
@@ -54,6 +78,7 @@ def coefficients(result):
 
 def option(**options):
     def attempt(fit):
+        y = response(fit)
         result, has_x = fit(X, y, **options), fit not in SIGNAL_MODELS.values()
         if isinstance(result, lp.Path):
             assert result.check(X if has_x else None, y) < 1e-9
@@ -62,19 +87,31 @@ def option(**options):
     return attempt
 
 
+def in_family(family, y):
+    def attempt(fit):
+        path, has_x = fit(X, y, family=family), fit not in SIGNAL_MODELS.values()
+        assert path.check(X if has_x else None, y) < 1e-9
+        assert path.deviance[-1] < path.deviance[0]
+
+    return attempt
+
+
 def categorical(fit):
     """Two levels give the fit of the two indicators that they stand for."""
+    y = response(fit)
     labelled, coded = X[:, [0, 1, 2, 3, 5]], np.column_stack([X[:, :4], 1 - X[:, 5], X[:, 5]])
     groups = [0, 0, 1, 1, 2, 2]
     options = [{"groups": groups[:k]} if fit is MODELS["`group_lasso`"] else {} for k in (5, 6)]
     by_levels = coefficients(fit(labelled, y, categorical=[4], **options[0]))
-    difference = coded @ (by_levels - coefficients(fit(coded, y, **options[1])))
-    assert np.ptp(difference) < 1e-9  # The intercept takes up a change of reference level.
+    difference = coded @ (by_levels - coefficients(fit(coded, y, **options[1]))).T
+    assert (
+        np.ptp(difference, axis=0).max() < 1e-9
+    )  # The intercept takes up a change of reference level.
 
 
 def given_as(convert):
     def attempt(fit):
-        data = convert()
+        data, y = convert(), response(fit)
         result = fit(data) if isinstance(data, lp.Moments) else fit(data, y)
         assert_allclose(coefficients(result), coefficients(fit(X, y)), atol=1e-9)
 
@@ -90,29 +127,43 @@ def memory_map():
 
 def query(s, mode):
     def attempt(fit):
-        path = fit(X, y)
+        path = fit(X, response(fit))
         assert_allclose(path.coef([s, s], mode), [path.at(s, mode).coef] * 2)
 
     return attempt
 
 
-def criteria(fit):
-    path = fit(X, y)
-    noise = {"sigma2": 1.0} if fit in SIGNAL_MODELS.values() else {}
-    for criterion in ("cp", "aic", "bic"):
-        assert path.rss.min() - 1e-9 <= path.best(criterion, **noise).rss < path.rss.max()
-        assert np.isfinite(path.best(criterion).rss)  # A signal can estimate its own noise too.
+def criteria(*names):
+    def attempt(fit):
+        path = fit(X, response(fit))
+        takes_noise = fit in SIGNAL_MODELS.values() and "gcv" not in names
+        for name in names:
+            chosen = path.best(name, **{"sigma2": 1.0} if takes_noise else {})
+            assert path.deviance.min() - 1e-9 <= chosen.deviance < path.deviance.max()
+            assert np.isfinite(path.best(name).deviance)  # A signal can estimate its own noise too.
+
+    return attempt
 
 
-def scale_free_criteria(fit):
-    path = fit(X, y)
-    for criterion in ("gcv", "adj_r2"):
-        assert path.best(criterion).rss < path.rss.max()
+def relaxed(fit):
+    path = fit(X, response(fit))
+    assert path.relaxed().at(2, "step").deviance <= path.at(2, "step").deviance * (1 + 1e-12)
+
+
+def with_offset(fit):
+    y = response(fit)
+    offset = (
+        np.outer(X[:, 3], [1, 0, -1])
+        if fit is FAMILY_MODELS["Multinomial, as a lasso"]
+        else X[:, 3]
+    )
+    option(offset=offset)(fit)
+    assert not np.allclose(coefficients(fit(X, y, offset=offset)), coefficients(fit(X, y)))
 
 
 def cross_validation(fit):
     if isinstance(fit, partial):
-        cv = lp.cross_validate(fit.func, X, y, folds=4, **fit.keywords)
+        cv = lp.cross_validate(fit.func, X, response(fit), folds=4, **fit.keywords)
     elif fit is MODELS["`fused_lasso(X=)`"]:
         cv = lp.cross_validate(lp.fused_lasso, X, y, folds=4)
     elif fit in SIGNAL_MODELS.values():
@@ -120,12 +171,12 @@ def cross_validation(fit):
         cv = lp.cross_validate(function, None, y, folds=4)
     else:
         cv = lp.cross_validate(fit, X, y, folds=4)
-    assert cv.best("min").rss <= cv.best("1se").rss
+    assert cv.best("min").deviance <= cv.best("1se").deviance
 
 
 def shown(fit):
-    path = pickle.loads(pickle.dumps(fit(X, y)))
-    assert len(path.summary()["RSS"]) == len(path.coefs)
+    path = pickle.loads(pickle.dumps(fit(X, response(fit))))
+    assert len(path.summary()["Df"]) == len(path.coefs)
     assert repr(path).startswith("<")
     assert path.plot().has_data()
     plt.close("all")
@@ -133,10 +184,15 @@ def shown(fit):
 
 PATHS = {n: fit for n, fit in MODELS.items() if n not in ("`ols`", "`sparse_code`")} | SIGNAL_MODELS
 TABLES = {
-    "options": (
+    "families": (
         MODELS | SIGNAL_MODELS,
+        {name: in_family(*family) for name, family in FAMILIES.items()},
+    ),
+    "options": (
+        MODELS | SIGNAL_MODELS | FAMILY_MODELS,
         {
             "`weights`": option(weights=WEIGHTS),
+            "`offset`": with_offset,
             "`penalty_factor`": option(penalty_factor=[0, 0, 1, 1, 1, np.inf]),
             "`positive`": option(positive=True),
             "`intercept`": lambda fit: [option(intercept=flag)(fit) for flag in (True, False)],
@@ -149,7 +205,7 @@ TABLES = {
         },
     ),
     "inputs": (
-        MODELS,
+        MODELS | FAMILY_MODELS,
         {
             "pandas": given_as(lambda: pd.DataFrame(X)),
             "polars": given_as(lambda: pl.DataFrame(X, orient="row")),
@@ -162,15 +218,17 @@ TABLES = {
         },
     ),
     "queries": (
-        PATHS,
+        PATHS | FAMILY_MODELS,
         {
             '`"fraction"`': query(0.6, "fraction"),
             '`"lambda"`': query(1.0, "lambda"),
             '`"norm"`': query(3.0, "norm"),
             '`"step"`': query(2, "step"),
             '`"df"`': query(3, "df"),
-            "Cp, AIC, BIC": criteria,
-            "GCV, adjusted R2": scale_free_criteria,
+            "AIC, BIC": criteria("aic", "bic"),
+            "Cp": criteria("cp"),
+            "GCV, adjusted R2": criteria("gcv", "adj_r2"),
+            "`relaxed`": relaxed,
             "`cross_validate`": cross_validation,
             "Summary, plot, pickle": shown,
         },
