@@ -28,5 +28,7 @@ from .paths.base import Path as Path
 from .paths.model import Model as Model
 from .selection.cross_validation import cross_validate as cross_validate
 from .selection.result import CrossValidation as CrossValidation
+from .storage.files import load as load
+from .storage.files import save as save
 
 __version__: str

@@ -1,6 +1,6 @@
 """The group lasso's path: a curved path whose events and plot speak of groups."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,20 @@ from lars_path.paths.base import Path
 from lars_path.paths.drawing import XVar
 from lars_path.paths.grouped import GroupedRecord
 from lars_path.paths.queries import Mode
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class GroupLassoPath(Path[GroupedRecord]):
+class Groups(NamedTuple):
+    """The names of the groups, and the group of each column."""
+
+    names: tuple[str, ...]
+    membership: Indices
+
+
+class GroupLassoPath(Path):
     """The group lasso at every lambda. See `Path` for queries.
 
     Here "norm" is the weighted sum of the groups' norms, and `events` names groups.
@@ -25,9 +32,9 @@ class GroupLassoPath(Path[GroupedRecord]):
     @property
     def groups(self) -> dict[str, tuple[str, ...]]:
         """The names of the variables in each group, by the group's name."""
-        members: dict[str, list[str]] = {name: [] for name in self._group_names}
-        for name, label in zip(self.names, self._record.grouping.labels, strict=False):
-            members[self._group_names[label]].append(name)
+        members: dict[str, list[str]] = {name: [] for name in self._groups.names}
+        for name, label in zip(self.names, self._groups.membership, strict=True):
+            members[self._groups.names[label]].append(name)
         return {group: tuple(names) for group, names in members.items()}
 
     def group_norms(self, s: Any, mode: Mode | None = None) -> Floats:
@@ -72,14 +79,22 @@ class GroupLassoPath(Path[GroupedRecord]):
     def _group_lines(self, coefs: Floats) -> tuple[Floats, list[str], str]:
         norms = self._group_norms(coefs)
         shown = np.flatnonzero(norms.any(axis=0))
-        return norms[:, shown], [self._group_names[g] for g in shown], "Norm of the group"
+        return norms[:, shown], [self._groups.names[g] for g in shown], "Norm of the group"
 
     @property
-    def _group_names(self) -> tuple[str, ...]:
-        return self._record.group_names or ()
+    def _groups(self) -> Groups:
+        return groups_of(self._record)
 
     def _group_norms(self, standardised: Floats) -> Floats:
-        squares, by_column = np.zeros((len(self._group_names), len(standardised))), standardised**2
+        squares, by_column = np.zeros((len(self._groups.names), len(standardised))), standardised**2
         by_column = by_column.sum(axis=1) if by_column.ndim == 3 else by_column  # Over classes.
-        np.add.at(squares, self._record.grouping.labels[self._record.used], by_column.T)
+        np.add.at(squares, self._groups.membership[self._record.used], by_column.T)
         return np.sqrt(squares.T)
+
+
+def groups_of(record: Any) -> Any:
+    """The `Groups` of a curved path, fitted or loaded, or None if it has none."""
+    if not isinstance(record, GroupedRecord):
+        return getattr(record, "groups", None)
+    membership = record.grouping.labels[: len(record.setup.multiplier)]
+    return None if record.group_names is None else Groups(record.group_names, membership)

@@ -12,7 +12,7 @@ from lars_path.paths import linear
 from lars_path.paths.check import restate
 from lars_path.paths.model import Fit
 from lars_path.paths.record import Estimates, Profile, Record
-from lars_path.paths.relaxed import RelaxedRecord
+from lars_path.paths.relaxed import RelaxedRecord, without_observations
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.problems.prepare import prepare_again
 from lars_path.problems.records import Problem
@@ -124,7 +124,7 @@ class LarsRecord(Record):
 
     def relaxed(self) -> RelaxedRecord:
         """Least squares on each active set."""
-        return RelaxedRecord.of(replace(self, scale=1.0), self.core)
+        return RelaxedRecord.of(replace(self, scale=1.0), without_observations(self.core))
 
     def supports(self) -> Mask:
         """A stagewise variable is active while it moves, and keeps its value when it leaves."""

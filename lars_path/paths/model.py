@@ -258,7 +258,8 @@ class Model(Frozen):
         Table
             With the columns "variable", "coef" and "per_sd": the coefficient times the variable's
             standard deviation in the training rows. A family that has them adds "odds_ratio",
-            "rate_ratio", "mean_ratio" or "hazard_ratio", which is ``exp(coef)``, and a
+            "rate_ratio", "mean_ratio" or "hazard_ratio", which is ``exp(coef)``: that of a level is
+            against the levels outside the model or, if there is none, against the first. A
             multinomial adds "class".
         """
         record, (outputs, columns, coefs, effects) = self._record, self._effects()
@@ -269,13 +270,17 @@ class Model(Frozen):
             classes: Any = self.classes
             table["class"] = [classes[k] for k in [*range(len(intercepts)), *outputs]]
         table |= {"coef": np.r_[intercepts, coefs], "per_sd": np.r_[intercepts * np.nan, effects]}
-        if ratio := record.family.loss.effect:
-            with np.errstate(over="ignore"):
-                table[ratio.replace(" ", "_")] = np.r_[intercepts * np.nan, np.exp(coefs)]
         fit = "R2" if record.family.is_gaussian else "Deviance explained"
         notes = [f"{fit} {self.deviance_explained:.4f}, on {self.df:.4g} degrees of freedom"]
         if record.family.n_outputs == 1 and self.classes:
             notes.append(f"The event is {self.classes[1]}, against {self.classes[0]}")
+        if ratio := record.family.loss.effect:
+            references = _reference_coefs(record)[columns]
+            with np.errstate(over="ignore"):
+                ratios = np.exp(coefs - references)
+            table[ratio.replace(" ", "_")] = np.r_[intercepts * np.nan, ratios]
+            if references.any():
+                notes.append("Where all of a column's levels are in, ratios are against the first")
         return Table(table, self._caption(), notes)
 
     def plot(self, *, max_features: int = 30, ax: "Axes | None" = None) -> "Axes":
@@ -365,6 +370,15 @@ class Model(Frozen):
         where = "" if np.isnan(self.lambda_) else f" at lambda = {self.lambda_:.6g}"
         size = f"{len(record.columns):,} of {record.schema.n_columns:,} variables non-zero"
         return f"{record.title}{remark_on(record.family)}{where}: {size}"
+
+
+def _reference_coefs(record: ModelRecord) -> Floats:
+    """What each coefficient is compared with: 0, or the first level's if no level's is 0."""
+    references, schema = np.zeros(record.schema.n_columns), record.schema
+    for first, (_, levels) in zip(schema.reference_columns, schema.categories, strict=True):
+        if record.coef[first : first + len(levels)].all():
+            references[first : first + len(levels)] = record.coef[first]
+    return references
 
 
 def explained_share(deviance: Any, null_deviance: float) -> Any:

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import qr
 
-from lars_path.designs.squared_error import SquaredError
+from lars_path.designs.squared_error import SquaredError, squared_error_of
 from lars_path.paths.check import check_listed
 from lars_path.paths.model import Fit
 from lars_path.paths.record import Estimates, Profile, Record
@@ -94,3 +95,17 @@ class RelaxedRecord(Record):
     def _refit(self, shrunk: Floats) -> Refits:
         coefs, rss = refit(self.core, shrunk != 0, self.setup.spec.positive)
         return Refits(coefs, self.rss_if_known(rss))
+
+
+def without_observations(loss: SquaredError) -> SquaredError:
+    """The same squared error in rows that its inner products alone determine.
+
+    They are R of the pivoted QR factorisation of [Z y], whose columns are put back in order.
+    Refits use them, and so come out the same before and after a relaxed path is saved.
+    """
+    if not loss.design.has_rows:
+        return loss
+    rows = np.column_stack([loss.design.columns(), loss.response])
+    triangle, order = qr(rows, mode="r", pivoting=True, check_finite=False)
+    factor = np.asfortranarray(triangle[: min(rows.shape), np.argsort(order)])
+    return squared_error_of(factor[:, :-1], factor[:, -1])

@@ -33,13 +33,15 @@ def summarise(record: Record, sigma2: float | None) -> Table:
 def overview(record: Record, title: str) -> Table:
     """A few points of a path for a notebook. It does not wait for the events of a curved one."""
     count, explained = len(record.lambdas), explained_share(record.deviance, record.null_deviance)
-    steps = np.unique(np.r_[np.arange(min(count, 6)), np.linspace(0, count - 1, 7).astype(int)])
+    has_knots = record.is_straight or np.isnan(record.lambdas).all()
+    first, spread = np.arange(min(count, 6 * has_knots)), np.linspace(0, count - 1, 10)
+    steps = np.union1d(first, spread.astype(np.intp))
     columns: dict[str, Any] = {"step": steps}
     if not np.isnan(record.lambdas).all():
         columns["lambda"] = record.lambdas[steps]
     columns[record.wording.size] = record.sizes()[steps]
     columns["R2" if record.family.is_gaussian else "Deviance explained"] = explained[steps].round(4)
-    if (record.is_straight or "lambda" not in columns) and count <= _MOST_NAMED:
+    if has_knots and count <= _MOST_NAMED:
         changes = record.changes()
         columns["then"] = [changes.get(k, "") for k in steps.tolist()]
     notes = [f"{len(steps)} of {count:,} steps. See summary() and to_pandas() for them all."]
