@@ -54,7 +54,7 @@ def draw_coefs(
     coefs, names, ylabel = (lines or partial(_coefficient_lines, record))(profile.coefs)
     profile = profile._replace(coefs=coefs)
     if read_flag(zoom, "zoom") and marks and (start := _start(profile, list(marks.values()))):
-        shown = np.flatnonzero(start.coefs.any(axis=0))
+        shown = np.flatnonzero(start.coefs.any(axis=0)).tolist()
         profile, names = start._replace(coefs=start.coefs[:, shown]), [names[j] for j in shown]
         title += ": the start of the path"
     return plot_profiles(

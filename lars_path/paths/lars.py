@@ -119,7 +119,9 @@ class LarsRecord(Record):
         coefs, of_intercept = restate(self, self.knots.coefs, problem)
         knots = self.knots._replace(coefs=coefs)
         violation = worst_violation(problem.loss, self.setup.spec.penalty, self.rules, knots)
-        scale = knots.lambdas[0] or np.abs(problem.loss.correlations).max() or 1.0
+        # Where nothing enters, the correlations are rounding: the most they could be is the scale.
+        most = np.sqrt(problem.design.squared_norms.max() * problem.loss.total_squares)
+        scale = knots.lambdas[0] or most or 1.0
         return float(max(violation, of_intercept) / scale)
 
     def relaxed(self) -> RelaxedRecord:

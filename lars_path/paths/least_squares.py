@@ -102,7 +102,7 @@ class LeastSquares(Model):
             With the columns "variable", "estimate", "std_error", "t", "p" and "per_sd": the
             estimate times the variable's standard deviation.
         """
-        effects = np.append(np.nan, self.coef * self._record.deviations)
+        effects = np.append(np.nan, self._record.effects)
         columns = self._statistics() | {"per_sd": effects}
         return self._tabulate(columns, self._caption(), self._notes())
 

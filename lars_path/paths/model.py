@@ -54,6 +54,11 @@ class ModelRecord(NamedTuple):
         """The columns whose coefficients are not zero."""
         return np.flatnonzero(nonzero_columns(self.coef[None]))
 
+    @property
+    def effects(self) -> Floats:
+        """The coefficients per standard deviation of their columns."""
+        return self.coef * (np.nan if self.deviations is None else self.deviations)
+
     def predictor(self) -> Predictor:
         """The linear predictor, on those columns."""
         used = self.columns
@@ -341,10 +346,9 @@ class Model(Frozen):
 
     def _effects(self) -> tuple[Indices, Indices, Floats, Floats]:
         """The class, column, value and effect of each non-zero coefficient, by falling effect."""
-        record, coefs = self._record, np.atleast_2d(self._record.coef)
+        coefs, effects = np.atleast_2d(self._record.coef, self._record.effects)
         outputs, columns = np.nonzero(coefs)
-        values = coefs[outputs, columns]
-        effects = values * (np.nan if record.deviations is None else record.deviations[columns])
+        values, effects = coefs[outputs, columns], effects[outputs, columns]
         order = np.argsort(-np.abs(effects), kind="stable")
         return outputs[order], columns[order], values[order], effects[order]
 

@@ -100,7 +100,7 @@ class SampledRecord(Record):
         _refuse("relaxed()", "Save path.relaxed() itself")
 
     @property
-    def events(self) -> tuple[Event, ...]:  # type: ignore[override]
+    def events(self) -> tuple[Event, ...]:
         """Refuse, since they lie between the stored lambdas."""
         _refuse("Locating events", "See summary() for what changes from one lambda to the next")
 

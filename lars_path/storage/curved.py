@@ -90,18 +90,15 @@ def read_curved(fields: Fields, common: Common) -> Path:
         points.refuse("lambdas", "should begin with the grid, which falls")
     shape = (len(lambdas), *per_class(family))
     columns = points.columns("columns", len(used))
+    coefs = points.floats("coefficients", (*shape, len(columns)))
     solved = Solved(
-        lambdas,
-        columns,
-        Estimates(
-            points.floats("coefficients", (*shape, len(columns))),
-            points.floats("intercepts", shape),
-        ),
-        *(
-            points.floats(key, lambdas.shape, False)
-            for key in ("df", "deviance", "minus_two_log_likelihood")
-        ),
-        read_baseline(fields, family, lambdas.shape),
+        lambdas=lambdas,
+        columns=columns,
+        estimates=Estimates(coefs, points.floats("intercepts", shape)),
+        df=points.floats("df", lambdas.shape, finite=False),
+        deviance=points.floats("deviance", lambdas.shape, finite=False),
+        minus_two_log_likelihood=points.floats("minus_two_log_likelihood", lambdas.shape, False),
+        baselines=read_baseline(fields, family, lambdas.shape),
     )
     record = SampledRecord(
         *common,
