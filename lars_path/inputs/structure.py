@@ -71,6 +71,13 @@ def read_sparsity(value: Any) -> float:
     return sparsity
 
 
+def chain_edges(schema: Schema) -> Indices:
+    """Join neighbouring columns, but the levels of a categorical one only to each other."""
+    sources = schema.sources
+    chains = np.where(np.isin(sources, [j for j, _ in schema.categories]), sources, -1)
+    return np.flatnonzero(chains[1:] == chains[:-1])[:, None] + np.arange(2)
+
+
 def grid_edges(shape: tuple[int, ...]) -> Indices:
     """Join each pixel, numbered by rows, to the next across and then each to the next down."""
     pixels = np.arange(np.prod(shape)).reshape(shape[0], -1)

@@ -12,19 +12,32 @@ from lars_path.inputs.options import (
     read_number,
     read_progress,
 )
+from lars_path.inputs.positions import read_places
 from lars_path.inputs.schema import Schema
-from lars_path.inputs.structure import grid_edges, read_edges, read_penalty_matrix, read_sparsity
+from lars_path.inputs.structure import (
+    chain_edges,
+    grid_edges,
+    read_edges,
+    read_penalty_matrix,
+    read_sparsity,
+)
 from lars_path.inputs.tables import require_same_index
+from lars_path.losses.likelihood import Likelihood
+from lars_path.losses.multinomial import Multinomial
+from lars_path.losses.reading import read_loss
+from lars_path.paths.curved import start_search
 from lars_path.paths.structured.base import StructuredPath
+from lars_path.paths.structured.curved import CurvedRegressionRecord, CurvedSignalRecord
 from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Structure
 from lars_path.paths.structured.regression import RegressionRecord
 from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
-from lars_path.problems.signal import read_positions, read_signal
+from lars_path.problems.signal import Signal, read_signal
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
+from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 
 _HIGHEST_ORDER = 3
 
@@ -34,6 +47,9 @@ def generalized_lasso(
     y: Any = None,
     D: Any = None,
     *,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     l2: float = 0.0,
     intercept: bool = False,
     standardize: bool = False,
@@ -60,6 +76,9 @@ def generalized_lasso(
     D : array or sparse matrix of shape (m, p)
         The penalty. It may have any number of rows, and they may be dependent. If it is a
         frame with the column names of X, they are matched by name.
+    family, offset, strata
+        As for `lasso`, but not "multinomial". With no X and a `Loss` of your own, the path
+        minimises any smooth convex ``f(b) + lambda * norm1(D b)``.
     l2 : float, default 0
         A ridge term. None is ever added unasked.
     intercept : bool, default False
@@ -86,17 +105,20 @@ def generalized_lasso(
     title, limits = "Generalized lasso", read_limits(stop_ratio, max_steps, max_features)
     progress = read_progress(progress)
     options = _options(X, l2, intercept, standardize, categorical, convention)
+    response = _response(weights, family, offset, strata)
     if D is None:
         raise TypeError(
             "D is missing. Pass the penalty's matrix, as in generalized_lasso(X, y, D)."
         )
     if X is None:
-        signal = read_signal(y, weights, images=True)
+        size = np.shape(D)[-1] if np.ndim(D) else None
+        signal, likelihood = read_signal(y, **response, images=True, size=size)
         rows = read_penalty_matrix(D, Schema(len(signal.y)), f"y has {len(signal.y)} values")
-        traced = choose.trace_signal(rows, *signal.pooled(), limits, progress)
-        return SignalPath(SignalRecord.of(title, signal, AnyRows(rows), *traced, frequency_weights))
+        return _fit_signal(
+            title, signal, likelihood, AnyRows(rows), frequency_weights, limits, progress
+        )
     problem = prepare(
-        X, y, weights=weights, frequency_weights=frequency_weights, progress=progress, **options
+        X, y, frequency_weights=frequency_weights, progress=progress, **response, **options
     )
     schema = problem.setup.spec.schema
     coded = " once its categories are coded" if schema.categories else ""
@@ -110,6 +132,9 @@ def fused_lasso(
     edges: Any = None,
     X: Any = None,
     sparsity: float = 0.0,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     l2: float = 0.0,
     intercept: bool = False,
     standardize: bool = False,
@@ -130,14 +155,18 @@ def fused_lasso(
     Parameters
     ----------
     y : array of shape (n,) or (rows, columns)
-        A sequence, or an image. An image's pixels are numbered by rows.
+        A sequence, or an image, whose pixels are numbered by rows. The index of a pandas series
+        labels the change points.
     edges : array of shape (m, 2) or sparse matrix, optional
         Pairs of nodes counted from 0 (or names of columns of X), or an adjacency matrix whose
-        entries multiply the edges' penalties. By default a chain, or an image's grid.
+        entries multiply the edges' penalties. By default an image's grid, or a chain, which
+        joins the levels of a categorical column only to each other.
     X : array or frame of shape (n, p), optional
         Predictors, whose coefficients are then the nodes. By default the identity.
     sparsity : float, default 0
         The size of the L1 term, relative to the fusion term.
+    family, offset, strata
+        As for `generalized_lasso`. b is then on the scale of the link, such as a log rate.
     l2, intercept, standardize, categorical, convention
         With an X, as for `generalized_lasso`.
     weights : array in the shape of y, optional
@@ -157,20 +186,17 @@ def fused_lasso(
     title, limits = "Fused lasso", read_limits(stop_ratio, max_steps, max_features)
     progress = read_progress(progress)
     options = _options(X, l2, intercept, standardize, categorical, convention)
+    response = _response(weights, family, offset, strata)
     sparsity = read_sparsity(sparsity)
     if X is not None:
         problem = prepare(
-            X, y, weights=weights, frequency_weights=frequency_weights, progress=progress, **options
+            X, y, frequency_weights=frequency_weights, progress=progress, **response, **options
         )
         penalty = _fusion(edges, problem.setup.spec.schema, (problem.design.n_columns,), sparsity)
         return _regress(title, problem, penalty, l2, limits, progress)
-    signal = read_signal(y, weights, images=True)
-    penalty = _fusion(edges, Schema(len(signal.y)), signal.shape, sparsity)
-    if isinstance(penalty, Line) and not sparsity:
-        traced = choose.trace_line(penalty.positions, *signal.pooled(), 0, limits, progress)
-    else:
-        traced = choose.trace_signal(penalty.matrix(), *signal.pooled(), limits, progress)
-    return SignalPath(SignalRecord.of(title, signal, penalty, *traced, frequency_weights))
+    signal, likelihood = read_signal(y, **response, images=True)
+    penalty = _fusion(edges, Schema(len(signal.y)), signal.shape, sparsity, signal.pandas_index)
+    return _fit_signal(title, signal, likelihood, penalty, frequency_weights, limits, progress)
 
 
 def trend_filter(
@@ -178,6 +204,9 @@ def trend_filter(
     order: int = 1,
     *,
     x: Any = None,
+    family: Any = "gaussian",
+    offset: Any = None,
+    strata: Any = None,
     weights: Any = None,
     frequency_weights: bool = False,
     stop_ratio: float | None = None,
@@ -193,12 +222,15 @@ def trend_filter(
     Parameters
     ----------
     y : array or series of shape (n,)
-        The observations.
+        The observations. Without `x`, the index of a pandas series labels the change points.
     order : {0, 1, 2, 3}, default 1
         The degree of the pieces: 0 is constant, as in the fused lasso, and 1 is linear.
     x : array of shape (n,), optional
         Their positions, in any order; by default 0, 1, 2, and so on, for which D b is
         ``numpy.diff(b, order + 1)``. Observations at one position share one fitted value.
+        Dates and times are measured in days, and periods are counted.
+    family, offset, strata
+        As for `generalized_lasso`. b is then on the scale of the link, such as a log rate.
     weights : array of shape (n,), optional
         The weights w. A point of weight 0 keeps its place in D, and the fit passes over it.
     frequency_weights, stop_ratio, max_steps, max_features, progress
@@ -222,15 +254,22 @@ def trend_filter(
             f"order={order} is out of range. It must be from 0 to {_HIGHEST_ORDER}; for a higher "
             "one, pass its differences to lp.generalized_lasso."
         )
-    require_same_index(y=y, x=x, weights=weights)
-    signal = read_signal(y, weights, images=False)
-    positions, nodes = read_positions(x, len(signal.y), order)
-    signal = signal._replace(nodes=nodes)
-    traced = choose.trace_line(positions.astype(float), *signal.pooled(), order, limits, progress)
+    require_same_index(y=y, x=x, weights=weights, offset=offset, strata=strata)
+    signal, likelihood = read_signal(y, **_response(weights, family, offset, strata), images=False)
+    positions, labels, nodes = read_places(x, signal.pandas_index, len(signal.y), order)
+    signal, line = signal._replace(nodes=nodes), Line(positions, order, labels=labels)
     title = f"Trend filter (order {order})"
-    return SignalPath(
-        SignalRecord.of(title, signal, Line(positions, order), *traced, frequency_weights)
-    )
+    return _fit_signal(title, signal, likelihood, line, frequency_weights, limits, progress)
+
+
+def _response(weights: Any, family: Any, offset: Any, strata: Any) -> dict[str, Any]:
+    """The options that go with y."""
+    if isinstance(read_loss(family), Multinomial):
+        raise ValueError(
+            "Structured penalties do not take the multinomial family. Fit each class against "
+            "the rest with family='binomial', or use lp.lasso or lp.group_lasso."
+        )
+    return {"weights": weights, "family": family, "offset": offset, "strata": strata}
 
 
 def _options(
@@ -256,31 +295,67 @@ def _options(
     }
 
 
-def _fusion(edges: Any, schema: Schema, shape: tuple[int, ...], sparsity: float) -> Line | Edges:
+def _fusion(
+    edges: Any, schema: Schema, shape: tuple[int, ...], sparsity: float, index: Any = None
+) -> Line | Edges:
     """The user's graph, or else the chain or the grid of this shape."""
     size = schema.n_columns
     if edges is not None:
         return Edges(Graph(size, *read_edges(edges, schema)), sparsity)
-    if size in shape:
-        return Line(np.arange(size), 0, sparsity)
-    ends = grid_edges(shape)
+    ends = chain_edges(schema) if schema.categories else None
+    if size in shape and (ends is None or len(ends) == size - 1):
+        positions, labels, _ = read_places(None, index, size, 0)
+        return Line(positions, 0, sparsity, labels)
+    ends = grid_edges(shape) if ends is None else ends
     return Edges(Graph(size, ends, np.ones(len(ends))), sparsity)
 
 
+def _fit_signal(
+    title: str, signal: Signal, likelihood: Likelihood, penalty: Structure,
+    frequency_weights: bool, limits: Limits, progress: bool | None,
+) -> SignalPath:  # fmt: skip
+    """The path whose X is the identity. A line without sparsity has an algebra of its own."""
+    setup = signal.setup(penalty.frees_mean, frequency_weights, likelihood.family)
+    line = penalty if isinstance(penalty, Line) and not penalty.sparsity else None
+    common = title, setup, np.arange(len(signal.y))
+    if setup.family.is_gaussian:
+        y, weights = signal.pooled()
+        knots, solutions = (
+            choose.trace_line(line.positions * 1.0, y, weights, line.order, limits, progress)
+            if line
+            else choose.trace_signal(penalty.matrix(), y, weights, limits, progress)
+        )
+        return SignalPath(
+            SignalRecord(*common, knots.stopped_by, penalty, knots, solutions, signal)
+        )
+    loss = SignalLoss(likelihood, signal.nodes)
+    problem = (
+        choose.smooth_line(line.positions * 1.0, line.order, loss)
+        if line
+        else choose.smooth_signal(penalty.matrix(), loss)
+    )
+    search = start_search(problem, limits, progress)
+    curve = search.stopped_by, search, likelihood, progress
+    return SignalPath(CurvedSignalRecord(*common, *curve, penalty, signal))
+
+
 def _regress(
-    title: str,
-    problem: Problem,
-    penalty: Structure,
-    l2: float,
-    limits: Limits,
+    title: str, problem: Problem, penalty: Structure, l2: float, limits: Limits,
     progress: bool | None,
-) -> StructuredPath:
-    (_, loss, setup), rows = problem, penalty.matrix()
+) -> StructuredPath:  # fmt: skip
+    """The path that has an X."""
+    (design, loss, setup), rows = problem, penalty.matrix()
     choose.require_room(rows)
-    core, ridge = loss.compact(), l2 * setup.units.l2
-    knots, solutions = choose.trace_regression(rows, core, ridge, limits, progress)
-    if setup.spec.intercept or not setup.spec.convention.scales_by_deviation:
+    if setup.spec.is_centred or not setup.spec.convention.scales_by_deviation:
         # A column that is zero once centred has no scale, but D may give it a coefficient.
         setup = setup._replace(multiplier=np.where(setup.multiplier > 0, setup.multiplier, 1.0))
-    common = title, setup, np.arange(len(setup.multiplier)), knots.stopped_by
-    return StructuredPath(RegressionRecord(*common, penalty, knots, solutions, core, ridge))
+    common, ridge = (title, setup, np.arange(design.n_columns)), l2 * setup.units.l2
+    if setup.family.is_gaussian:
+        core = loss.compact()
+        knots, solutions = choose.trace_regression(rows, core, ridge, limits, progress)
+        straight = knots.stopped_by, penalty, knots, solutions
+        return StructuredPath(RegressionRecord(*common, *straight, core, ridge))
+    smooth = RegressionLoss(loss, design, setup.spec.intercept, ridge)
+    search = start_search(choose.smooth_regression(rows, smooth, setup.units.l1), limits, progress)
+    curve = search.stopped_by, search, loss, progress
+    return StructuredPath(CurvedRegressionRecord(*common, *curve, penalty))

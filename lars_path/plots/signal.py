@@ -1,25 +1,31 @@
 """A fitted signal over its data, and a denoised image."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from lars_path.plots.axes import GREY, PALETTE, count_in_whole_numbers, make_axes
-from lars_path.runtime.types import Floats, Mask
+from lars_path.plots.axes import GREY, PALETTE, PLAIN, count_in_whole_numbers, make_axes, shorten
+from lars_path.runtime.types import Floats, Indices
 
 _MANY_POINTS = 5000  # More than this are drawn as pixels, even in a vector format.
 _FEW_CHANGES = 100  # More than this would hide the line that they mark.
+_NAMED_TICKS = 6
 
 
 def plot_signal(
-    x: Floats,
+    places: Any,
+    nodes: Indices,
     y: Floats,
-    seen: Mask,
-    positions: Floats,
     fit: Floats,
     *,
+    spacing: Floats | None,
     order: int | None,
-    changes: Floats,
+    changes: Indices,
+    xlabel: Any,
+    ylabel: str,
     title: str,
     ax: Axes | None = None,
 ) -> Axes:
@@ -27,14 +33,18 @@ def plot_signal(
 
     Parameters
     ----------
-    x, y, seen : arrays of shape (n,)
-        The data, and which points have weight. The others are left out.
-    positions, fit : arrays of shape (m,)
-        The fit, at rising positions.
+    places : array or pandas Index of shape (m,)
+        The numbers, dates or labels along the axis.
+    nodes, y, fit : arrays of shape (n,)
+        Each observation's place, its value, which is NaN to leave it out, and its fit.
+    spacing : array of shape (m,) or None
+        Where to put places that are only labels. None if they are rising numbers or dates.
     order : int or None
         0 draws steps, a higher order a line, and None separate marks.
     changes : array
-        The positions at which the pieces of a line meet.
+        The places at which the pieces of a line meet.
+    xlabel : str or None
+    ylabel : str
     title : str
     ax : Axes, optional
         Where to draw; by default a new figure.
@@ -43,25 +53,45 @@ def plot_signal(
     -------
     Axes
     """
-    ax = make_axes(ax, xlabel="Node" if order is None else "Position", ylabel="y", title=title)
-    crowding = max(len(x) / 300, 1.0)
-    ax.plot(
-        x[seen], y[seen], "o", color=GREY, label="Data", markeredgewidth=0,
-        markersize=max(4 / crowding**0.25, 1), alpha=max(0.6 / crowding**0.25, 0.1),
-        rasterized=len(x) > _MANY_POINTS,
-    )  # fmt: skip
+    xlabel = str(xlabel or ("Node" if order is None else "Position"))
+    ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title)
+    x, seen, crowding = _set_axis(ax, places, spacing), ~np.isnan(y), max(len(y) / 300, 1.0)
+    if seen.any():
+        ax.plot(
+            x[nodes[seen]], y[seen], "o", color=GREY, label="Data", markeredgewidth=0,
+            markersize=max(4 / crowding**0.25, 1), alpha=max(0.6 / crowding**0.25, 0.1),
+            rasterized=len(y) > _MANY_POINTS,
+        )  # fmt: skip
+    rising = np.argsort(nodes, kind="stable")
+    nodes, fit = nodes[rising], fit[rising]
     if order is None:
-        ax.plot(positions, fit, "_", color=PALETTE[0], markeredgewidth=2, label="Fit")
+        ax.plot(x[nodes], fit, "_", color=PALETTE[0], markeredgewidth=2, label="Fit")
     else:
         style = "default" if order else "steps-post"
-        ax.plot(positions, fit, drawstyle=style, color=PALETTE[0], linewidth=2, label="Fit")
+        ax.plot(x[nodes], fit, drawstyle=style, color=PALETTE[0], linewidth=2, label="Fit")
     if order and 0 < len(changes) <= _FEW_CHANGES:
-        heights = fit[np.searchsorted(positions, changes)]
-        ax.plot(changes, heights, "o", color=PALETTE[1], markersize=5, label="Change points")
-    count_in_whole_numbers(ax, positions)
+        heights = fit[np.searchsorted(nodes, changes)]
+        ax.plot(x[changes], heights, "o", color=PALETTE[1], markersize=5, label="Change points")
     # Searching for the best place takes long among many points.
-    ax.legend(frameon=False, loc="best" if len(x) <= _MANY_POINTS else "upper right")
+    ax.legend(frameon=False, loc="best" if len(y) <= _MANY_POINTS else "upper right")
     return ax
+
+
+def _set_axis(ax: Axes, places: Any, spacing: Floats | None) -> np.ndarray:
+    """Tick the axis in numbers, dates or labels, and return where each place is drawn."""
+    if spacing is not None:
+        ticks = np.unique(np.searchsorted(spacing, np.linspace(*spacing[[0, -1]], _NAMED_TICKS)))
+        ax.set_xticks(spacing[ticks], [shorten(str(places[k]), 14) for k in ticks], **PLAIN)
+        return spacing
+    if places.dtype.kind in "iuf":
+        count_in_whole_numbers(ax, np.asarray(places))
+        return np.asarray(places)
+    times = places.to_timestamp() if hasattr(places, "to_timestamp") else places
+    zone = getattr(times, "tz", None)
+    locator = AutoDateLocator(zone)
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))
+    return np.asarray(times.tz_convert(None) if zone else times)
 
 
 def plot_image(fit: Floats, data: Floats, *, title: str, ax: Axes | None = None) -> Axes:

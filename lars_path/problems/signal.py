@@ -1,22 +1,21 @@
-"""Read a signal or an image, whose X is the identity: its values, weights and positions."""
+"""Read a signal or an image, whose X is the identity: its values and its weights."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lars_path.designs.standardise import weigh_rows
-from lars_path.inputs.arrays import (
-    LARGEST,
-    as_array,
-    is_sparse,
-    out_of_range,
-    require_in_range,
-)
+from lars_path.inputs.arrays import as_array, is_sparse, require_in_range
+from lars_path.inputs.options import read_flag
 from lars_path.inputs.schema import Schema
-from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.tables import is_pandas, require_same_index
 from lars_path.inputs.vectors import read_vector, read_weights
+from lars_path.losses.base import Family, Gaussian
+from lars_path.losses.cox import Cox
+from lars_path.losses.likelihood import Likelihood
+from lars_path.losses.reading import LOSSES, read_family, read_loss
 from lars_path.problems.conventions import find_convention
-from lars_path.problems.records import Setup, Specification
+from lars_path.problems.records import GAUSSIAN, Setup, Specification
 from lars_path.runtime.types import Floats, Indices
 
 
@@ -27,10 +26,12 @@ class Signal(NamedTuple):
     to its place among sorted, distinct positions.
     """
 
-    y: Floats
+    y: Floats  # A Gaussian y less its offset. NaN if y is not one number for each observation.
     weights: Floats
     shape: tuple[int, ...]
     nodes: Indices | None = None
+    offset: Floats | None = None
+    pandas_index: Any = None
 
     def pooled(self) -> tuple[Floats, Floats]:
         """Each node's weighted mean and total weight. A y without weight is taken as 0."""
@@ -41,8 +42,8 @@ class Signal(NamedTuple):
         return np.bincount(self.nodes, shares * self.y).astype(float), weights
 
     def per_observation(self, values: Floats) -> Floats:
-        """Spread the nodes' values over the observations."""
-        return values if self.nodes is None else values[self.nodes]
+        """Spread the nodes' values over the observations, along the last axis."""
+        return values if self.nodes is None else values[..., self.nodes]
 
     def per_node(self, values: Floats) -> Floats:
         """Undo `per_observation`, along the last axis."""
@@ -50,38 +51,68 @@ class Signal(NamedTuple):
             return values
         return values[..., np.unique(self.nodes, return_index=True)[1]]
 
-    def setup(self, centred: bool, frequency_weights: bool = False) -> Setup:
+    def setup(self, centred: bool, frequency_weights: bool, family: Family = GAUSSIAN) -> Setup:
         """The setup of a path whose X is the identity. R^2 is about the mean if `centred`."""
         n, habits = len(self.y), find_convention("lars", for_ridge=False)
-        rows, ones = weigh_rows(self.y, self.weights, centred), np.ones(n)
-        totals = rows.total_weight, rows.total_squares
+        rows = weigh_rows(self.y if family.is_gaussian else np.zeros(n), self.weights, centred)
+        totals = rows.total_weight, rows.total_squares if family.is_gaussian else np.nan
+        ones, is_counted = np.ones(n), read_flag(frequency_weights, "frequency_weights")
         spec = Specification(
-            Schema(n), self.weights, ones, None, False, False, False, habits, frequency_weights
-        )
+            Schema(n), self.weights, ones, None, False, False, False, habits, is_counted, family,
+            self.offset,
+        )  # fmt: skip
         units, count = habits.units(False, *totals), int(np.count_nonzero(self.weights))
-        counted = rows.total_weight if frequency_weights else count
+        counted = rows.total_weight if is_counted else count
         return Setup(spec, np.zeros(n), ones, 0.0, *totals, units, count, counted)
 
 
-def read_signal(y: Any, weights: Any, *, images: bool) -> Signal:
-    """Read a sequence or, with `images`, a 2-D array, and weights of the same shape."""
-    require_same_index(y=y, weights=weights)
-    shape = _image_shape(y, "y")
+def read_signal(
+    y: Any, weights: Any, family: Any, offset: Any, strata: Any, *, images: bool,
+    size: int | None = None,
+) -> tuple[Signal, Likelihood]:  # fmt: skip
+    """Read a sequence or, with `images`, a 2-D array, and what comes with each of its values.
+
+    `size` is the number of coefficients if D tells it, since a user's loss may take any y.
+    """
+    require_same_index(y=y, weights=weights, offset=offset, strata=strata)
+    loss = y.loss if isinstance(y, Likelihood) else read_loss(family)
+    is_users = type(loss) not in map(type, LOSSES.values())
+    may_be_image = not isinstance(loss, Cox) and (images or not is_users)
+    shape = _image_shape(y, "y") if may_be_image and not (is_users and size) else None
+    if is_users and size and np.ndim(y) == 2 and np.size(y) == size:
+        shape = _image_shape(y, "y")
     if shape and not images:
         raise ValueError(f"y has shape {shape}, but must be 1-D. For an image use lp.fused_lasso.")
-    values = read_vector(as_array(y, "y").ravel() if shape else y, "y", None).copy()
-    if weights is None:
-        return Signal(values, np.ones(len(values)), shape or values.shape)
-    other = _image_shape(weights, "weights")
-    flat = read_vector(as_array(weights, "weights").ravel() if other else weights, "weights", None)
-    if len(flat) != len(values) or other not in (None, shape):
+    index = y.index if is_pandas(y) and not shape else None
+    y = as_array(y, "y").ravel() if shape else y
+    if type(loss) is Gaussian and not isinstance(y, Likelihood):
+        y = read_vector(y, "y", None)
+    n = size if is_users else None
+    if weights is not None:
+        weights = _read_beside(weights, "weights", shape or (n or len(y),))
+        read_weights(weights, len(weights))
+        require_in_range(weights[weights > 0], "weights")
+    if offset is not None:
+        offset = _read_beside(offset, "offset", shape or (n or len(y),))
+    likelihood = read_family(loss, y, weights, offset, strata, n)[1]
+    values, offset, n = likelihood.y, likelihood.offset, len(likelihood)
+    if not (isinstance(values, np.ndarray) and values.shape == (n,) and values.dtype == float):
+        values = np.full(n, np.nan)
+    elif likelihood.family.is_gaussian and offset is not None:
+        values = values - offset
+    return Signal(values, likelihood.weights, shape or (n,), None, offset, index), likelihood
+
+
+def _read_beside(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    """Read a number for each value of a y of this shape, flat or in that shape."""
+    own = _image_shape(values, name)
+    flat = read_vector(as_array(values, name).ravel() if own else values, name, None)
+    if len(flat) != np.prod(shape) or own not in (None, shape):
         raise ValueError(
-            f"weights has shape {other or flat.shape}, but y has shape {shape or values.shape}. "
-            "Give one weight for each value of y."
+            f"{name} has shape {own or flat.shape}, but y has shape {shape}. "
+            "Give one for each value of y."
         )
-    read_weights(flat, len(flat))
-    require_in_range(flat[flat > 0], "weights")
-    return Signal(values, flat.copy(), shape or values.shape)
+    return flat
 
 
 def _image_shape(values: Any, name: str) -> tuple[int, ...] | None:
@@ -94,18 +125,3 @@ def _image_shape(values: Any, name: str) -> tuple[int, ...] | None:
             "image alone, or flatten a volume and pass edges=."
         )
     return shape if len(shape) == 2 and shape[1] != 1 and not is_sparse(values) else None
-
-
-def read_positions(x: Any, n: int, order: int) -> tuple[np.ndarray, Indices | None]:
-    """Return the sorted, distinct positions, and each point's place if that is not its own."""
-    if x is None:
-        return np.arange(n), None
-    values = read_vector(x, "x", None)
-    if len(values) != n:
-        raise ValueError(f"x has {len(values)} values, but y has {n}. Give one position for each.")
-    positions, nodes = np.unique(values, return_inverse=True)
-    if order and len(positions) > 1:
-        extremes = np.array([np.diff(positions).min(), np.ptp(positions)])
-        if (order * np.abs(np.log(extremes))).max() > np.log(LARGEST):
-            raise ValueError(out_of_range(f"x to the power {order}"))
-    return positions, None if np.array_equal(positions, values) else nodes

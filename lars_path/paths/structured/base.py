@@ -33,6 +33,7 @@ class Pieces(NamedTuple):
     signs: States  # Of D b.
     levels: Floats  # The b that D acts on.
     signal: Signal | None = None  # The data, if X is the identity.
+    derivatives: Floats | None = None  # Of a signal on a line, for predictions between its points.
 
 
 class StructuredModel(Model):
@@ -62,13 +63,52 @@ class StructuredModel(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class StructuredRecord(Record):
+class PiecewiseRecord(Record):
+    """A path, straight or curved, whose penalty is ``lambda * norm1(D b)``."""
+
+    structure: Structure
+
+    @abstractmethod
+    def signs_at(self, s: float, mode: str) -> States:
+        """The signs of D b at one place."""
+
+    def model(self, s: float, mode: str) -> StructuredModel:
+        """The model at one place, with its segments or change points."""
+        record, multiplier = self.model_record(s, mode), self.setup.multiplier
+        levels = record.coef / np.where(multiplier > 0, multiplier, 1.0)
+        pieces = Pieces(self.structure, self.signs_at(s, mode), levels)
+        return StructuredModel(record._replace(details=pieces))
+
+    def row_names(self, rows: Iterable[int]) -> tuple[str, ...]:
+        """What events call some rows of D."""
+        return tuple(self.structure.row_name(row, self.setup.spec.schema) for row in sorted(rows))
+
+    @property
+    def wording(self) -> Wording:
+        """The norm is that of D b."""
+        return Wording("Penalty", "Degrees of freedom")
+
+    def sizes(self) -> Floats:
+        """The nullity at each listed point."""
+        return self.df
+
+    @property
+    def drawn(self) -> Indices:
+        """The coefficients that a plot samples."""
+        return evenly(len(self.used), _MOST_DRAWN)
+
+    def used_names(self) -> list[str]:
+        """The names of the coefficients that are drawn."""
+        return [self.setup.spec.schema.name(j) for j in self.drawn]
+
+
+@dataclass(frozen=True, eq=False)
+class StructuredRecord(PiecewiseRecord):
     """Every knot of a path whose penalty is ``lambda * norm1(D b)``: a `linear.Polyline`.
 
     It keeps which rows of D change at each knot, and does without the coefficients of them all.
     """
 
-    structure: Structure
     knots: Knots
     solutions: Solutions
 
@@ -87,12 +127,8 @@ class StructuredRecord(Record):
     @cached_property
     def events(self) -> tuple[Event, ...]:
         """The rows of D in which D b leaves zero ("entered") or returns to it ("left")."""
-        log, schema = self.knots.signs, self.setup.spec.schema
+        log, named = self.knots.signs, self.row_names
         rows, signs, offsets = log.rows.tolist(), log.values.tolist(), self.knots.offsets.tolist()
-
-        def named(moved: set[int]) -> tuple[str, ...]:
-            return tuple(self.structure.row_name(row, schema) for row in sorted(moved))
-
         active: set[int] = set()
         events = []
         for step, lam in enumerate(self.lambdas[:-1].tolist()):
@@ -110,13 +146,6 @@ class StructuredRecord(Record):
     def describe(self, s: float, mode: str) -> Fit:
         """Lambda, the nullity and the RSS at one place."""
         return linear.describe(self, self.deviance, s, mode)
-
-    def model(self, s: float, mode: str) -> StructuredModel:
-        """The model at one place, with its segments or change points."""
-        record, multiplier = self.model_record(s, mode), self.setup.multiplier
-        levels = record.coef / np.where(multiplier > 0, multiplier, 1.0)
-        pieces = Pieces(self.structure, self.signs_at(s, mode), levels)
-        return StructuredModel(record._replace(details=pieces))
 
     def signs_at(self, s: float, mode: str) -> States:
         """The signs of D b at one place."""
@@ -165,8 +194,9 @@ class StructuredRecord(Record):
         return coefs[places]
 
     def _worst_violation(
-        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], sizes: Floats
-    ) -> float:
+        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], sizes: Floats,
+        is_line: bool = False,
+    ) -> float:  # fmt: skip
         """Test the conditions at these knots, and in the middle of the segment below each.
 
         `sizes` is what the gradient would be if nothing cancelled.
@@ -174,7 +204,7 @@ class StructuredRecord(Record):
         knots, last = self.knots, len(self.lambdas) - 1
         size = max(np.abs(self._solution(step)).max() for step in (0, last))
         penalty, find_dual = self.structure.matrix(), self.solutions.dual
-        conditions = Conditions(penalty, find_dual, knots.lambdas[0], size, sizes)
+        conditions = Conditions(penalty, find_dual, knots.lambdas[0], size, sizes, is_line)
 
         def violation(coef: Floats, step: float, lam: float) -> float:
             return conditions.violation(coef, knots.signs_at(step), gradient_at(coef), lam)
@@ -196,15 +226,6 @@ class StructuredRecord(Record):
         """As for the lasso, a knot is charged for the segment that reached it."""
         return np.append(self.df[0], self.knots.df_below[:-1])
 
-    @property
-    def wording(self) -> Wording:
-        """The norm is that of D b."""
-        return Wording("Penalty", "Degrees of freedom")
-
-    def sizes(self) -> Floats:
-        """The nullity at each knot."""
-        return self.df
-
     def norms(self) -> Floats:
         """norm1(D b) at each knot."""
         return self.knots.norms
@@ -212,10 +233,6 @@ class StructuredRecord(Record):
     def extent(self) -> str:
         """The number of knots, and their range."""
         return f"{counted(len(self.lambdas), 'knot')}, {super().extent()}"
-
-    def used_names(self) -> list[str]:
-        """The names of the coefficients that `profile` samples."""
-        return [self.setup.spec.schema.name(j) for j in evenly(len(self.used), _MOST_DRAWN)]
 
     def profile(self, xvar: str) -> Profile:
         """A sample of the knots and of the coefficients."""
@@ -228,7 +245,7 @@ class StructuredRecord(Record):
             distances = np.abs(axis - axis[0])
             spread = np.linspace(0, distances[-1], _MOST_DRAWN)
             positions = np.union1d(positions, np.searchsorted(distances, spread))
-        columns = evenly(len(self.used), _MOST_DRAWN)
+        columns = self.drawn
         coefs = np.array([self.solve(s[None], "step").coefs[0, columns] for s in positions])
         before = positions.astype(np.intp)
         sizes = np.where(positions > before, self.knots.df_below[before], self.df[before])
@@ -236,8 +253,8 @@ class StructuredRecord(Record):
         return Profile(x, coefs, sizes, axis[steps])
 
 
-class StructuredPath(Path[StructuredRecord]):
-    """Every knot of a path whose penalty is ``lambda * norm1(D b)``. See `Path` for queries.
+class StructuredPath(Path[PiecewiseRecord]):
+    """A path whose penalty is ``lambda * norm1(D b)``. See `Path` for queries.
 
     Its norm is that of D b, its events name rows of D, and its degrees of freedom are the
     nullity of the rows in which D b is zero. Its models are `StructuredModel`s. Of over 300

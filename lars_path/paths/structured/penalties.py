@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,8 @@ from lars_path.solvers.structured.trend import difference_matrix
 class Segment(NamedTuple):
     """A stretch of a chain, from `start` up to but without `stop`, with one level."""
 
-    start: float
-    stop: float
+    start: Any
+    stop: Any
     level: float
 
 
@@ -39,6 +39,11 @@ class Structure(ABC):
     @abstractmethod
     def row_name(self, row: int, schema: Schema) -> str:
         """What events call a row."""
+
+    @property
+    def frees_mean(self) -> bool:
+        """Whether the penalty is known not to change when a constant is added to b."""
+        return False
 
     def contrasts(self) -> sparse.csr_array:
         """The rows of D that a true signal is expected to leave at zero, for the most part."""
@@ -86,6 +91,11 @@ class Edges(Structure):
         """D itself."""
         return self.graph.with_sparsity(self.sparsity).matrix()
 
+    @property
+    def frees_mean(self) -> bool:
+        """Only sparsity holds the mean back."""
+        return not self.sparsity
+
     def contrasts(self) -> sparse.csr_array:
         """The edges' rows."""
         return self.graph.matrix()
@@ -109,6 +119,12 @@ class Line(Structure):
     positions: np.ndarray  # Whole numbers from 0, unless the user gave some.
     order: int
     sparsity: float = 0.0
+    labels: Any = None  # What results call the positions: an array, or a pandas Index.
+
+    @property
+    def places(self) -> Any:
+        """The positions as the user knows them."""
+        return self.positions if self.labels is None else self.labels
 
     def matrix(self) -> sparse.csr_array:
         """D itself."""
@@ -116,6 +132,11 @@ class Line(Structure):
             return self.contrasts()
         identity = self.sparsity * sparse.eye_array(len(self.positions))
         return sparse.vstack([self.contrasts(), identity], format="csr")
+
+    @property
+    def frees_mean(self) -> bool:
+        """Only sparsity holds the mean back."""
+        return not self.sparsity
 
     def contrasts(self) -> sparse.csr_array:
         """The differences."""
@@ -127,19 +148,26 @@ class Line(Structure):
             return schema.name(row - self._n_differences)
         if self.order == 0 and self._is_counted:
             return f"{schema.name(row)}|{schema.name(row + 1)}"
-        return f"x={self.positions[row + max(self.order, 1)]:.15g}"
+        place = self.places[row + max(self.order, 1)]
+        return (
+            f"x={place:.15g}"
+            if isinstance(place, float)
+            else f"x={place}".removesuffix(" 00:00:00")
+        )
 
     def change_points(self, signs: States) -> np.ndarray:
         """The position at which each polynomial piece but the first begins."""
-        return self.positions[np.flatnonzero(signs[: self._n_differences]) + max(self.order, 1)]
+        return self.places[np.flatnonzero(signs[: self._n_differences]) + max(self.order, 1)]
 
     def segments(self, coef: Floats, signs: States) -> tuple[Segment, ...] | tuple[Region, ...]:
         """The stretches between change points."""
         if self.order:
             return super().segments(coef, signs)
         firsts = np.append(0, np.flatnonzero(signs[: self._n_differences]) + 1)
-        starts = self.positions[firsts].tolist()
-        end = len(self.positions) if self._is_counted else np.inf
+        starts, end = list(self.places[firsts]), None
+        if self.places.dtype.kind in "iuf":
+            starts = self.places[firsts].tolist()
+            end = len(self.positions) if self._is_counted else np.inf
         return tuple(map(Segment, starts, [*starts[1:], end], coef[firsts].tolist()))
 
     @property
@@ -148,4 +176,4 @@ class Line(Structure):
 
     @property
     def _is_counted(self) -> bool:
-        return self.positions.dtype.kind == "i"
+        return self.labels is None and self.positions.dtype.kind == "i"

@@ -11,6 +11,7 @@ from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import group_levels
 from lars_path.solvers.structured.knots import History, Knots
 from lars_path.solvers.structured.merges import SIGN, enclose, merge, new_chain, schedule
+from lars_path.solvers.structured.trend import running_dual
 
 _BATCH = 2**17
 
@@ -28,9 +29,9 @@ class ChainSolutions:
         pull = -np.diff(lam * signs, prepend=0.0, append=0.0)
         return group_levels(groups, self.y, self.weights, pull)[groups]
 
-    def dual(self, gradient: Floats, lam: float) -> Floats:
-        """The only u there can be, by a running sum that owes nothing to the path."""
-        return -np.cumsum(gradient)[:-1]
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """The only u there can be."""
+        return running_dual((), residual)
 
 
 def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | None = False) -> Knots:

@@ -15,11 +15,12 @@ from lars_path.solvers.structured.chain import ChainSolutions, chain_knots
 from lars_path.solvers.structured.dense import DenseAlgebra, rank_of
 from lars_path.solvers.structured.dual_path import Algebra, follow_dual_path
 from lars_path.solvers.structured.faces import ChainFaces, DenseFaces, GraphFaces, SplineFaces
-from lars_path.solvers.structured.graph import Graph, GraphAlgebra
+from lars_path.solvers.structured.graph import Graph
+from lars_path.solvers.structured.graph_algebra import GraphAlgebra, GraphSolutions
 from lars_path.solvers.structured.knots import Knots, Solutions
 from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
-from lars_path.solvers.structured.trend import TrendAlgebra
+from lars_path.solvers.structured.trend import TrendAlgebra, TrendSolutions
 
 Traced: TypeAlias = tuple[Knots, Solutions]
 
@@ -34,21 +35,14 @@ def trace_line(
     return _trace(TrendAlgebra(x, y, weights, order), limits, progress)
 
 
-def trace_graph(
-    graph: Graph, y: Floats, weights: Floats, limits: Limits, progress: bool | None
-) -> Traced:
-    """The fused lasso on a graph."""
-    _require_connection(graph, weights)
-    return _trace(GraphAlgebra(graph, y, weights), limits, progress)
-
-
 def trace_signal(
     penalty: sparse.csr_array, y: Floats, weights: Floats, limits: Limits, progress: bool | None
 ) -> Traced:
     """The generalized lasso whose X is the identity."""
     graph, edge_rows = Graph.within(penalty)
     if len(edge_rows) == penalty.shape[0]:
-        return trace_graph(graph, y, weights, limits, progress)
+        _require_connection(graph, weights)
+        return _trace(GraphAlgebra(graph, y, weights), limits, progress)
     _require_determined(penalty, weights)
     roots = np.sqrt(weights)
     return _trace_dense(DenseAlgebra(np.diag(roots), roots * y, penalty), limits, progress)
@@ -68,6 +62,17 @@ def trace_regression(
     )
 
 
+def line_solutions(x: Floats, y: Floats, weights: Floats, order: int) -> Solutions:
+    """What `trace_line` returns beside its knots."""
+    return TrendSolutions.of(x, y, weights, order) if order else ChainSolutions(y, weights)
+
+
+def graph_solutions(penalty: sparse.csr_array, y: Floats, weights: Floats) -> Solutions | None:
+    """What `trace_signal` returns beside its knots, or None if D is not a graph's."""
+    graph, edge_rows = Graph.within(penalty)
+    return GraphSolutions(graph, y, weights) if len(edge_rows) == penalty.shape[0] else None
+
+
 def smooth_line(x: Floats, order: int, loss: SignalLoss) -> StructuredProblem:
     """`trace_line` for any smooth loss."""
     _require_positions(loss.masses, order)
@@ -85,20 +90,21 @@ def smooth_signal(penalty: sparse.csr_array, loss: SignalLoss) -> StructuredProb
     return StructuredProblem(loss, partial(DenseFaces, penalty, np.ones(loss.n_coefs)))
 
 
-def smooth_regression(penalty: sparse.csr_array, loss: RegressionLoss) -> StructuredProblem:
-    """`trace_regression` for any smooth loss."""
-    require_room(penalty)
+def smooth_regression(
+    penalty: sparse.csr_array, loss: RegressionLoss, unit: float = 1.0
+) -> StructuredProblem:
+    """`trace_regression` for any smooth loss, where a lambda of 1 weighs `unit`."""
     p, squares = loss.n_coefs, loss.masses + loss.l2
     scales = np.sqrt(np.where(squares > 0, squares, 1.0))
     if not np.any(loss.l2):
         cosines = loss.design.gram() / scales[:p] / scales[:p, None]
         _require_rank(pivoted_cholesky(cosines, 1e-13)[2], p, 0.0)
-    penalty = penalty.copy()
+    penalty = unit * penalty
     penalty.resize(penalty.shape[0], len(scales))  # The intercept has a column of zeros.
     graph, edge_rows = Graph.within(penalty)
     if len(edge_rows) == penalty.shape[0]:
-        return StructuredProblem(loss, partial(GraphFaces, graph))
-    return StructuredProblem(loss, partial(DenseFaces, penalty, scales))
+        return StructuredProblem(loss, partial(GraphFaces, graph), unit)
+    return StructuredProblem(loss, partial(DenseFaces, penalty, scales), unit)
 
 
 def _require_positions(weights: Floats, order: int) -> None:

@@ -18,7 +18,7 @@ from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import Graph, group_levels
 from lars_path.solvers.structured.max_flow import route
 from lars_path.solvers.structured.splines import fit_spline, new_space, spline_dual, spline_jumps
-from lars_path.solvers.structured.trend import difference_matrix, spacings_of
+from lars_path.solvers.structured.trend import difference_matrix, running_dual, spacings_of
 
 _TOLERANCE = 1e-12  # By how much of lambda u may pass its bounds.
 
@@ -47,6 +47,7 @@ class Faces(ABC):
 
     matrix: sparse.csr_array
     is_local = True  # Whether `fit` keeps its digits however much the weights differ.
+    _shares: Floats  # The last u / lambda, to start the next from.
 
     @abstractmethod
     def basis(self, signs: States) -> Any:
@@ -62,6 +63,11 @@ class Faces(ABC):
     @abstractmethod
     def escape(self, signs: States, residual: Floats, lam: float) -> Escape:
         """Look for u, given the residual at the best b of a face."""
+
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """The u that comes nearest to ``D'u = residual``, as a witness for a check."""
+        self.escape(signs, residual, lam)
+        return lam * self._shares
 
     def dimension(self, signs: States) -> int:
         """The nullity of the rows that are zero."""
@@ -96,6 +102,10 @@ class SplineFaces(Faces):
         spline_dual(self._spacings, signs, lam, self._space, dual)
         return _escape_at_peaks(dual[: len(signs)], lam)
 
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """The only u there can be."""
+        return running_dual(self._spacings, residual)
+
     def dimension(self, signs: States) -> int:
         """The rows are independent."""
         return self.matrix.shape[1] - len(signs) + int(np.count_nonzero(signs))
@@ -122,9 +132,8 @@ class GraphFaces(Faces):
 
     def __init__(self, graph: Graph):
         self.matrix, self._graph, self._ends = graph.matrix(), graph, graph.ends.ravel()
-        self._arcs = np.argsort(self._ends, kind="stable")
-        self._starts = np.searchsorted(self._ends[self._arcs], np.arange(graph.size + 2))
-        self._shares = np.zeros(len(graph.ends))  # The last u / lambda, to start the next from.
+        self._starts, self._arcs = graph.incidence()
+        self._shares = np.zeros(len(graph.ends))
 
     def basis(self, signs: States) -> sparse.csr_array:
         """The indicators of the groups, apart from the ground's."""
@@ -183,6 +192,10 @@ class ChainFaces(GraphFaces):
         sums, breaks = -np.cumsum(residual[:-1]), np.flatnonzero(signs)
         drift = np.append(0.0, sums[breaks] - lam * signs[breaks])[np.cumsum(signs != 0)]
         return _escape_at_peaks(np.where(signs == 0, sums - drift, lam * signs), lam)
+
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """The only u there can be."""
+        return running_dual((), residual)
 
     def _groups(self, signs: States) -> Indices:
         return np.cumsum(np.concatenate([[False], signs != 0, [True]]))

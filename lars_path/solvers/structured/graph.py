@@ -1,4 +1,4 @@
-"""The fused lasso's linear algebra on a graph: a pivot costs only the flows that it changes."""
+"""A graph as a penalty: D has a row for each edge."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.structured.dual_path import Aims, Algebra
-from lars_path.solvers.structured.events import FREE, PARKED, States
-from lars_path.solvers.structured.forest import Network, new_forest, regroup, reroute, span
-from lars_path.solvers.structured.knots import History
+from lars_path.solvers.structured.events import States
 
 
 @dataclass(frozen=True)
@@ -74,13 +71,11 @@ class Graph:
         amounts = np.outer(self.strengths * dual, [-1.0, 1.0]).ravel()
         return np.bincount(self.ends.ravel(), amounts, self.size + 1)[:-1].astype(float)
 
-    def network(self, y: Floats, weights: Floats) -> Network:
-        """The arrays that the kernels walk."""
+    def incidence(self) -> tuple[Indices, Indices]:
+        """Node v's places in the flattened `ends` are ``arcs[starts[v]:starts[v + 1]]``."""
         nodes = self.ends.ravel()
-        order = np.argsort(nodes, kind="stable")
-        starts = np.searchsorted(nodes[order], np.arange(self.size + 2))
-        links = np.column_stack([nodes[order ^ 1], order // 2])
-        return Network(starts, links, self.ends, self.strengths, y, weights)
+        arcs = np.argsort(nodes, kind="stable")
+        return np.searchsorted(nodes[arcs], np.arange(self.size + 2)), arcs
 
 
 def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> Floats:
@@ -91,86 +86,3 @@ def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> F
     # The second pass also takes up the rounding of the first.
     rest = np.bincount(groups, weights * (y - levels[groups])) - np.bincount(groups, pull)
     return levels + rest / mass
-
-
-@dataclass(frozen=True)
-class GraphSolutions:
-    """Solves at any lambda in time linear in the graph."""
-
-    graph: Graph
-    network: Network
-    pivots: History
-    pivot_lambdas: Floats
-
-    def coef(self, signs: States, lam: float) -> Floats:
-        """The fit at `lam`, where D b has `signs`."""
-        y, weights = self.network.y, self.network.weights
-        return self.graph.fuse(signs, y, weights, self.graph.spread(lam * signs.astype(float)))
-
-    def dual(self, gradient: Floats, lam: float) -> Floats:
-        """Route the gradient through the forest that the path had at `lam`."""
-        graph, states = self.graph, self.pivots.after(int(np.sum(self.pivot_lambdas >= lam)))
-        dual = np.where(states == PARKED, 0, states).astype(float) * lam
-        network = self.network._replace(
-            y=gradient - graph.spread(dual), weights=np.ones(graph.size)
-        )
-        forest = new_forest(graph.size, len(states))
-        count = regroup(network, states, forest, np.arange(graph.size), 0.0)
-        rows, flows = forest.rows[:count], forest.targets[:count]
-        return dual + np.bincount(rows, flows * (states[rows] == FREE), len(states))
-
-
-class GraphAlgebra(Algebra):
-    """The `Algebra` of a graph whose every component has weight or touches the ground."""
-
-    def __init__(self, graph: Graph, y: Floats, weights: Floats):
-        self.size, self._graph = graph.size, graph
-        self.states = np.full(len(graph.ends), PARKED, dtype=np.int8)
-        self._network = graph.network(y, weights)
-        self._forest = new_forest(graph.size, len(graph.ends))
-        span(self._network, self.states, self._forest.tree)
-        self._start = self.states.copy()
-        self._pivots: list[int] = []
-        self._values: list[int] = []
-        self._lambdas: list[float] = []
-
-    def aims(self) -> Aims:
-        """The targets of all edges."""
-        return self._regroup(np.arange(self.size), 0.0)
-
-    def pivot(self, row: int, state: int, lam: float) -> Aims:
-        """Cut a tree in two, or join two."""
-        self.states[row] = state
-        self._log(row, lam)
-        return self._regroup(self._graph.ends[row], lam)
-
-    def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
-        """Keep a group together by another of its edges."""
-        bridge, count = reroute(self._network, self.states, self._forest, row, state, lam)
-        if bridge < 0:
-            return None
-        self._log(row, lam)
-        self._log(bridge, lam)
-        return bridge, self._news(count)
-
-    def nullity(self, zero: Indices) -> int:
-        """The number of groups, apart from the ground's, that some edges make."""
-        return int(self._graph.groups(zero).max())
-
-    def solutions(self) -> GraphSolutions:
-        """What answers queries on the path so far."""
-        rows, values = np.array(self._pivots, dtype=np.intp), np.array(self._values, dtype=np.int8)
-        pivots = History(self._start, rows, values)
-        return GraphSolutions(self._graph, self._network, pivots, np.array(self._lambdas))
-
-    def _log(self, row: int, lam: float) -> None:
-        self._pivots.append(row)
-        self._values.append(int(self.states[row]))
-        self._lambdas.append(lam)
-
-    def _regroup(self, seeds: Indices, lam: float) -> Aims:
-        return self._news(regroup(self._network, self.states, self._forest, seeds, lam))
-
-    def _news(self, count: int) -> Aims:
-        _, _, _, rows, targets, noises, nows = self._forest
-        return Aims(rows[:count], targets[:count], noises[:count], nows[:count])

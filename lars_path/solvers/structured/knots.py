@@ -92,5 +92,5 @@ class Solutions(Protocol):
     def coef(self, signs: States, lam: float) -> Floats:
         """The coefficients at `lam`, where D b has `signs`."""
 
-    def dual(self, gradient: Floats, lam: float) -> Floats:
-        """A u for ``D'u = gradient``. It is only a witness, which the checker does not trust."""
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """A u for ``D'u = residual``. It is only a witness, which the checker does not trust."""

@@ -23,6 +23,7 @@ from lars_path.solvers.structured.active_set import PenalisedQuadratic
 from lars_path.solvers.structured.dual_path import out_of_precision
 from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.faces import Faces, Iterate
+from lars_path.solvers.structured.optimality import Conditions
 from lars_path.solvers.structured.smooth_loss import Slope, SmoothLoss
 
 _TOLERANCE, _LOOSEST = 1e-14, 1e-10  # Errors in the gradient, as shares of its terms.
@@ -33,10 +34,12 @@ _MAX_STEPS, _MAX_CORRECTIONS = 1000, 12
 class StructuredProblem(CurvedProblem):
     """A smooth loss with a structured penalty. Its terms are the rows of D.
 
-    A point's variables are those of the loss, and after them the jumps D b.
+    A point's variables are those of the loss, and after them the jumps D b. The faces are
+    those of `unit` times the user's D, so that lambda is in the user's convention.
     """
 
-    def __init__(self, loss: SmoothLoss, new_faces: Callable[[], Faces]):
+    def __init__(self, loss: SmoothLoss, new_faces: Callable[[], Faces], unit: float = 1.0):
+        self._unit = unit
         self.loss, self._new_faces, self._faces = loss, new_faces, new_faces()
         self._n_rows, self._size = self._faces.matrix.shape
         self._row_sizes = abs(self._faces.matrix).sum(axis=1)
@@ -95,7 +98,7 @@ class StructuredProblem(CurvedProblem):
 
     def norm(self, point: Point) -> float:
         """``norm1(D b)``."""
-        return float(np.abs(point.values[point.columns >= self._size]).sum())
+        return float(np.abs(point.values[point.columns >= self._size]).sum()) / self._unit
 
     def df(self, point: Point) -> float:
         """The size of the model."""
@@ -103,11 +106,28 @@ class StructuredProblem(CurvedProblem):
 
     def deviance(self, point: Point) -> float:
         """The deviance of the likelihood."""
-        return float(self.loss.likelihood.deviance(self.eta([point]))[0])
+        return float(self.loss.likelihood.deviance(self.eta(point)[None])[0])
 
-    def eta(self, points: Sequence[Point]) -> Floats:
-        """The linear predictors without the offset, with a row for each solution."""
-        return self.loss.eta(np.column_stack(self.coefficients(points))[:, : self._size])
+    def eta(self, point: Point) -> Floats:
+        """The linear predictor of the training rows, without the offset."""
+        return self.loss.eta(self.variables(point)[None])[0]
+
+    def variables(self, point: Point) -> Floats:
+        """The coefficients, and after them any intercept."""
+        return np.append(*self.coefficients([point]))[: self._size]
+
+    def violation(
+        self, loss: SmoothLoss, points: Sequence[Point], coefs: Floats, is_line: bool
+    ) -> float:
+        """How far `coefs`, with the signs of `points`, are from optimal for a loss read afresh."""
+        faces, null = self._new_faces(), loss.at(coefs[0])
+        sizes = loss.gradient_sizes(null, loss.likelihood.hessian(null.eta))
+        matrix, size = faces.matrix, np.abs(coefs).max()
+        conditions = Conditions(matrix, faces.dual, self.null.lam, size, sizes, is_line)
+        return max(
+            conditions.violation(coef, self.signs(point), -loss.at(coef).gradient, point.lam)
+            for point, coef in zip(points, coefs, strict=True)
+        )
 
     def recession(self) -> str | None:
         """Why the loss has no minimum at lambda = 0, or None if it has one."""
@@ -119,7 +139,7 @@ class StructuredProblem(CurvedProblem):
             return None
         columns, eta = self.loss.columns(), None
         if isinstance(columns, np.ndarray):  # A fit near the end spares a dense linear programme.
-            eta = self.eta([Tracker(self.fresh()).solve_one(1e-5 * self.null.lam)])[0]
+            eta = self.eta(Tracker(self.fresh()).solve_one(1e-5 * self.null.lam))
         return find_separation(self.loss.likelihood, columns, eta=eta)
 
     @cached_property
@@ -148,11 +168,6 @@ class StructuredProblem(CurvedProblem):
     def _find_null(self) -> Point:
         """The best b with ``D b = 0``, and the least lambda at which it is optimal."""
         loss, signs = self.loss, np.zeros(self._n_rows, np.int8)
-        if loss.likelihood.n_outputs > 1:
-            raise ValueError(
-                "Structured penalties do not take the multinomial family. Fit each class against "
-                "the rest with family='binomial', or use lp.lasso or lp.group_lasso."
-            )
         start = self._project(loss.start, signs)
         if loss.likelihood.is_degenerate:
             return self._point(0.0, Iterate(loss.start, start.jumps))
@@ -179,8 +194,7 @@ class StructuredProblem(CurvedProblem):
         """The quadratic model, and the size of the terms in each entry of the gradient."""
         loss, curvature = self.loss, self.loss.likelihood.hessian(slope.eta)
         hessian, size = loss.hessian(curvature), np.abs(slope.eta).mean()
-        terms = np.abs(slope.row_gradient) + curvature.diagonal * size
-        sizes = loss.largest_transposed(terms) + loss.l2 * np.abs(slope.coef)
+        sizes = loss.gradient_sizes(slope, curvature)
         masses = np.where(loss.masses > 0, loss.masses, loss.masses.max() or 1.0)
         # The least damping keeps every face's system regular, and changes no fixed point.
         is_local = hessian.is_diagonal and self._faces.is_local

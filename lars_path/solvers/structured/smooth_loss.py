@@ -70,6 +70,11 @@ class SmoothLoss(ABC):
         rows = self.likelihood.gradient(eta)
         return Slope(coef, eta[0], value, self.transposed(rows)[0] + self.l2 * coef, rows[0])
 
+    def gradient_sizes(self, slope: Slope, curvature: Curvature) -> Floats:
+        """The size of the terms in each entry of the gradient, which sets its rounding."""
+        terms = np.abs(slope.row_gradient) + curvature.diagonal * np.abs(slope.eta).mean()
+        return self.largest_transposed(terms) + self.l2 * np.abs(slope.coef)
+
     def _sandwich(self, curvature: Curvature) -> Callable[[Floats], Floats]:
         def apply(vectors: Floats) -> Floats:
             parts = slices(len(vectors), max(1, TILE // len(self.likelihood)))

@@ -25,7 +25,7 @@ class StoredSolutions:
         coef = self.between(self.coefs, lam)
         return self.graph.fuse(signs[self.edge_rows], coef, self.precisions, np.zeros(len(coef)))
 
-    def dual(self, gradient: Floats, lam: float) -> Floats:
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
         """A dual on the straight line between those that the path had at its knots."""
         return self.between(self.duals, lam)
 

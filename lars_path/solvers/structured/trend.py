@@ -29,42 +29,62 @@ def difference_matrix(x: Floats, order: int) -> sparse.csr_array:
     return sparse.csr_array(matrix[1:] - matrix[:-1])
 
 
+def running_dual(spacings: Spacings, residual: Floats) -> Floats:
+    """The only u with ``D'u = residual``, by running sums that owe nothing to any solver."""
+    dual = -np.cumsum(residual)[:-1]
+    for spacing in reversed(spacings):
+        dual = -np.cumsum(spacing * dual)[:-1]
+    return dual
+
+
 def interpolate(
     x: Floats, values: Floats, order: int, new: Floats, signs: States | None = None
 ) -> Floats:
     """Extend `values`, given at `x` along their last axis, to `new` as discrete splines.
 
-    A new position takes the polynomial through the next x and the `order` before that
-    (Tibshirani 2020). With order 0 a value holds until the next x. `signs` are those of D b, in
-    the same layout as `values`; without them every row counts as a break.
+    `signs` are those of D b, in the layout of `values`. Without them every row counts as a break.
     """
-    if not order:
-        return values[..., np.maximum(np.searchsorted(x, new, side="right") - 1, 0)]
-    x, following = x.astype(float), np.minimum(np.searchsorted(x, new), len(x) - 1)
-    last, total = np.maximum(following, order), np.zeros((*values.shape[:-1], len(new)))
+    extended = np.empty((*values.shape[:-1], len(new)))
     for fit in np.ndindex(values.shape[:-1]):
         breaks = np.ones(len(x) - order - 1, np.int8) if signs is None else signs[fit]
-        for j, derivative in _derivatives(x, values[fit], order, breaks):  # Newton's form.
-            total[fit] = derivative[last - j] + total[fit] * (new - x[last - j]) / (j + 1)
-    return np.where(x[following] == new, values[..., following], total)
+        extended[fit] = extend(x, values[fit], derivatives_of(x, values[fit], order, breaks), new)
+    return extended
 
 
-def _derivatives(x: Floats, values: Floats, order: int, signs: States) -> list[tuple[int, Floats]]:
-    """The discrete derivatives of a spline, with their orders, from the highest down to 0.
+def derivatives_of(x: Floats, values: Floats, order: int, signs: States) -> Floats:
+    """The discrete derivatives of a spline, with a row for each order from 1, padded with zeros.
 
     They come from its B-splines. Differences of the values would be rounding alone where
     positions nearly coincide.
     """
-    n, space = len(x), new_space(len(x), order)
+    n, derivatives = len(x), np.zeros((order, len(x)))
+    if not order:
+        return derivatives
+    space, spacings = new_space(n, order), spacings_of(x.astype(float), order)
     rest, signs = values - values[0], np.array(signs, np.int8)
-    breaks = fit_spline(spacings_of(x, order), rest, np.ones(n), signs, 0.0, space, np.empty(n))
-    coef, derivatives = space.work[COEF, : breaks + order + 1], [(0, values)]
+    breaks = fit_spline(spacings, rest, np.ones(n), signs, 0.0, space, np.empty(n))
+    coef = space.work[COEF, : breaks + order + 1]
     for j in range(1, order + 1):
         degree = order - j
         coef = np.diff(coef) / space.areas[degree, : len(coef) - 1]
         local = coef[space.piece[: n - j, None] + np.arange(degree + 1)]
-        derivatives.append((j, np.sum(local * space.basis[degree, : n - j, : degree + 1], axis=1)))
-    return derivatives[::-1]
+        derivatives[j - 1, : n - j] = np.sum(local * space.basis[degree, : n - j, : degree + 1], 1)
+    return derivatives
+
+
+def extend(x: Floats, values: Floats, derivatives: Floats, new: Floats) -> Floats:
+    """Evaluate a discrete spline at new positions.
+
+    Each takes the polynomial through the next x and the `order` before that (Tibshirani 2020), in
+    Newton's form. With order 0 a value holds until the next x.
+    """
+    if not (order := len(derivatives)):
+        return values[np.maximum(np.searchsorted(x, new, side="right") - 1, 0)]
+    following = np.minimum(np.searchsorted(x, new), len(x) - 1)
+    last, total = np.maximum(following, order), np.zeros(len(new))
+    for j in range(order, 0, -1):
+        total = (derivatives[j - 1, last - j] + total) * (new - x[last - j + 1]) / j
+    return np.where(x[following] == new, values[following], values[last] + total)
 
 
 @dataclass(frozen=True)
@@ -76,18 +96,24 @@ class TrendSolutions:
     rest: Floats
     weights: Floats
 
+    @classmethod
+    def of(cls, x: Floats, y: Floats, weights: Floats, order: int) -> "TrendSolutions":
+        """The polynomial is never penalised. Without it, rounding is relative to what is left."""
+        baseline = _polynomial_near(x, y, weights > 0, order)
+        rest = np.where(weights > 0, y - baseline, 0.0)
+        if np.abs(rest).max() <= 2 * _rounding_in(y, weights):  # y is a polynomial.
+            rest[:] = 0.0
+        return cls(spacings_of(x, order), baseline, rest, weights)
+
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
         fit, space = np.empty(len(self.rest)), new_space(len(self.rest), len(self.spacings))
         fit_spline(self.spacings, self.rest, self.weights, signs, lam, space, fit)
         return self.baseline + fit
 
-    def dual(self, gradient: Floats, lam: float) -> Floats:
-        """The only u there can be, by running sums that owe nothing to the path."""
-        dual = -np.cumsum(gradient)[:-1]
-        for spacing in reversed(self.spacings):
-            dual = -np.cumsum(spacing * dual)[:-1]
-        return dual
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """The only u there can be."""
+        return running_dual(self.spacings, residual)
 
 
 class TrendAlgebra(Algebra):
@@ -96,14 +122,8 @@ class TrendAlgebra(Algebra):
     def __init__(self, x: Floats, y: Floats, weights: Floats, order: int):
         self.size, n_rows = len(y), len(y) - order - 1
         self.states = np.zeros(n_rows, dtype=np.int8)
-        spacings = spacings_of(x, order)
-        # The polynomial is never penalised. Without it, rounding is relative to what is left.
-        baseline = _polynomial_near(x, y, weights > 0, order)
-        rest = np.where(weights > 0, y - baseline, 0.0)
-        size, rounding = np.abs(rest).max(), 8 * EPS * np.abs(y[weights > 0]).max()
-        if size <= 2 * rounding:  # y is a polynomial.
-            rest[:] = 0.0
-        self._problem = TrendSolutions(spacings, baseline, rest, weights)
+        self._problem = TrendSolutions.of(x, y, weights, order)
+        size, rounding = np.abs(self._problem.rest).max(), _rounding_in(y, weights)
         self._resolution = float(8 * EPS * size + min(rounding, TIE * size))
         self._space = new_space(len(y), order)
         self._targets, self._noises, self._spare = np.zeros((3, len(y)))
@@ -155,6 +175,10 @@ class TrendAlgebra(Algebra):
             self._solve(spacings, y, other, self._spare)
             moved = np.maximum(moved, np.abs(other[: len(targets)] / unit**powers - targets))
         return _MARGIN * (moved + EPS * np.abs(targets))
+
+
+def _rounding_in(y: Floats, weights: Floats) -> float:
+    return float(8 * EPS * np.abs(y[weights > 0]).max())
 
 
 def _polynomial_near(x: Floats, y: Floats, seen: Mask, order: int) -> Floats:

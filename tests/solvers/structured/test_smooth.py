@@ -196,8 +196,6 @@ def test_missing_optima_are_named():
     assert signal_problem("order0", "binomial", X > 5).recession() == "the classes are separable"
     with pytest.raises(ValueError, match="No lambda has a solution: the classes are separable"):
         signal_problem("order1", "binomial", X > 5)
-    with pytest.raises(ValueError, match="multinomial"):
-        signal_problem("order0", "multinomial", counts)
 
 
 @pytest.mark.parametrize("order", range(4))
