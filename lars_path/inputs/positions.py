@@ -144,9 +144,9 @@ def _ticks(values: Any) -> np.ndarray:
 def _ticks_per_unit(values: Any) -> float:
     """Times are measured in days. Periods, and NumPy's months and years, are counted."""
     array = _to_numpy(values)
-    if _is_numeric(array) or (step := np.datetime_data(array.dtype))[0] in ("Y", "M"):
+    if _is_numeric(array) or np.datetime_data(array.dtype)[0] in ("Y", "M"):
         return 1.0
-    return float(np.timedelta64(1, "D") / np.timedelta64(step[1], step[0]))
+    return float(np.timedelta64(1, "D") / np.ones((), array.dtype.str.replace("M8", "m8")))
 
 
 def _minus(first: Any, second: Any) -> Floats:

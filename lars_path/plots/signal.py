@@ -80,7 +80,8 @@ def plot_signal(
 def _set_axis(ax: Axes, places: Any, spacing: Floats | None) -> np.ndarray:
     """Tick the axis in numbers, dates or labels, and return where each place is drawn."""
     if spacing is not None:
-        ticks = np.unique(np.searchsorted(spacing, np.linspace(*spacing[[0, -1]], _NAMED_TICKS)))
+        wanted = np.linspace(spacing[0], spacing[-1], _NAMED_TICKS)
+        ticks = np.unique(np.searchsorted(spacing, wanted))
         ax.set_xticks(spacing[ticks], [shorten(str(places[k]), 14) for k in ticks], **PLAIN)
         return spacing
     if places.dtype.kind in "iuf":

@@ -16,7 +16,7 @@ from lars_path.inputs.arrays import slices
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.chain import ChainSolutions
-from lars_path.solvers.structured.knots import Knots
+from lars_path.solvers.structured.knots import KnotLog
 
 # The groups, their links, the held-out points in order, and the tree of sums.
 State: TypeAlias = tuple[Floats, Indices, Floats, Floats]
@@ -29,7 +29,7 @@ _BATCH = 2**17
 
 
 def chain_errors(
-    knots: Knots, chain: ChainSolutions, places: Floats, y: Floats, weights: Floats
+    knots: KnotLog, chain: ChainSolutions, places: Floats, y: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """The mean of r^2 at each knot, and of r times the next knot's r.
 

@@ -20,7 +20,7 @@ from lars_path.problems.signal import Signal
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
-from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.knots import KnotLog, Solutions
 from lars_path.solvers.structured.optimality import Conditions
 
 _MOST_DRAWN = 300  # Lines in a plot, and knots taken evenly along each of two scales.
@@ -109,7 +109,7 @@ class StructuredRecord(PiecewiseRecord):
     It keeps which rows of D change at each knot, and does without the coefficients of them all.
     """
 
-    knots: Knots
+    knots: KnotLog
     solutions: Solutions
 
     is_straight = True

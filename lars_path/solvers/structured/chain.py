@@ -9,7 +9,7 @@ from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import group_levels
-from lars_path.solvers.structured.knots import History, Knots
+from lars_path.solvers.structured.knots import History, KnotLog
 from lars_path.solvers.structured.merges import SIGN, enclose, merge, new_chain, schedule
 from lars_path.solvers.structured.trend import running_dual
 
@@ -34,7 +34,9 @@ class ChainSolutions:
         return running_dual((), residual)
 
 
-def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | None = False) -> Knots:
+def chain_knots(
+    y: Floats, weights: Floats, limits: Limits, progress: bool | None = False
+) -> KnotLog:
     """All the knots. A point without weight stays fused to the one before it, if there is one."""
     seen = np.flatnonzero(weights)
     chain, n_links = new_chain(y[seen], weights[seen]), len(seen) - 1
@@ -53,16 +55,16 @@ def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | Non
     return _gather(lambdas[: len(links)], np.cumsum(rates[: len(links)]), signs).cut(limits)
 
 
-def _gather(lambdas: Floats, rates: Floats, signs: History) -> Knots:
+def _gather(lambdas: Floats, rates: Floats, signs: History) -> KnotLog:
     """Make one knot of the splits at each lambda. Below split i the norm grows at rates[i]."""
     lambdas = np.append(lambdas, 0.0)
     norms = np.append(0.0, np.cumsum(-np.diff(lambdas) * rates))
     firsts: Indices = np.flatnonzero(np.diff(lambdas, prepend=np.inf))
     offsets = np.append(firsts, len(rates))
-    return Knots(lambdas[firsts], norms[firsts], firsts + 1, offsets[1:] + 1, signs, offsets)
+    return KnotLog(lambdas[firsts], norms[firsts], firsts + 1, offsets[1:] + 1, signs, offsets)
 
 
-def worst_split(knots: Knots, y: Floats, weights: Floats) -> float:
+def worst_split(knots: KnotLog, y: Floats, weights: Floats) -> float:
     """How far, at worst, a link's dual is from its bound at the knot where the link opens.
 
     This tests every knot in O(n). Given that the last fit is optimal, it proves them all: as

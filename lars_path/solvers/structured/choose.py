@@ -17,12 +17,12 @@ from lars_path.solvers.structured.dual_path import Algebra, follow_dual_path
 from lars_path.solvers.structured.faces import ChainFaces, DenseFaces, GraphFaces, SplineFaces
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.graph_algebra import GraphAlgebra, GraphSolutions
-from lars_path.solvers.structured.knots import Knots, Solutions
+from lars_path.solvers.structured.knots import KnotLog, Solutions
 from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 from lars_path.solvers.structured.trend import TrendAlgebra, TrendSolutions
 
-Traced: TypeAlias = tuple[Knots, Solutions]
+Traced: TypeAlias = tuple[KnotLog, Solutions]
 
 
 def trace_line(

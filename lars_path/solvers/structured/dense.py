@@ -21,7 +21,7 @@ from lars_path.solvers.structured.compensated import compensated_product
 from lars_path.solvers.structured.dual_path import Aims, Algebra, out_of_precision
 from lars_path.solvers.structured.events import FREE, PARKED
 from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.knots import Knots
+from lars_path.solvers.structured.knots import KnotLog
 from lars_path.solvers.structured.null_space import NullSpace
 from lars_path.solvers.structured.stored import StoredSolutions
 
@@ -118,7 +118,7 @@ class DenseAlgebra(Algebra):
         edges = Graph.within(self._penalty)
         return StoredSolutions(np.array(list(self._kept)), coefs, duals, *edges, precisions)
 
-    def require_true_zeros(self, knots: Knots) -> None:
+    def require_true_zeros(self, knots: KnotLog) -> None:
         """Refuse a path on which the walk took a difference that matters for rounding.
 
         That takes knots so close that double precision can hardly tell them apart.

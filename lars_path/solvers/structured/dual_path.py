@@ -21,7 +21,7 @@ from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured import events
 from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, TIE, States
-from lars_path.solvers.structured.knots import History, Knots, Solutions, limits_met
+from lars_path.solvers.structured.knots import History, KnotLog, Solutions, limits_met
 
 _MOST_DOUBT = 4.0**8
 _KNOTS_PER_REPORT = 64
@@ -73,7 +73,7 @@ class Algebra(ABC):
         """Note that `lam` is a knot, if the signs of D b are not enough to solve there later."""
 
 
-def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> Knots:
+def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> KnotLog:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
     walk, record, crossings = _Walk(algebra), _Record(algebra), itertools.count()
     with Progress(progress, "Dual path", limits.max_steps, " knots") as bar:
@@ -218,7 +218,7 @@ class _Record:
         self._offsets.append(len(self._rows))
         return len(self.lambdas) - 1
 
-    def knots(self) -> Knots:
+    def knots(self) -> KnotLog:
         signs = History(
             np.zeros_like(self._algebra.states),
             np.array(self._rows, dtype=np.intp),
@@ -226,4 +226,4 @@ class _Record:
         )
         lambdas, norms = np.array(self.lambdas), np.array(self._norms)
         df, df_below = np.array(self._df).T
-        return Knots(lambdas, norms, df, df_below, signs, np.array(self._offsets))
+        return KnotLog(lambdas, norms, df, df_below, signs, np.array(self._offsets))

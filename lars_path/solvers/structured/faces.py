@@ -144,7 +144,9 @@ class GraphFaces(Faces):
     def fit(self, signs: States, y: Floats, weights: Floats, lam: float, noise: float) -> Iterate:
         """Give each group its level."""
         groups, (tails, heads) = self._groups(signs), self._graph.ends.T
-        levels = group_levels(groups[:-1], y, weights, self._graph.spread(lam * signs))
+        levels = group_levels(
+            groups[:-1], y, weights, self._graph.spread(lam * signs.astype(float))
+        )
         levels = np.append(levels, 0.0)
         levels[groups[-1]] = 0.0
         coef = levels[groups]
@@ -185,7 +187,8 @@ class ChainFaces(GraphFaces):
     """A chain, whose groups are runs and whose only u is a running sum."""
 
     def __init__(self, size: int):
-        super().__init__(Graph(size, np.arange(size - 1)[:, None] + [0, 1], np.ones(size - 1)))
+        ends = np.column_stack([np.arange(size - 1), np.arange(1, size)])
+        super().__init__(Graph(size, ends, np.ones(size - 1)))
 
     def escape(self, signs: States, residual: Floats, lam: float) -> Escape:
         """Sum the residual up to u, starting afresh at each break."""

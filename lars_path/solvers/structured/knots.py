@@ -28,7 +28,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class Knots:
+class KnotLog:
     """The knots of the primal path. Those at which only the dual bends are left out."""
 
     lambdas: Floats
@@ -55,7 +55,7 @@ class Knots:
         drops = (self.lambdas[:-1] + self.lambdas[1:]) * np.diff(self.norms)
         return last + np.append(np.cumsum(drops[::-1])[::-1], 0.0)
 
-    def cut(self, limits: Limits) -> "Knots":
+    def cut(self, limits: Limits) -> "KnotLog":
         """End the path at the first limit that it meets above lambda = 0."""
         floor, steps = self.lambdas[0] * (limits.stop_ratio or 0.0), np.arange(len(self.lambdas))
         for_each = limits_met(limits, steps, self.lambdas, self.lambdas[0], self.df_below)
@@ -73,7 +73,7 @@ class Knots:
             df[-1] = df_below[-1] = df_below[-2]
         made = slice(offsets[-1])
         signs = replace(self.signs, rows=self.signs.rows[made], values=self.signs.values[made])
-        return Knots(lambdas, norms, df, df_below, signs, offsets, reason)
+        return KnotLog(lambdas, norms, df, df_below, signs, offsets, reason)
 
 
 def limits_met(limits: Limits, step: Any, lam: Any, largest: float, df_below: Any) -> tuple:
