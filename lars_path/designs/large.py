@@ -39,7 +39,8 @@ class LargeDesign(Design):
 
     def subset(self, index: Indices) -> Design:
         """Return a copy of these columns if they are few, and else a view of them."""
-        if self.n_rows * len(index) <= _MOST_COPIED:
+        is_few = 4 * len(index) <= self.n_columns and self.n_rows * len(index) <= _MOST_COPIED
+        if is_few or self.is_harmless_to_copy(len(index)):
             return super().subset(index)
         return ColumnView(self, index, self._scaling.of(index))
 

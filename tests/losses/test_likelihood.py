@@ -38,6 +38,11 @@ def bind(name, weights=DATA["fractional_weights"], rows=slice(None)):
     return read_family(family, y[rows], weights, offset, strata, None)[1]
 
 
+def misfits(likelihood, eta):
+    deviance = likelihood.deviance(eta)
+    return likelihood.value(eta), deviance, likelihood.minus_two_log_likelihood(deviance)
+
+
 def points(likelihood, count=3, seed=0):
     return np.random.default_rng(seed).normal(size=(count, likelihood.n_outputs * len(likelihood)))
 
@@ -78,9 +83,7 @@ def test_a_row_of_weight_zero_counts_for_nothing_even_if_it_overflows(name):
     entries = np.tile(kept, whole.n_outputs)
     eta = np.where(entries, points(whole), 1e4 * points(whole, seed=1))
     for part in bind(name, DATA["fractional_weights"][kept], kept), bind(name)[kept]:
-        for method in "value", "deviance", "minus_two_log_likelihood":
-            expected = getattr(part, method)(eta[:, entries])
-            np.testing.assert_allclose(getattr(whole, method)(eta), expected, rtol=1e-12)
+        np.testing.assert_allclose(misfits(whole, eta), misfits(part, eta[:, entries]), rtol=1e-12)
         np.testing.assert_allclose(whole.start(), part.start(), atol=1e-12)
         gradient = whole.gradient(eta)
         np.testing.assert_allclose(gradient[:, entries], part.gradient(eta[:, entries]), atol=1e-12)
@@ -94,8 +97,7 @@ def test_weights_are_repeated_rows(name):
     weighted, repeated = bind(name, DATA["weights"]), bind(name, None, rows)
     eta = points(weighted)
     again = eta.reshape(3, -1, N)[..., rows].reshape(3, -1)
-    for method in "deviance", "minus_two_log_likelihood":
-        np.testing.assert_allclose(getattr(weighted, method)(eta), getattr(repeated, method)(again))
+    np.testing.assert_allclose(misfits(weighted, eta)[1:], misfits(repeated, again)[1:])
     assert weighted.n_observations == repeated.n_observations
 
 
@@ -155,9 +157,7 @@ def test_the_tweedie_likelihood_is_near_the_profile_of_the_exact_one():
         return -2 * np.log(poisson.pmf(counts.T, rate) @ gamma.pdf(y, counts, 0, 2 / rate)).sum()
 
     _, likelihood = read_family(Tweedie(1.5), y, None, None, None, 200)
-    found = likelihood.minus_two_log_likelihood(likelihood.deviance(np.full((1, 200), np.log(2))))[
-        0
-    ]
+    (found,) = misfits(likelihood, np.full((1, 200), np.log(2)))[2]
     assert found == pytest.approx(minimize_scalar(exact, bounds=(0.1, 1)).fun, rel=0.03)
 
 
@@ -170,9 +170,7 @@ def test_fits_match_glm(case):
     np.testing.assert_allclose(coef, [case["intercept"], *case["coef"]], atol=1e-7)
     assert likelihood.deviance(eta)[0] == pytest.approx(case["deviance"], rel=1e-10)
     assert likelihood.deviance(null)[0] == pytest.approx(case["null_deviance"], rel=1e-10)
-    aic = likelihood.minus_two_log_likelihood(likelihood.deviance(eta))[0] + 2 * (
-        6 + family.loss.n_dispersions
-    )
+    aic = misfits(likelihood, eta)[2][0] + 2 * (6 + family.loss.n_dispersions)
     assert aic == pytest.approx(case["aic"], rel=1e-10)
     np.testing.assert_allclose(likelihood.row_deviances(eta)[0], case["row_deviances"], atol=1e-6)
 
@@ -184,9 +182,7 @@ def test_fits_and_curves_match_coxph(case):
     coef = newton(likelihood, X, 10)
     eta = X @ coef
     np.testing.assert_allclose(coef, case["coef"], atol=1e-9)
-    assert likelihood.minus_two_log_likelihood(likelihood.deviance(eta[None]))[
-        0
-    ] + 10 == pytest.approx(case["aic"])
+    assert misfits(likelihood, eta[None])[2][0] + 10 == pytest.approx(case["aic"])
     np.testing.assert_allclose(likelihood.hessian(eta).apply(X.T) @ X, case["information"], 1e-7)
     rows = likelihood.row_deviances(eta[None])[0]
     np.testing.assert_allclose(rows, case["row_deviances"], rtol=1e-7, atol=1e-15)
