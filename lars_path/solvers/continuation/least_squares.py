@@ -68,7 +68,9 @@ class LeastSquaresProblem(GroupedProblem):
         """The least lambda for a quick method."""
         if self.data.well_conditioned:
             return self._failed_at
-        floor, parity = _QUICK_FLOOR * self.null.lam, self.penalty.parity(self.norms)
+        # The largest lambda is no scale where the free columns leave little of the others.
+        usual = 0.01 * self.residual_norm * self.norms.max(initial=0.0) / self.unit
+        floor, parity = _QUICK_FLOOR * max(self.null.lam, usual), self.penalty.parity(self.norms)
         if parity and not self.data.compressed:
             # Rows can polish a solution while the ridge term keeps every pivot large enough.
             floor = min(floor, SMALLEST_PIVOT * parity)

@@ -32,14 +32,16 @@ class DualMethod(WorkingSet):
         """The solution on the working set."""
         if self._newton is None:
             self._newton = DualNewton(self.dense, self.norms, self.data.y, self.penalty)
-        coefs, *self._residual_parts = self._newton.solve(lam, start)
-        if not (violation := self._violation(lam, coefs)) < 1e-11:
-            raise ArithmeticError(
-                f"The solver stalled at a relative violation of {violation:.1e}. The columns of X "
-                "are too near dependent, or too unlike in scale, for so small a penalty. "
-                "Standardise them, or ask for a larger lambda."
-            )
-        return self._without_remnants(lam, coefs)
+        coefs = start
+        for _ in range(4):  # A start nearer to the solution loses fewer digits on the way.
+            coefs, *self._residual_parts = self._newton.solve(lam, coefs)
+            if (violation := self._violation(lam, coefs)) < 1e-11:
+                return self._without_remnants(lam, coefs)
+        raise ArithmeticError(
+            f"The solver stalled at a relative violation of {violation:.1e}. The columns of X "
+            "are too near dependent, or too unlike in scale, for so small a penalty. "
+            "Standardise them, or ask for a larger lambda."
+        )
 
     def _without_remnants(self, lam: float, coefs: Floats) -> Floats:
         """Drop the tiny groups, if the solution without them is optimal.
