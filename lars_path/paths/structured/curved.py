@@ -86,6 +86,11 @@ class CurvedSignalRecord(AnySignalRecord, CurvedStructuredRecord):
         is_line = isinstance(self.structure, Line) and not self.structure.sparsity
         return self.problem.violation(loss, points, levels, is_line)
 
+    @property
+    def default_criterion(self) -> str:
+        """AIC takes the fit that is y itself where a point says little, as a 0 or a 1 does."""
+        return "bic"
+
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """A dispersion is estimated once. Each fit's own would favour the fit that is y itself."""
         if not self.family.loss.n_dispersions:

@@ -3,20 +3,23 @@
 Replicates measure it directly. Otherwise it comes from *contrasts*, the entries of D y scaled to
 the deviation of one observation, most of which are only noise if the model is right. Where the
 noise is uneven, a fit spends its degrees of freedom on the noisy parts, so those count the most.
+In an image it is texture that is uneven, so there the flattest parts count.
 """
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import fft, ndimage, sparse
 
 from lars_path.paths.structured.penalties import Line, Structure
 from lars_path.problems.signal import Signal
-from lars_path.runtime.types import EPS, Floats
+from lars_path.runtime.types import EPS, Floats, Mask
 from lars_path.solvers.structured.trend import difference_matrix
 
 _NORMAL_QUARTILE = 0.6744897501960817
 _ENOUGH = 10  # Replicates, or contrasts of one size, that are no accident.
 _WINDOW = 31  # Contrasts that show how noisy their part of a line is.
 _JUMP = 4.0  # A contrast of more local deviations than this is signal.
+_PATCH = 5  # The side of a patch of an image.
+_FLATTEST, _FEWEST_PATCHES = 0.1, 200  # The share of the patches to use, and the least number.
 
 
 def estimate_noise(signal: Signal, structure: Structure) -> float | None:
@@ -25,7 +28,7 @@ def estimate_noise(signal: Signal, structure: Structure) -> float | None:
         return variance
     y, weights = signal.pooled()
     if not isinstance(structure, Line):
-        return _on_graph(structure.contrasts(), y, weights)
+        return _on_graph(structure.contrasts(), y, weights, signal.shape)
     # Signal can only inflate an estimate. One more difference removes ramps, but doubles jumps.
     seen = weights > 0
     x, y, weights = structure.positions[seen].astype(float), y[seen], weights[seen]
@@ -73,7 +76,9 @@ def _on_line(sizes: Floats) -> float:
     return float(np.average(squares, weights=nearby))
 
 
-def _on_graph(rows: sparse.csr_array, y: Floats, weights: Floats) -> float | None:
+def _on_graph(
+    rows: sparse.csr_array, y: Floats, weights: Floats, shape: tuple[int, ...]
+) -> float | None:
     """From the median contrast (Donoho and Johnstone 1994), outside any idle regions."""
     sizes, touches = _contrasts(rows, y, weights), abs(rows)
     is_idle = touches.T @ (sizes > 0) == 0  # The points at which every contrast is zero.
@@ -83,4 +88,34 @@ def _on_graph(rows: sparse.csr_array, y: Floats, weights: Floats) -> float | Non
     step, deviation = _least_step(sizes), np.median(sizes) / _NORMAL_QUARTILE
     if deviation < 2 * step:  # A median of so few distinct values is too coarse.
         return float(np.mean(sizes[sizes <= _JUMP * max(deviation, step)] ** 2))
+    if len(shape) == 2:
+        images = y.reshape(shape), weights.reshape(shape), is_idle.reshape(shape)
+        deviation = min(deviation, _in_flat_patches(*images))
     return float(deviation**2) or None
+
+
+def _in_flat_patches(image: Floats, weights: Floats, is_idle: Mask) -> float:
+    """The deviation of the high frequencies, in patches whose low ones are weakest.
+
+    In white noise the two are independent, so the choice biases nothing (Ponomarenko et al. 2007).
+    Returns inf if there are too few patches.
+    """
+    is_usable = (weights > 0) & ~is_idle
+    is_whole = ndimage.minimum_filter(is_usable, _PATCH, mode="constant")
+    if (count := np.count_nonzero(is_whole)) < 2 * _FEWEST_PATCHES:
+        return np.inf
+    waves, variances = (
+        fft.dct(np.eye(_PATCH), axis=0, norm="ortho"),
+        1 / np.where(is_usable, weights, 1),
+    )
+
+    def sizes(i: int, j: int) -> Floats:
+        wave = np.outer(waves[i], waves[j])
+        spread = np.sqrt(ndimage.correlate(variances, wave**2))
+        return (np.abs(ndimage.correlate(image, wave)) / spread)[is_whole]
+
+    frequencies = list(np.ndindex(_PATCH, _PATCH))
+    texture = sum(sizes(i, j) ** 2 for i, j in frequencies if 0 < i + j < _PATCH)
+    flattest = np.argsort(texture)[: max(int(_FLATTEST * count), _FEWEST_PATCHES)]
+    high = [sizes(i, j)[flattest] for i, j in frequencies if i + j >= _PATCH]
+    return float(np.median(high) / _NORMAL_QUARTILE)
