@@ -48,7 +48,7 @@ SOLVERS = {
     "lars_path": ours,
     "glmnet": partial(glmnet, thresh=1e-7, maxit=1e5),
     "glmnet, `thresh=1e-14`": partial(glmnet, thresh=1e-14, maxit=1e5),
-    "glmnet, `thresh=1e-14, maxit=1e7`": partial(glmnet, thresh=1e-14, maxit=1e7),
+    "glmnet, `thresh=1e-14, maxit=1e6`": partial(glmnet, thresh=1e-14, maxit=1e6),
 }
 
 

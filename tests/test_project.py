@@ -46,6 +46,7 @@ def test_the_code_in_the_manual_runs(page, tmp_path, monkeypatch):
         ("collinearity", "grouping effect"),
         ("constraint_regions", ""),
         ("structured", ""),
+        ("families", "treated"),
     ],
 )
 def test_examples_run_and_save_a_picture(name, printed, tmp_path, monkeypatch, capsys):

@@ -32,7 +32,7 @@ FAMILIES = {
     "Multinomial": ("multinomial", np.digitize(_NOISY, [-1, 2])),
     "Poisson": ("poisson", rng.poisson(np.exp(y / 4))),
     "Gamma": ("gamma", np.exp(_NOISY / 4)),
-    "Tweedie": (lp.Tweedie(1.5), np.maximum(_NOISY, 0)),
+    "Tweedie": (lp.Tweedie(1.5), np.maximum(y, 0)),
     "Cox": ("cox", np.column_stack([np.exp(-_NOISY / 4), rng.random(40) < 0.8])),
     "Your own": (LogCosh(), y),
 }

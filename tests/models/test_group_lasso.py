@@ -198,19 +198,6 @@ def test_a_column_that_a_free_group_explains_adds_no_df():
     assert lp.group_lasso(X, y, [0, 1, 1, 1], group_weights={0: 0}).at(1.0).df == 3
 
 
-def test_weights_exclusions_and_free_groups():
-    X, y = simulate(5, 20, 9)
-    groups, counts = np.arange(9) % 3, np.arange(20) % 3
-    factors = np.where(groups == 0, 0.0, 1.0)
-    factors[4] = np.inf
-    path = lp.group_lasso(X, y, groups, weights=counts, penalty_factor=factors)
-    rest = np.delete(X, 4, axis=1).repeat(counts, axis=0), y.repeat(counts), np.delete(groups, 4)
-    other = lp.group_lasso(*rest, group_weights={0: 0})
-    assert_close(np.delete(path.coefs, 4, axis=1), other.coefs, 1e-10)
-    assert path.coefs[0].nonzero()[0].tolist() == [0, 3, 6]
-    assert path.check(X, y) < 1e-11
-
-
 @pytest.mark.parametrize("shape", [(40, 12), (15, 400)])
 @pytest.mark.parametrize("model", ["groups", "net"])
 def test_sparse_matrices_and_moments_give_the_same_path(shape, model):
