@@ -29,7 +29,7 @@ class PoolWalker:
         self._screen = PoolScreen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
         self._jumps = cursors[0]["method"] == STEPWISE
-        self.used_qr = False
+        self.is_ill_conditioned = False
         self._last: Checkpoint | None = None
         self._positions = np.empty(0, np.intp)
         self._columns = np.empty((0, variables.loss.design.n_rows))  # One in each row.
@@ -44,7 +44,7 @@ class PoolWalker:
         # the jumps of a stepwise path, however large it is.
         room = min(room, 8 if self._jumps else 24 + 2 * self._n_proved)
         stretch = walker.walk(room)
-        self.used_qr |= walker.used_qr
+        self.is_ill_conditioned |= walker.is_ill_conditioned
         if not len(stretch.coefs):
             return stretch
         result = self._screen.judge(stretch, self._columns, walker.state, self._last)
@@ -74,13 +74,7 @@ class PoolWalker:
         kept = np.flatnonzero(wanted[self._positions])
         wanted[self._positions] = False
         new = np.flatnonzero(wanted)
-        size = len(kept) + len(new)
-        require_memory(
-            8.0 * size * (3 * size + 2 * loss.design.n_rows),
-            f"Following {size:,} variables at once",
-            "Stop the path earlier with max_features=, max_steps= or stop_ratio=.",
-        )
-        columns = np.empty((size, loss.design.n_rows))
+        columns = self._allocate(len(kept) + len(new))
         np.take(self._columns, kept, axis=0, out=columns[: len(kept)], mode="clip")
         columns[len(kept) :] = loss.design.columns(new).T
         positions = np.concatenate([self._positions[kept], new])
@@ -101,6 +95,18 @@ class PoolWalker:
         )
         variables = Variables(pool, positions, penalty[positions], ridge[positions])
         return Walker(variables, self._cursors, self._delay, self._last, matrix)
+
+    def _allocate(self, size: int) -> Floats:
+        """Room for a pool's columns, if there is also memory for the walk on them."""
+        n_rows = self._all.loss.design.n_rows
+        n_active = np.count_nonzero(self._last.sign) if self._last else 0
+        order = n_rows if self._all.outgrow_tableau(n_active) else size
+        require_memory(
+            8.0 * size * (2 * n_rows + 3 * order),
+            f"Following {size:,} variables at once",
+            "Stop the path earlier with max_features=, max_steps= or stop_ratio=.",
+        )
+        return np.empty((size, n_rows))
 
     def _choose(self) -> Mask:
         """The variables in use, those that must be there, and the likeliest of the rest."""

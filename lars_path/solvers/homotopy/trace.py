@@ -23,7 +23,7 @@ _SETTINGS = Struct("3n4d")  # The first fields of a cursor. NumPy fills a record
 
 
 class Rules(NamedTuple):
-    """Which path to trace. `l2` adds l2 * v to the diagonal of the Gram matrix."""
+    """Which path to trace. `l2`, for the lasso alone, adds l2 * v to the Gram matrix's diagonal."""
 
     method: str = "lasso"
     positive: bool = False
@@ -83,7 +83,7 @@ def trace_path(
 
     ledger, used, coefs = _join(stretches, isinstance(walker, PoolWalker))
     stopped_by = _LIMIT_NAMES[status] if ledger[-1, 0] > 0 else None
-    return Knots(ledger[:, 0], used, coefs, ledger[:, 1], stopped_by, walker.used_qr)
+    return Knots(ledger[:, 0], used, coefs, ledger[:, 1], stopped_by, walker.is_ill_conditioned)
 
 
 _LIMIT_NAMES = {

@@ -2,7 +2,8 @@
 
 The tableau serves until the kernel reports that it has drifted from the data or that a pivot is
 unsafe. The walk then resumes from its last knot: after drift on a tableau made afresh, and
-otherwise on a QR factorisation of the columns, until a tableau can be trusted again.
+otherwise on a QR factorisation of the columns, until a tableau can be trusted again. An elastic
+net whose active variables far outnumber the rows goes on in the space of the rows instead.
 """
 
 from typing import Any, NamedTuple
@@ -11,11 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lars_path.designs.squared_error import SquaredError
-from lars_path.linalg.orthogonal import OrthogonalBasis
-from lars_path.runtime.blas import product
-from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import kernel, tableau
+from lars_path.solvers.homotopy.factored import ColumnQR, Factored, RowCholesky
+from lars_path.solvers.homotopy.pivots import MAX_INFLATION
 from lars_path.solvers.homotopy.rounding import noise_at
 from lars_path.solvers.homotopy.state import (
     BEFORE_START,
@@ -36,6 +36,7 @@ from lars_path.solvers.homotopy.state import (
 
 _NO_MATRIX = np.empty((0, 0))
 _HARMLESS_INFLATION = 1e3  # Its errors are too small to split a tie.
+_QUICK_TABLEAU = 1000  # Up to this order, a pivot in the kernel beats any that returns to Python.
 
 
 class Checkpoint(NamedTuple):
@@ -73,6 +74,10 @@ class Variables(NamedTuple):
     penalty: Floats
     ridge: Floats
 
+    def outgrow_tableau(self, n_active: int) -> bool:
+        """Whether a pivot is quicker in the space of the rows."""
+        return self.ridge.any() and n_active > max(_QUICK_TABLEAU, 4 * self.loss.design.n_rows)
+
 
 class Walker:
     """The kernel's state on `variables`, from the start of the path or from `point`.
@@ -90,12 +95,12 @@ class Walker:
         matrix: Floats | None = None,
     ):
         self.variables, self.cursors = variables, cursors
-        self.used_qr = False
+        self.is_ill_conditioned = False  # Whether some active set was too much so for a tableau.
         self._last = point
-        self._basis: OrthogonalBasis | None = None
-        self._patience = 8  # Knots to take by QR before trying a tableau again.
+        self._factors: Factored | None = None
+        self._patience = 8  # Knots to take on factors before trying a tableau again.
         self._until_retry = 0
-        self._visited: set[bytes] = set()  # The active sets tried by QR since the last knot.
+        self._visited: set[bytes] = set()  # The active sets tried on factors since the last knot.
         self._is_fresh = matrix is None
         self._pending = np.empty((delay, variables.loss.design.n_columns))
         self._matrix = _NO_MATRIX if point else variables.loss.design.gram()
@@ -103,7 +108,7 @@ class Walker:
         worst = 1.0 if matrix is None else cursors[0]["worst_inflation"]
         self.state = start_state(variables, cursors, self._matrix)
         if point and not self._resume_on_tableau(matrix, worst):
-            self._resume_on_qr()
+            self._resume_on_factors()
 
     def walk(self, room: int) -> Stretch:
         """Find up to `room` more knots."""
@@ -112,7 +117,7 @@ class Walker:
         signs = np.empty((room, size), np.int8)
         cursor["n_knots"] = count = 0
         while True:
-            algebra = (_NO_MATRIX, _NO_MATRIX) if self._basis else (self._matrix, self._pending)
+            algebra = (_NO_MATRIX, _NO_MATRIX) if self._factors else (self._matrix, self._pending)
             status = kernel.walk(*algebra, self.state, self.cursors, ledger, coefs, signs)
             found = int(cursor["n_knots"]) - count
             count += found
@@ -126,7 +131,7 @@ class Walker:
 
     def tableau_at(self, point: Checkpoint) -> Floats | None:
         """Give up the tableau, pivoted back to an earlier knot, or None if it is unfit for that."""
-        if self._basis:
+        if self._factors:
             return None
         active, wanted = self.state[SIGN] != 0, point.sign != 0
         cursor = self.cursors[0]
@@ -150,9 +155,9 @@ class Walker:
                 self._until_retry = self._patience
                 if self._resume_on_tableau():
                     return
-            self._pivot_on_qr(int(self.cursors[0]["event"]))
+            self._pivot_on_factors(int(self.cursors[0]["event"]))
         elif status == kernel.UNSAFE or self._is_fresh or not self._resume_on_tableau():
-            self._resume_on_qr()
+            self._resume_on_factors()
 
     def _flush(self) -> None:
         if not self._owns_matrix:
@@ -184,11 +189,13 @@ class Walker:
         loss, _, _, ridge = self.variables
         active = self._last.sign != 0 if self._last else np.zeros(len(ridge), bool)
         cursor = self.cursors[0]
+        if self.variables.outgrow_tableau(active.sum()):
+            return False
         if matrix is None:
             matrix, self._is_fresh = tableau.sweep(loss.design.gram(), ridge, active), True
             if matrix is None:
                 return False
-        self._matrix, self._owns_matrix, self._basis = matrix, True, None
+        self._matrix, self._owns_matrix, self._factors = matrix, True, None
         correlations = self._return_to_last_knot(has_tableau=True)
         self.state[DIAGONAL] = matrix.diagonal()
         cursor["inflation"] = (-self.state[DIAGONAL] * self.state[NORM] ** 2).max(initial=1.0)
@@ -197,24 +204,31 @@ class Walker:
         self.state[TARGET, active] += self.state[COEF, active]
         return True
 
-    def _resume_on_qr(self) -> None:
+    def _resume_on_factors(self, may_use_rows: bool = True) -> None:
+        loss, _, _, ridge = self.variables
         self._return_to_last_knot(has_tableau=False)
-        columns, self._response = _augmented(self.variables)
-        self._basis = OrthogonalBasis(columns, np.flatnonzero(self.state[SIGN]))
-        self._until_retry, self.used_qr = self._patience, True
-        self._aim(self._basis)
+        compact, active = loss.compact(), self.state[SIGN] != 0
+        uses_rows = may_use_rows and ridge.any() and active.sum() > 2 * compact.design.n_rows
+        kind = RowCholesky if uses_rows else ColumnQR
+        self._factors = kind(compact.design.columns(), compact.response, ridge, active)
+        self._matrix, self._until_retry = _NO_MATRIX, self._patience
+        if uses_rows:  # Its errors grow with the size, as a tableau's do.
+            self._count_size(np.inf)
+        is_damped = ridge * MAX_INFLATION > self.state[NORM] ** 2
+        self.is_ill_conditioned |= not (uses_rows and is_damped[ridge > 0].all())
+        self._aim(self._factors)
 
-    def _pivot_on_qr(self, j: int) -> None:
-        assert self._basis
+    def _pivot_on_factors(self, j: int) -> None:
+        assert self._factors
         state, cursor = self.state, self.cursors[0]
         if not cursor["n_tied"]:
             self._visited.clear()
         cursor["n_tied"] += 1
         if state[SIGN, j]:
-            self._basis.remove(j)
+            self._factors.remove(j)
             state[SIGN, j] = 0.0
         else:
-            state[SIGN, j] = np.sign(state[TARGET, j]) * self._basis.add(j)
+            state[SIGN, j] = np.sign(state[TARGET, j]) * self._factors.add(j)
         if (signs := state[SIGN].tobytes()) in self._visited:
             # Only rounding brings an active set back, so the tolerances were too fine.
             self._count_size(8 * (cursor["size"] + cursor["response_norm"]))
@@ -225,26 +239,22 @@ class Walker:
                 f"A tie at lambda = {cursor['lam']:.3g} is finer than float64 can resolve. "
                 "Stop the path above it with stop_ratio=, or remove nearly dependent columns."
             )
-        self._aim(self._basis)
+        self._aim(self._factors)
 
-    def _aim(self, basis: OrthogonalBasis) -> None:
+    def _aim(self, factors: Factored) -> None:
         """Compute the target from the factorisation."""
         state, cursor = self.state, self.cursors[0]
-        held = np.flatnonzero((state[SIGN] == 0) & (state[COEF] != 0))  # By stagewise.
-        response = self._response - product(basis.columns[:, held], state[COEF, held])
-        coefs, residual = basis.fit(response)
-        state[TARGET] = product(residual, basis.columns)
+        if (target := factors.target(state[COEF])) is None:
+            self._resume_on_factors(may_use_rows=False)
+            return
+        state[TARGET], state[DIAGONAL] = target, 0.0
 
         # The kernel reads the diagonal only to judge an overshoot that might be rounding.
         noise = noise_at(cursor, cursor["size"])
-        overshoot, norms = np.abs(state[TARGET]), state[NORM]
-        marginal = (overshoot > noise * norms) & (
-            overshoot <= (cursor["tolerance"] + 4 * noise) * norms
-        )
-        state[DIAGONAL] = 0.0
-        if marginal.any():
-            state[DIAGONAL, marginal] = (basis.split(basis.columns[:, marginal])[1] ** 2).sum(0)
-        state[TARGET, basis.members] = coefs
+        near = np.flatnonzero(np.abs(target) <= (cursor["tolerance"] + 4 * noise) * state[NORM])
+        near = near[(state[SIGN, near] == 0) & (np.abs(target[near]) > noise * state[NORM, near])]
+        if near.size:
+            state[DIAGONAL, near] = factors.diagonal(near)
 
 
 def start_state(variables: Variables, cursors: Any, gram: Floats) -> Floats:
@@ -272,15 +282,3 @@ def _restore_ties(state: Floats, lam: float) -> float:
     )
     np.copyto(correlations, bounds, where=distances <= 4 * error)
     return error
-
-
-def _augmented(variables: Variables) -> tuple[Floats, Floats]:
-    """Columns and a response whose inner products are G and Z'y."""
-    compact, ridge = variables.loss.compact(), variables.ridge
-    if not ridge.any():
-        return compact.design.columns(), compact.response
-    require_memory(
-        4 * 8.0 * len(ridge) ** 2, "An elastic net with so small an l2", "Use a larger l2."
-    )
-    columns = np.vstack([compact.design.columns(), np.diag(np.sqrt(ridge))])
-    return columns, np.pad(compact.response, (0, len(ridge)))
