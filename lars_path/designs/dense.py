@@ -6,13 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lars_path.designs.base import Design
+from lars_path.designs.quantised import QuantisedColumns
 from lars_path.designs.standardise import ColumnSums, Rows, Scaling
-from lars_path.inputs.arrays import slices
-from lars_path.runtime.blas import product
 from lars_path.runtime.compile import lean_kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
 
-_SINGLE_ROUNDING = 2.0**-24
 _RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accurate.
 
 
@@ -24,13 +22,18 @@ class DenseDesign(Design):
         self._by_rows, self._by_columns = _as_stored(matrix)
         self.root_weights, self._scaling = root_weights, scaling
         self.squared_norms, self.is_by_rows = scaling.squared_norms, self._by_rows is not None
-        self._single: NDArray[np.float32] | None = None
+        self._quantised: QuantisedColumns | None = None
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
         order: Any = "C" if self.is_by_rows else "F"
         out = np.empty((rows.stop - rows.start, len(index)), order=order)
-        self._standardise(rows, index, self._scaling.multiplier, out)
+        origin, offset, multiplier, _ = self._scaling
+        scaling = origin, offset, multiplier, self.root_weights
+        if self._by_rows is not None:
+            _fill_rows(self._by_rows, rows.start, index, *scaling, out)
+        if self._by_columns is not None:
+            _fill_columns(self._by_columns, rows.start, index, *scaling, out.T)
         return out
 
     def detached(self) -> Design:
@@ -38,31 +41,11 @@ class DenseDesign(Design):
         return self.subset(np.arange(self.n_columns))
 
     def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
-        """Multiply in float32, by a copy of Z that is half the size of X.
-
-        Both sides get unit norms first, so that nothing overflows. A sum of n products is then
-        within n roundings of the truth, and the conversions add a few more.
-        """
-        norms = np.sqrt(self.squared_norms)
-        if self._single is None:
-            # BLAS reads columns that lie whole in memory about twice as fast.
-            self._single = np.empty((self.n_rows, self.n_columns), np.float32, order="F")
-            to_unit = self._scaling.multiplier / np.where(norms > 0, norms, 1.0)
-            rows, index = slice(0, self.n_rows), np.arange(self.n_columns)
-            for part in slices(self.n_columns, 256):
-                self._standardise(rows, index[part], to_unit, self._single[:, part])
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        units = (vectors / np.where(lengths > 0, lengths, 1.0)).T.astype(np.float32, order="C")
-        result = np.multiply(product(self._single.T, units).T, norms, order="C")
-        result *= lengths
-        return result, 2 * (self.n_rows + 4) * _SINGLE_ROUNDING
-
-    def _standardise(self, rows: slice, index: Indices, multiplier: Floats, out: Any) -> None:
-        scaling = self._scaling.origin, self._scaling.offset, multiplier, self.root_weights
-        if self._by_rows is not None:
-            _fill_rows(self._by_rows, rows.start, index, *scaling, out)
-        if self._by_columns is not None:
-            _fill_columns(self._by_columns, rows.start, index, *scaling, out.T)
+        """Multiply by a copy of Z in 16-bit integers, which is made at the first call."""
+        if self._quantised is None:
+            matrix = self._by_rows if self._by_columns is None else self._by_columns.T
+            self._quantised = QuantisedColumns(matrix, self.root_weights, self._scaling)
+        return self._quantised.correlate(vectors)
 
 
 def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:

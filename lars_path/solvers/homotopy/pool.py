@@ -1,6 +1,6 @@
 """Wide data: walk on a pool of likely variables, then prove the stretch for all the others.
 
-A round walks some hundred knots, screens every column against them in one pass over X, keeps the
+A round walks some dozens of knots, screens every column against them in one pass over X, keeps the
 knots before the first at which an outside variable reaches its bound, and refills the pool.
 """
 
@@ -24,11 +24,13 @@ class PoolWalker:
     """
 
     def __init__(self, variables: Variables, cursors: Any, delay: int, spare: int):
+        self._jumps = cursors[0]["method"] == STEPWISE
+        if self._jumps or not variables.loss.design.in_memory:
+            spare *= 2  # Rounds are short, or dear.
         self._all, self._cursors, self._delay, self._spare = variables, cursors, delay, spare
-        self._least_spare, self._n_proved = spare, 0
+        self._least_spare, self._foresight = spare, 24  # The knots that a pool may be good for.
         self._screen = PoolScreen(variables, cursors)
         self._stop_lambda = float(cursors[0]["stop_lambda"])
-        self._jumps = cursors[0]["method"] == STEPWISE
         self.is_ill_conditioned = False
         self._last: Checkpoint | None = None
         self._positions = np.empty(0, np.intp)
@@ -42,7 +44,7 @@ class PoolWalker:
         walker = self._walker = self._refill()
         # The first knots take long strides, which no pool foresees for long. Nor can it foresee
         # the jumps of a stepwise path, however large it is.
-        room = min(room, 8 if self._jumps else 24 + 2 * self._n_proved)
+        room = min(room, 8 if self._jumps else self._foresight)
         stretch = walker.walk(room)
         self.is_ill_conditioned |= walker.is_ill_conditioned
         if not len(stretch.coefs):
@@ -57,7 +59,7 @@ class PoolWalker:
 
     def _plan_next_pool(self, stretch: Stretch, result: ScreenResult, room: int) -> None:
         n_proved, self._scores = result.n_proved, result.scores
-        self._n_proved += n_proved
+        self._foresight = 12 + (room + n_proved) // 2
         # The disproved knots held the pool's correlations down, so those that they used score low.
         self._scores[self._positions[stretch.signs[n_proved:].any(axis=0)]] = np.inf
         # Without progress the pool only grows, so it must come to hold the next event.

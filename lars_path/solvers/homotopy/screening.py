@@ -19,10 +19,10 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.chords import distance_to_chords
 from lars_path.solvers.homotopy.rounding import noise_at, tie_at
-from lars_path.solvers.homotopy.state import COEF, NORM, SIGN, TARGET
+from lars_path.solvers.homotopy.state import COEF, NORM, SIGN, STEPWISE, TARGET
 from lars_path.solvers.homotopy.walker import Checkpoint, Stretch, Variables
 
-_N_ANCHORS = 11
+_N_ANCHORS = 5  # With the point ahead, they make one batch for a dense design's screen.
 _PLAINLY = 1.05  # A ratio to the bound.
 
 
@@ -64,7 +64,8 @@ class PoolScreen:
 
     def ratios(self, correlations: Floats, index: Indices | slice = slice(None)) -> Floats:
         """The lambda at which each correlation would be on its bound."""
-        return self._signed(correlations) * self._per_penalty[index]
+        ratios = correlations * self._per_penalty[index]
+        return ratios if self._positive else np.abs(ratios, out=ratios)
 
     def judge(
         self, stretch: Stretch, columns: Floats, state: Floats, last: Checkpoint | None
@@ -80,16 +81,18 @@ class PoolScreen:
         ties = tie_at(self._cursor, noise, lambdas)
         knots = _Evidence(residuals[:-1], lambdas, ties, tolerance)
 
-        anchors = np.unique(np.linspace(0, count - 1, _N_ANCHORS).astype(np.intp))
+        # A stepwise path jumps, so none of its knots is near a chord between others.
+        n_anchors = count if self._cursor["method"] == STEPWISE else min(count, _N_ANCHORS)
+        anchors = np.linspace(0, count - 1, n_anchors).astype(np.intp)
         ratios, margins = self._test_anchors(knots, anchors, residuals[-1], last)
-        is_outside = ~self.is_idle
-        is_outside[pool] = False
-        ratios_outside = ratios[:-1] * is_outside
+        in_pool, ratios[:, pool] = ratios[:, pool], 0.0
+        ratios[:, np.flatnonzero(self.is_idle)] = 0.0
         # Nothing after an anchor that plainly fails can be proved, so it is not tested.
-        n_anchors = 1 + np.append(ratios_outside.max(axis=1)[:-1] > _PLAINLY, True).argmax()
-        n_tested = anchors[n_anchors - 1] + 1
-        nearest = ratios_outside[:n_anchors].max(axis=0) + margins
-        suspects = np.flatnonzero((nearest >= 1) & is_outside)
+        final = np.append(ratios[:-2].max(axis=1) > _PLAINLY, True).argmax()
+        n_tested = anchors[final] + 1
+        is_suspect = (ratios[: final + 1].max(axis=0) + margins >= 1) & ~self.is_idle
+        is_suspect[pool], ratios[:, pool] = False, in_pool
+        suspects = np.flatnonzero(is_suspect)
         failing = self._first_failures(_Evidence(*(part[:n_tested] for part in knots)), suspects)
         n_proved = int(failing.min(initial=n_tested))
         failed = suspects[np.argsort(failing, kind="stable")[: (failing < n_tested).sum()]]
@@ -169,6 +172,8 @@ def _first_alike(values: Floats, tolerance: Floats, positions: Indices) -> Indic
     """For each value, the index of the one with the least position among those it may equal."""
     order = np.argsort(values)
     starts_run = np.diff(values[order], prepend=-np.inf) > tolerance[order]
+    if starts_run.all():
+        return np.arange(len(values))
     runs = np.cumsum(starts_run) - 1
     leaders = order[np.lexsort((positions[order], runs))][starts_run]
     return leaders[runs][np.argsort(order)]

@@ -37,7 +37,7 @@ class Blocks(NamedTuple):
 
     delay: int = 64  # Pivots between flushes of the tableau.
     stretch: int = 128  # Knots between screenings, or reports of progress.
-    spare: int = 250  # Inactive variables in the pool.
+    spare: int = 160  # Inactive variables in the pool.
     pooled: bool | None = None  # None chooses by the shape of the problem.
 
 
