@@ -116,7 +116,7 @@ def test_integer_weights_are_repeated_rows(problem, method):
     X, y, rng = problem
     counts = rng.integers(0, 4, len(y)) + (np.arange(len(y)) < 4)
     repeated = lp.lars(X.repeat(counts, axis=0), y.repeat(counts), method)
-    path = lp.lars(X, y, method, weights=counts)
+    path = lp.lars(X, y, method, weights=counts, frequency_weights=True)
     assert_same_path(path, repeated.lambdas, repeated.coefs)
     assert_allclose(path.summary()["Cp"], repeated.summary()["Cp"], rtol=1e-6)
 

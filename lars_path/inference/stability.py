@@ -78,7 +78,7 @@ def stability_selection(
     bound_limit = options.pop("max_features", options.pop("max_size", None))
     limit = bound_limit if max_features is None else max_features
     limit = None if limit is None else read_count(limit, "max_features", at_least=1)
-    sample = _Sample(fit, X, y, options)
+    sample = _Subsampler(fit, X, y, options)
     # A short fit to all the rows checks them, so that an error names the user's own row.
     units = _find_units(sample, sample.fit(None, limit or 1))
     limit = limit or units.default_limit(len(sample.rows))
@@ -91,7 +91,7 @@ def stability_selection(
     return Stability(units.kind, units.names, counts / (2 * pairs), units.competes, limit, pairs)
 
 
-class _Sample:
+class _Subsampler:
     """A fitting function and its data, coded once so that all halves have the same columns."""
 
     def __init__(self, fit: Callable[..., Path], X: Any, y: Any, options: dict[str, Any]):
@@ -185,7 +185,7 @@ class _Units(NamedTuple):
         return self.n_forced + max(wanted, int(sizes.max()))
 
 
-def _find_units(sample: _Sample, path: Path) -> _Units:
+def _find_units(sample: _Subsampler, path: Path) -> _Units:
     names, kind = sample.schema.names, "variable"
     if len(path.names) != len(names):
         raise ValueError(

@@ -5,11 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from lars_path.plots.axes import GREY, PALETTE, PLAIN, make_axes
+from lars_path.plots.axes import GREY, PALETTE, named_rows
 from lars_path.runtime.types import Floats
-
-_LONGEST_NAME = 32
-_ROW_HEIGHT = 0.2  # Inches.
 
 
 def plot_intervals(
@@ -17,7 +14,7 @@ def plot_intervals(
     title: str, ax: Axes | None = None,
 ) -> Axes:  # fmt: skip
     """Draw estimates and their intervals, in grey where those include 0."""
-    ax, rows = _named_rows(ax, names, xlabel, title), np.arange(len(names))
+    ax, rows = named_rows(ax, names, xlabel, title), np.arange(len(names))
     colours = np.where((lower > 0) | (upper < 0), PALETTE[0], GREY).tolist()
     ax.axvline(0.0, color=GREY, linewidth=0.8, zorder=1)
     # The two are drawn apart, as a selective interval need not hold its estimate.
@@ -31,28 +28,11 @@ def plot_frequencies(
     ax: Axes | None = None,
 ) -> Axes:  # fmt: skip
     """Draw selection frequencies, in grey below the threshold, which is ruled if it is in reach."""
-    ax = _named_rows(ax, names, "Share of half-samples that select it", title)
+    ax = named_rows(ax, names, "Share of half-samples that select it", title)
     colours = np.where(frequencies >= threshold, PALETTE[0], GREY).tolist()
     ax.barh(np.arange(len(names)), frequencies, height=0.65, color=colours)
     ax.set_xlim(0.0, 1.01)
     if threshold <= 1:
         ax.axvline(threshold, color=PALETTE[1], linestyle="--", linewidth=1.1, label=label)
         ax.legend(loc="lower right", fontsize="small", edgecolor="none", framealpha=0.9)
-    return ax
-
-
-def _named_rows(ax: Axes | None, names: Sequence[str], xlabel: str, title: str) -> Axes:
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        height = max(3.0, 1.4 + _ROW_HEIGHT * len(names))
-        _, ax = plt.subplots(figsize=(7.5, height), layout="constrained")
-    ax = make_axes(ax, xlabel=xlabel, ylabel="", title=title)
-    short = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
-    ax.set_yticks(np.arange(len(names)), short, **PLAIN)
-    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    ax.grid(axis="x", alpha=0.25, linewidth=0.6)
-    ax.set_axisbelow(True)
-    if not names:
-        ax.text(0.5, 0.5, "No variable was selected", ha="center", transform=ax.transAxes)
     return ax
