@@ -41,7 +41,7 @@ def check_conditions(X, y, method, options):
     pooled = fit_in_blocks(X, y, TINY_POOL, method, **options)
     assert_right(path, X, y, method, **options)
     assert_right(pooled, X, y, method, **options)
-    assert path.check(X, y) < 1e-10 or path.lambdas[0] < 1e-3
+    assert path.check(X, y) < 1e-10
     residuals = y[:, None] - path.predict(X, np.arange(len(path.lambdas)), "step")
     rss = options.get("weights", np.ones(len(y))) @ residuals**2
     np.testing.assert_allclose(path.rss, rss, rtol=1e-8, atol=1e-11)
