@@ -22,7 +22,7 @@ from checks.large_designs import LARGE_FAMILIES
 from checks.smooth_designs import SMOOTH_FAMILIES, smooth_case
 from fuzz_integers import check_case, random_case
 
-LINES = (Path(__file__).parent / "checks/peer_failures.jsonl").read_text().splitlines()
+LINES = (Path(__file__).parents[2] / "checks/peer_failures.jsonl").read_text().splitlines()
 PEER_FAILURES = {case["name"]: case for case in map(json.loads, LINES)}
 
 
