@@ -41,7 +41,17 @@ def assert_same(case, path, other, lambdas, *, units=1.0, order=slice(None)):
     """Both paths give the same models. `order` and `units` take the other's columns to ours."""
     ours, theirs = path.coef(lambdas, "lambda"), other.coef(lambdas, "lambda")[..., order] * units
     levels = [one.intercept(lambdas, "lambda")[..., None] for one in (path, other)]
-    if (case.family, case.penalty) in TIES_ARE_ARBITRARY:
+    if case.penalty == "lasso" and case.family != "gaussian" and not isinstance(order, slice):
+        # Of repeated columns the first is taken. No loss sees a shift of every eta in a row.
+        rows = case.X[case.objective.w > 0].T
+        ours, theirs = (
+            one @ rows + level for one, level in zip((ours, theirs), levels, strict=True)
+        )
+        axis = {"cox": -1, "multinomial": -2}.get(case.family)
+        if axis:
+            ours, theirs = (eta - eta.mean(axis=axis, keepdims=True) for eta in (ours, theirs))
+        levels = [0.0, 0.0]
+    elif (case.family, case.penalty) in TIES_ARE_ARBITRARY:
         rows = case.X[case.objective.w > 0].T
         ours, theirs, levels = ours @ rows + levels[0], theirs @ rows + levels[1], [0.0, 0.0]
     tolerance = 1e-6 * (1 + np.abs(ours).max())

@@ -40,7 +40,9 @@ class GroupedRecord(CurvedRecord):
         if setup.family.is_gaussian:
             solver, loss = LeastSquaresProblem(loss, grouping, unit), None
         else:
-            solver = LikelihoodProblem(design, loss, grouping, unit, fixed, setup.spec.intercept)
+            is_lasso = group_names is None and not (l2 or grouping.ridge.any())
+            rest = fixed, setup.spec.intercept, is_lasso
+            solver = LikelihoodProblem(design, loss, grouping, unit, *rest)
         search, used = start_search(solver, limits, progress), np.flatnonzero(design.squared_norms)
         return cls(
             title, setup, used, search.stopped_by, search, loss, progress, grouping, fixed,

@@ -1,9 +1,8 @@
 """What linear dependence means for a smooth loss: its ties, and its degrees of freedom.
 
 The Hessian at the null model has the same null space as at any fit, and is well scaled, so it is
-the one that decides dependence. Repeated columns, which text has by the hundred, are told by their
-products with random vectors. Where the rest are too many to factor, conjugate gradients find the
-few that take part in any dependence.
+the one that decides dependence. Where the variables are too many to factor, conjugate gradients
+find the few that take part in any dependence.
 """
 
 from dataclasses import replace
@@ -37,7 +36,7 @@ class Dependence:
 
     def may_tie(self, run: Floats, coefs: Floats) -> Mask:
         """Whether each solution may be one of many, other than by a shift of all the classes."""
-        return self._may_tie(*self._tight(run, coefs))
+        return self.are_tied(*self._tight(run, coefs))
 
     def least_norm(self, run: Floats, coefs: Floats) -> Floats:
         """For each solution, the one of least Euclidean norm that is as good."""
@@ -47,14 +46,13 @@ class Dependence:
             return coefs
         if not local.is_large_and_sparse and self._are_independent(tight, subgradients):
             return coefs
-        coefs, distinct = self._share_among_repeats(coefs, tight, subgradients)
-        groups = self._suspects(distinct.any(axis=0))
+        groups, coefs = self._suspects(tight.any(axis=0)), coefs.copy()
         if len(groups) == self._penalty.n_free:
             return coefs
         part = self if len(groups) == len(local.groups) else Dependence(local.subset(groups))
         index = self._penalty.columns(groups)
-        for k in np.flatnonzero(part._may_tie(distinct[:, groups], subgradients[:, index])):
-            coefs[k, index] = part._share(coefs[k, index], tight[k, groups], subgradients[k, index])
+        for k in np.flatnonzero(part.are_tied(tight[:, groups], subgradients[:, index])):
+            coefs[k, index] = part.share(coefs[k, index], tight[k, groups], subgradients[k, index])
             coefs[k] = descend(local, run[k], coefs[k])
         return coefs
 
@@ -84,7 +82,8 @@ class Dependence:
         directions = subgradients[None, last, np.arange(len(last))]
         return not self._may_be_dependent(tight.any(axis=0)[None], directions)[0]
 
-    def _may_tie(self, tight: Mask, subgradients: Floats) -> Mask:
+    def are_tied(self, tight: Mask, subgradients: Floats) -> Mask:
+        """Whether the tight groups of each row may be dependent."""
         if self._are_independent(tight, subgradients):
             return np.zeros(len(tight), bool)
         return self._may_be_dependent(tight, subgradients)
@@ -111,7 +110,8 @@ class Dependence:
         is_full = np.bincount(sources[marked & single], minlength=sources.max() + 1) == len(classes)
         return marked & ~(is_full[sources] & (outputs == classes[-1]) & single)
 
-    def _share(self, coefs: Floats, tight: Mask, subgradient: Floats) -> Floats:
+    def share(self, coefs: Floats, tight: Mask, subgradient: Floats) -> Floats:
+        """Share the fit among the tight groups, with the least norm."""
         penalty, (reduced, follow) = self._penalised, self._eliminate_free(self._at_null)
 
         def fits_of(groups: Indices, directions: Floats) -> tuple[Floats, Floats]:
@@ -121,40 +121,8 @@ class Dependence:
         new = share(penalty, groups, coefs[:count], subgradient[:count], fits_of)
         return self._moved(coefs, new, follow)
 
-    # Repeated columns, and the suspects among the rest
-
-    @cached_property
-    def _originals(self) -> Indices:
-        """For each group, one that stands for all those that equal it up to sign."""
-        penalty, local = self._penalty, self._local
-        if not penalty.singletons:
-            return np.arange(len(penalty.sizes))
-        probes = np.random.default_rng(0).normal(size=(2, len(self._null_eta)))
-        first, second = local.predictor.correlate(probes)
-        keys = np.array([np.abs(first), np.sign(first) * second, penalty.weights])
-        order = np.lexsort(keys[::2])
-        errors = 1e-12 * np.array([local.norms, local.norms, penalty.weights])[:, order]
-        is_new = (np.abs(np.diff(keys[:, order], prepend=np.inf)) > errors).any(axis=0)
-        originals = np.empty_like(order)
-        originals[order] = order[is_new][np.cumsum(is_new) - 1]
-        return originals
-
-    def _share_among_repeats(
-        self, coefs: Floats, tight: Mask, subgradients: Floats
-    ) -> tuple[Floats, Mask]:
-        """Give repeated columns equal sizes, and keep one of them marked."""
-        originals, coefs, distinct = self._originals, coefs.copy(), tight.copy()
-        is_repeated = (np.bincount(originals)[originals] > 1) & (self._penalty.weights > 0)
-        for k in range(len(coefs) if is_repeated.any() else 0):
-            index = np.flatnonzero(tight[k] & is_repeated)
-            _, firsts, kinds, counts = np.unique(originals[index], True, True, True)
-            sizes = np.bincount(kinds, np.abs(coefs[k, index])) / counts
-            coefs[k, index] = np.sign(subgradients[k, index]) * sizes[kinds]
-            distinct[k, np.delete(index, firsts)] = False
-        return coefs, distinct
-
     def _suspects(self, marked: Mask) -> Indices:
-        """The groups that may be in a dependence among those marked, their repeats, and the free.
+        """The groups that may be in a dependence among those marked, and the free ones.
 
         Of a random v, what solving ``H x = H v`` fails to recover is in the null space of H.
         """
@@ -172,7 +140,7 @@ class Dependence:
         probe = np.random.default_rng(0).normal(size=size) * (scales > 0)
         hessian = LinearOperator((size, size), multiply, dtype=float)
         found = cg(hessian, multiply(probe), rtol=1e-8, maxiter=2000)[0]
-        is_suspect = np.isin(self._originals, self._originals[np.abs(probe - found) > 1e-5])
+        is_suspect = np.abs(probe - found) > 1e-5
         if predictor.n_outputs > 1:  # A shift of the classes may join any dependence.
             sources = predictor.places_in_table()[1]
             is_suspect = np.isin(sources, sources[is_suspect])
@@ -190,7 +158,7 @@ class Dependence:
         index, part = penalty.columns(groups), penalty.subset(groups)
         ridge = lam * part.ridge + local.l2[index][part.starts]
         if not ridge.any() and (part.singletons or not lam):
-            return self._rank(groups)
+            return self._rank_among_suspects(groups)
         (eta,) = local.eta(coefs[None])
         if local.is_wide(lam) and ridge.all():
             return self._ridge_df_by_rows(eta, index, ridge)
@@ -199,19 +167,19 @@ class Dependence:
         part = replace(part, weights=lam * part.weights, ridge=ridge)
         return degrees_of_freedom(rows, norms, part, own[index], 1.0)
 
-    def _rank(self, groups: Indices) -> float:
-        """The number of independent variables in these groups, beyond the free ones."""
+    def _rank_among_suspects(self, groups: Indices) -> float:
         local = self._local
         if local.is_large_and_sparse and local.predictor.n_outputs == 1:
             marked = np.arange(len(local.groups)) >= self._count
-            marked[groups[np.unique(self._originals[groups], return_index=True)[1]]] = True
+            marked[groups] = True
             suspects = self._suspects(marked)
             doubtful = np.flatnonzero(marked[suspects] & (suspects < self._count))
-            certain = np.count_nonzero(marked[: self._count]) - len(doubtful)
-            return certain + Dependence(local.subset(suspects))._factored_rank(doubtful)
-        return self._factored_rank(groups)
+            certain = len(groups) - len(doubtful)
+            return certain + Dependence(local.subset(suspects)).rank(doubtful)
+        return self.rank(groups)
 
-    def _factored_rank(self, groups: Indices) -> float:
+    def rank(self, groups: Indices) -> float:
+        """The number of independent variables in these groups, beyond the free ones."""
         if not len(groups):
             return 0.0
         index, reduced = self._penalty.columns(groups), self._eliminate_free(self._at_null)[0]

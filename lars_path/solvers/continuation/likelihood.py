@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lars_path.designs.base import Design
+from lars_path.designs.repeats import repeated_columns
 from lars_path.linalg.factors import unit_svd
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.separation import find_separation, separates, separation_in
@@ -36,21 +37,27 @@ class LikelihoodProblem(GroupedProblem):
     """``min loss(eta) + lambda P(b) + 0.5 sum(l2 b^2)``, where eta = b0 + Z b.
 
     `grouping` and `l2` have an entry for each column of Z and each output, output by output.
+    Of columns that repeat each other the lasso takes the first, as it does for squared error.
     """
 
     def __init__(
         self, design: Design, likelihood: Likelihood, grouping: Grouping, unit: float,
-        l2: Floats, intercept: bool,
+        l2: Floats, intercept: bool, is_lasso: bool,
     ):  # fmt: skip
+        design = design.detached()
         count, self._used = likelihood.n_outputs, np.flatnonzero(design.squared_norms)
         is_usable = np.tile(design.squared_norms > 0, count)
         is_free = (grouping.weights + grouping.ridge == 0)[grouping.labels] & (l2 == 0)
         is_free &= is_usable & (not grouping.positive)
+        if is_lasso:
+            weights = grouping.weights[: design.n_columns]
+            is_repeat = repeated_columns(design, weights, not grouping.positive) & (weights > 0)
+            is_usable &= ~np.tile(is_repeat, count)
         order, self.groups, penalty = grouping.arrange(is_usable & ~is_free)
         self._free = np.flatnonzero(is_free[: design.n_columns])
         basis, self._from_basis = _free_basis(design, self._free, intercept)
         outputs, sources = np.divmod(order, design.n_columns)
-        self._predictor = LinearPredictor(design.detached(), basis, sources, outputs, count)
+        self._predictor = LinearPredictor(design, basis, sources, outputs, count)
         self.penalty, self.unit = penalty.with_free(count * len(basis)), unit
         self.norms = np.append(np.sqrt(design.squared_norms[sources]), np.ones(self.penalty.n_free))
         self._intercept = intercept

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lars_path.designs.sparse import rescaled
+from lars_path.linalg.factors import eigen
 from lars_path.losses.likelihood import Likelihood
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
@@ -17,6 +18,7 @@ from lars_path.solvers.quadratic.sparse_model import SparseModel
 
 _TOLERANCE = 3e-10  # Of the largest gradient at the null model.
 _FEW = 400  # Up to so many variables, a factor of the Hessian costs next to nothing.
+_PASSES = 2000  # Over the non-zeros, in the time that a factor takes for count^3 of its terms.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Fitting:
         curvature = self.likelihood.hessian(eta)
         return lambda fits: self.eta(curvature.apply(self.eta(fits.copy())))
 
+    def times_root(self, fits: Floats, eta: Floats) -> Floats:
+        """Multiply each row of `fits` by R, where R R' is the Hessian in the fit."""
+        if self.likelihood.hessian(eta).is_diagonal:
+            return fits * np.sqrt(self.curvature(eta))
+        values, vectors = eigen(self.hessian(eta)(np.eye(len(eta))))
+        return product(fits, vectors * np.sqrt(values.clip(0)))
+
     @cached_property
     def present_classes(self) -> Indices:
         """The outputs that the loss depends on. A fold may lack a class."""
@@ -100,7 +109,7 @@ class LocalLikelihood:
         count, predictor = self.n_penalised, self.predictor
         if not (count > _FEW and predictor.design.is_sparse and self.penalty.singletons):
             return False
-        return count**3 > 2000 * predictor.uncentred.nnz
+        return count**3 > _PASSES * predictor.uncentred.nnz
 
     def eta(self, coefs: Floats) -> Floats:
         """The linear predictor for each row of `coefs`."""
@@ -149,8 +158,8 @@ class LocalLikelihood:
     ) -> tuple[LocalModel, Hessian]:
         """The quadratic model at `coefs`. A rough one has a Hessian in single precision."""
         (eta,) = self.eta(coefs[None])
-        if self.is_wide(lam):  # The diagonal in eta stands for the whole.
-            hessian = Hessian(self.predictor.rows() * np.sqrt(self.fitting.curvature(eta)), True)
+        if self.is_wide(lam):
+            hessian = Hessian(self.fitting.times_root(self.predictor.rows(), eta), by_rows=True)
         else:
             hessian = self.hessian(eta, np.float32 if is_rough else np.float64)
         share = 1e-5 if is_rough and not hessian.by_rows else 1e-11
