@@ -142,7 +142,7 @@ def _prepare_without_baselines(X: Any, y: Any, **options: Any) -> Problem:
     spec = problem.setup.spec
     if not spec.schema.categories:
         return problem
-    options["penalty_factor"] = np.where(offered_columns(spec), spec.penalty, np.inf)
+    options["penalty_factor"] = np.where(offered_columns(problem), spec.penalty, np.inf)
     return prepare(X, y, **options)
 
 
