@@ -7,6 +7,7 @@ import numpy as np
 from lars_path.inference.noise import Noise
 from lars_path.inputs.options import read_count, read_flag, read_number
 from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.lambdas import Lambda
 from lars_path.paths.table import Table
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices
@@ -81,7 +82,7 @@ class Intervals(Frozen):
     @property
     def lambda_(self) -> float:
         """The penalty of the lasso that selected the variables, or that was debiased."""
-        return self._method.lam
+        return Lambda(self._method.lam)
 
     @property
     def sigma2(self) -> float:

@@ -158,6 +158,13 @@ def test_the_variables_are_the_lassos_and_the_estimates_their_refit(convention, 
     assert_same(lp.selective_inference(X, y, fit.lambda_, convention=convention, **options), fit)
 
 
+def test_a_path_reads_the_lambda_of_the_result_as_one():
+    X, y = sample((60, 8))
+    fit = lp.selective_inference(X, y / 1000)
+    assert 0 < fit.lambda_ < 1 and 0 < len(fit.columns) < 8
+    assert np.flatnonzero(lp.lasso(X, y / 1000).coef(fit.lambda_)).tolist() == fit.columns.tolist()
+
+
 def test_the_default_lambda_depends_on_x_and_the_noise_alone():
     X, y = sample((60, 8))
     for response in (y, y[::-1] * 7):
