@@ -15,6 +15,7 @@ from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.options import read_count, read_jobs
 from lars_path.inputs.tables import require_same_index
 from lars_path.paths.base import Path
+from lars_path.problems.groups import read_groups
 from lars_path.problems.prepare import prepare
 from lars_path.runtime.types import Indices, Mask
 
@@ -112,6 +113,9 @@ class _Subsampler:
         shared: Any = {name: options.get(name) for name in ("weights", "penalty_factor")}
         design, _, setup = prepare(Coded(matrix, self.schema), np.zeros(matrix.shape[0]), **shared)
         self.is_usable, self.is_forced = design.squared_norms > 0, setup.spec.penalty == 0
+        if options.get("group_weights") is not None:
+            groups = read_groups(options.get("groups"), options["group_weights"], setup.spec)
+            self.is_forced = groups.weights[groups.labels] == 0
         weights = setup.spec.weights
         self.rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
         if len(self.rows) < _FEWEST_ROWS:

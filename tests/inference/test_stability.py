@@ -101,6 +101,26 @@ def test_any_function_that_selects(fit):
     assert result.frequencies.sum() == pytest.approx(3)
 
 
+def response_of(family):
+    rng, eta = np.random.default_rng(1), X[:, 0] - X[:, 7]
+    return {
+        "binomial": np.where(rng.logistic(4 * eta) > 0, "yes", "no"),
+        "multinomial": rng.gumbel(np.outer(eta, [-4, 0, 4])).argmax(axis=1),
+        "poisson": rng.poisson(np.exp(2 + eta / 2)),
+        "gamma": rng.gamma(20, np.exp(eta / 2)),
+        "cox": np.column_stack([rng.exponential(np.exp(-3 * eta)), rng.random(N) < 0.9]),
+    }[family]
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma", "cox"])
+def test_every_family_stops_at_the_limit_on_the_true_variables_or_groups(family):
+    data, options = (X[:, :12], response_of(family)), {"family": family, "pairs": 2}
+    result = run(lp.lasso, *data, max_features=3, **options)
+    assert result.frequencies[[0, 7]].tolist() == [1, 1] and result.frequencies.sum() == 3
+    result = run(lp.group_lasso, *data, groups=np.arange(12) // 2, max_features=4, **options)
+    assert result.frequencies.tolist() == [1, 0, 0, 1, 0, 0]
+
+
 def test_groups_are_counted_whole_and_rare_levels_keep_their_columns():
     frame = pd.DataFrame(X[:, :12]).add_prefix("x")
     frame["g"] = pd.Categorical(["a", *np.where(X[1:, 7] > 0, "b", "c")])
@@ -115,6 +135,14 @@ def test_forced_excluded_and_constant_columns_do_not_count_in_the_bound():
     result = run(lp.lasso, wider, Y, penalty_factor={31: np.inf, 32: 0})
     assert result.max_features == 5 and result.frequencies[30:].tolist() == [0, 0, 1]
     assert result.threshold() == pytest.approx((1 + 4**2 / 30) / 2)
+
+
+def test_a_group_of_weight_zero_is_forced_too():
+    grouped = partial(run, lp.group_lasso, X[:, :12], Y, groups=np.arange(12) // 2)
+    by_weight = grouped(group_weights=np.sqrt([2, 2, 2, 2, 2, 0]))
+    by_factor = grouped(penalty_factor={10: 0, 11: 0})
+    assert by_weight.frequencies.tolist() == by_factor.frequencies.tolist() == [1, 0, 0, 1, 0, 1]
+    assert by_weight.threshold() == pytest.approx((1 + 2**2 / 5) / 2)
 
 
 def test_the_result_prints_and_plots():
