@@ -13,11 +13,12 @@ from lars_path.runtime.types import Indices
 def read_classes(y: Any, rows: Indices, is_multinomial: bool) -> Indices:
     """Number the values of y that these rows repeat, with one more class for all the others.
 
-    Of a y with several columns, such as times and events, that with the fewest values is read.
+    Of a y with several columns, such as times and events, that with the fewest values is read,
+    unless it is constant, as times of entry may be.
     """
     table, _ = as_table(dict(enumerate(y)) if _is_columns(y) else y, "y")
     columns = (take(table.items(j), rows) for j in range(table.shape[1]))
-    items = min(columns, key=lambda column: len(set(column)))
+    items = min(columns, key=lambda column: len(set(column)) - 1 or np.inf)
     code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
     codes = np.array([code_of[item] for item in items])
     is_alone = np.bincount(codes)[codes] == 1

@@ -84,6 +84,12 @@ def test_every_half_has_an_event(wrap):
         np.testing.assert_equal(y, wrap([times[rows], events[rows]]))
 
 
+def test_a_constant_time_of_entry_does_not_hide_the_events():
+    events = np.arange(N) < 2
+    calls, _ = calls_of(np.column_stack([np.zeros(N), np.exp(Y), events]))
+    assert [events[rows].sum() for rows, _, _ in calls] == [1] * 10
+
+
 @pytest.mark.parametrize(
     "fit",
     [
