@@ -28,6 +28,7 @@ from lars_path.solvers.structured.smooth_loss import Slope, SmoothLoss
 
 _TOLERANCE, _LOOSEST = 1e-14, 1e-10  # Errors in the gradient, as shares of its terms.
 _NEARLY_ZERO = 1e-20  # Lambda 0 is taken as this share of the largest, so as to be the limit.
+_FLOORS = 1e-40, 1e-12, 1e-9, 1e-6, 1e-3  # Least dampings to try, as shares of the curvature.
 _MAX_STEPS, _MAX_CORRECTIONS = 1000, 12
 
 
@@ -190,7 +191,7 @@ class StructuredProblem(CurvedProblem):
             lam -= float(escape.slacks.min())
         return self._point(lam, null)
 
-    def _model(self, slope: Slope) -> tuple[PenalisedQuadratic, Floats]:
+    def _model(self, slope: Slope, least: float = 0.0) -> tuple[PenalisedQuadratic, Floats]:
         """The quadratic model, and the size of the terms in each entry of the gradient."""
         loss, curvature = self.loss, self.loss.likelihood.hessian(slope.eta)
         hessian, size = loss.hessian(curvature), np.abs(slope.eta).mean()
@@ -199,9 +200,9 @@ class StructuredProblem(CurvedProblem):
         # The least damping keeps every face's system regular, and changes no fixed point.
         is_local = hessian.is_diagonal and self._faces.is_local
         typical = np.average(hessian.diagonal / masses) or 1.0
-        floor = (1e-40 if is_local else 1e-12) * typical * masses
+        floor = max(least, _FLOORS[0 if is_local else 1]) * typical * masses
         # A node without weight sinks, so that it comes to rest on a neighbour.
-        sinking = (loss.masses == 0) * is_local * floor * 1e6 * (size or 1.0)
+        sinking = (loss.masses == 0) * (is_local and least <= _FLOORS[0]) * floor * 1e6 * (size or 1.0)
         noise = 16 * EPS * np.average(sizes / masses) / typical
         noise = min(noise, 16 * EPS * (1 + np.abs(slope.coef).max()))
         parts = slope.coef, slope.gradient + sinking, hessian, floor, noise
@@ -211,7 +212,8 @@ class StructuredProblem(CurvedProblem):
     def _solve(self, point: Iterate, lam: float | None) -> Iterate:
         """The solution at `lam`, or for None the best b of the face that `point` is on."""
         slope, damping, error = self.loss.at(point.coef), 0.0, np.inf
-        model, sizes = self._model(slope)
+        floors = iter(_FLOORS if self._faces.is_local else _FLOORS[1:])
+        model, sizes = self._model(slope, floor := next(floors))
         for _ in range(_MAX_STEPS):
             damped = replace(model, damping=model.damping + damping * self.loss.masses)
             try:
@@ -228,15 +230,19 @@ class StructuredProblem(CurvedProblem):
             scale = max(sizes.max(), self._gradient_size)
             is_stalled = 0.9 * error < errors.max() <= _LOOSEST * scale
             if is_stalled or np.all(errors <= _TOLERANCE * (sizes + 1e-10 * scale)):
-                if lam and violation > _LOOSEST * max(self.null.lam, lam):
+                if not lam or violation <= _LOOSEST * max(self.null.lam, lam):
+                    return new
+                # Rounding hid a row's jump, on a face that has almost no curvature.
+                if not (floor := next(floors, 0.0)):
                     raise out_of_precision(lam)
-                return new
+                (model, sizes), error = self._model(slope, floor), np.inf
+                continue
             bend = np.sum(step * damped.times(step[None])[0])
             before, after = ((lam or 0.0) * np.abs(p.jumps).sum() for p in (point, new))
             rounding = 1e-13 * (abs(slope.value) + before + np.sum(sizes * np.abs(point.coef)))
             if new_slope.value + after <= slope.value + before - 1e-4 * bend + rounding:
                 point, slope, damping, error = new, new_slope, damping / 10, errors.max()
-                model, sizes = self._model(slope)
+                model, sizes = self._model(slope, floor)
             else:  # Add what would cut this step to a quarter, or to the size of eta.
                 excess = np.abs(new_slope.eta - slope.eta).max() / (3 + np.abs(slope.eta).max())
                 damping += max(3.0, excess) * bend / np.sum(self.loss.masses * step**2)

@@ -93,7 +93,11 @@ def violation(D, coef, signs, descent, lam):
     """The least imbalance of ``D'u = descent``, over the u that the signs allow."""
     D, jumps = D.toarray(), D @ coef
     assert (np.where(signs, -signs * jumps, np.abs(jumps)) < 1e-11 * (1 + abs(coef).max())).all()
-    free, rest = D[signs == 0].T, (descent - lam * signs @ D) * 1e4
+    free, rest = D[signs == 0].T, descent - lam * signs @ D
+    if np.linalg.matrix_rank(D) == len(D):  # Only one u comes near.
+        dual = np.linalg.lstsq(free, rest)[0].clip(-lam, lam)
+        return np.abs(free @ dual - rest).max()
+    rest = rest * 1e4
     ones, limit = np.ones((len(rest), 1)), 1e4 * lam  # Magnified, for the solver's own tolerance.
     A, cost = np.block([[free, -ones], [-free, -ones]]), np.eye(free.shape[1] + 1)[-1]
     bounds = [(-limit, limit)] * free.shape[1] + [(0, None)]
