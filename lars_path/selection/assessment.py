@@ -34,7 +34,7 @@ class Scores(NamedTuple):
         """
         runs = slices(len(errors), len(errors) // reuse.n_repeats)
         repeats = [_moments(np.vstack(errors[run]), np.hstack(weights[run])) for run in runs]
-        means, deviations, counts = np.moveaxis(repeats, 1, 0)
+        means, deviations, counts = map(np.array, zip(*repeats, strict=True))
         mean, unit = means.mean(axis=0), np.where(deviations[0] > 0, deviations[0], 1.0)
         variance = np.mean((deviations / unit) ** 2, axis=0)
         se = unit * reuse.standard_error(variance, counts.sum(axis=0))

@@ -16,7 +16,7 @@ from lars_path.runtime.types import Floats, Mask
 from lars_path.selection.assessment import Scores
 from lars_path.selection.curve import Curve, pool, pool_repeats
 from lars_path.selection.folds import Fitter, Fold, Folds
-from lars_path.selection.held_out import Errors, HeldOut, HeldRows, predictor_at
+from lars_path.selection.held_out import Errors, HeldOut, HeldRows, Link, in_use
 
 Scorer = Callable[[Floats], tuple[Errors, Mask]]  # It also says which places its path reaches.
 
@@ -40,7 +40,7 @@ class FittedFolds:
     def scores(self, s: Floats) -> Scores:
         """The scores at those of `s` that every fold reaches."""
         if self._scorers:
-            results = list(self._map(partial(_score_again, s), self._scorers))
+            results: Any = list(self._map(partial(_score_again, s), self._scorers))
         else:
             task = partial(_fit_and_score, self.fitter, s, self.mode, self._has_room)
             results, scorers, records = zip(*self._map(task, self.folds), strict=True)
@@ -64,9 +64,11 @@ class FittedFolds:
 
     def predictors(self, s: Floats) -> list[Predictor]:
         """Each fold's solutions at `s`."""
+        links = (link for link, _ in self.folds.held_rows())
         if self._records:
-            return [_solve(s, self.mode, record) for record in self._records]
-        return list(self._map(partial(_fit_and_solve, self.fitter, s, self.mode), self.folds))
+            return list(map(partial(_solve, s, self.mode), links, self._records))
+        task = partial(_fit_and_solve, self.fitter, s, self.mode)
+        return list(self._map(task, zip(links, self.folds, strict=True)))
 
     def _map(self, task: Callable[[Any], Any], items: Any) -> Iterator[Any]:
         return self.jobs.map(task, items, len(self.folds))
@@ -86,7 +88,8 @@ def _fit_and_trace(
     fitter: Fitter, unit: float, keep: bool, fold: Fold
 ) -> tuple[Curve, Record | None]:
     record = fold.fit(fitter)
-    lambdas, errors = np.array(record.lambdas), fold.held_out.errors_at_knots(record)
+    lambdas = np.array(record.lambdas)
+    errors: Any = fold.held_out.errors_at_knots(record)
     curve = pool(
         Curve.of(lambdas, squares / unit, crosses / unit, weight)
         for weight, squares, crosses in zip(*errors, strict=True)
@@ -140,15 +143,12 @@ def _predict_ridge(null: Floats, parts: Floats, squares: Floats, lambdas: Floats
     return null + product(parts, squares[:, None] / (squares[:, None] + lambdas))
 
 
-def _fit_and_solve(fitter: Fitter, s: Floats, mode: str, fold: Fold) -> Predictor:
-    return _solve(s, mode, fold.fit(fitter))
+def _fit_and_solve(fitter: Fitter, s: Floats, mode: str, pair: tuple[Link, Fold]) -> Predictor:
+    return _solve(s, mode, pair[0], pair[1].fit(fitter))
 
 
-def _solve(s: Floats, mode: str, record: Record) -> Predictor:
-    """The solutions at `s`, on only the columns that they use."""
-    schema, columns, coefs, intercepts = predictor_at(record, *_locate(record, s, mode)[:2])
-    is_used = coefs.reshape(intercepts.size, len(columns)).any(axis=0)
-    return Predictor(schema, columns[is_used], coefs[..., is_used], intercepts)
+def _solve(s: Floats, mode: str, link: Link, record: Record) -> Predictor:
+    return in_use(link.solve(record, *_locate(record, s, mode)[:2]))
 
 
 def _locate(record: Record, s: Floats, mode: str) -> tuple[Floats, str, Mask]:

@@ -26,7 +26,7 @@ from lars_path.selection.held_out import (
     HeldOutcomes,
     HeldRows,
     Link,
-    link_of_rows,
+    RowLink,
 )
 from lars_path.selection.one_pass import FAN, OnePass, Run
 from lars_path.selection.scores import SQUARED_ERROR, Outcomes, Score
@@ -166,7 +166,7 @@ class SplitRows:
     @cached_property
     def link(self) -> Link:
         """How to predict any of the rows."""
-        return partial(link_of_rows, self._by_row)
+        return RowLink(self._by_row)
 
     @cached_property
     def detached(self) -> "SplitRows":
@@ -212,7 +212,7 @@ class RowFolds(Folds):
 
     def __init__(self, rows: SplitRows, scheme: Scheme):
         self.rows, self.scheme, self.likelihood = rows, scheme, rows.likelihood
-        self.reuse = Reuse.of(rows.splits, np.count_nonzero(rows.weights))
+        self.reuse = Reuse.of(rows.splits, int(np.count_nonzero(rows.weights)))
         self.is_remote, self._n_parts = is_dask(rows.X.matrix), scheme.n_parts(rows.splits)
         self.fit_size = rows.n_values + 10 * len(rows.y)
         if rows.one_pass or rows.shares_products:

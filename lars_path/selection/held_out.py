@@ -1,7 +1,9 @@
 """What a fold holds out, and the error of a path on it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +17,35 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.scores import Outcomes, Score
 
-# The linear predictors of some of the rows, with shape (rows, places), then any classes.
-Link = Callable[[Predictor, Indices], Floats]
+
+class Link(ABC):
+    """How a fold's path predicts the rows of the whole sample."""
+
+    def solve(self, record: Record, s: Floats, mode: str) -> Predictor:
+        """The solutions at `s`, in the units of X."""
+        return record.predictor(record.solve(s, mode))
+
+    @abstractmethod
+    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
+        """The linear predictors of some rows, with shape (rows, places), then any classes."""
+
+
+@dataclass(frozen=True)
+class RowLink(Link):
+    """The rows of a coded X. Only the columns in use are fetched, a band of rows at a time."""
+
+    X: Any
+
+    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
+        """The linear predictors of some rows."""
+        _, columns, coefs, intercepts = in_use(predictor)
+        flat = coefs.reshape(intercepts.size, len(columns)).T
+        if is_sparse(self.X):
+            eta = self.X[rows][:, columns] @ flat
+        else:
+            bands = slices(len(rows), 1 + 4 * TILE // max(len(columns), 1))
+            eta = np.vstack([product(_fetch(self.X, rows[band], columns), flat) for band in bands])
+        return eta.reshape(len(rows), *intercepts.shape) + intercepts
 
 
 class Errors(NamedTuple):
@@ -51,7 +80,7 @@ class HeldRows(HeldOut):
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
         return self.errors_of(
-            lambda s: self.link(predictor_at(record, s, mode), self.rows), s, len(record.used)
+            lambda s: self.link(self.link.solve(record, s, mode), self.rows), s, len(record.used)
         )
 
     def errors_of(self, predict: Callable[[Floats], Floats], s: Floats, width: int) -> Errors:
@@ -79,9 +108,9 @@ class HeldOutcomes(HeldOut):
         whole, weights, measure = self.outcomes.whole, self.outcomes.weights, self.score.measure
         assert measure is not None
         size = max(8 * TILE // (whole.n_outputs * max(len(whole), len(record.used))), 8)
-        predictors = (predictor_at(record, s[part], mode) for part in slices(len(s), size))
+        predictors = (self.link.solve(record, s[part], mode) for part in slices(len(s), size))
         values = self.score.sign * np.hstack(
-            [measure(self.outcomes, lambda rows, at=at: self.link(at, rows)) for at in predictors]  # type: ignore[misc]
+            [measure(self.outcomes, partial(self.link, at)) for at in predictors]
         )
         if values.ndim == 1 or not (is_scored := ~np.isnan(values).all(axis=1)).any():
             return Errors(weights.sum(keepdims=True), np.atleast_2d(values)[:1])
@@ -100,7 +129,7 @@ class HeldMoments(HeldOut):
         summary = self.moments.cross_products(record.setup.spec.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            predictor = predictor_at(record, s, mode)
+            predictor = record.predictor(record.solve(s, mode))
             left = np.column_stack([predictor.dense_coefs(), np.full(len(s), -1.0)])
             bias = product(left, summary.mean) + predictor.intercepts
             if summary.root is None:
@@ -114,27 +143,16 @@ class HeldMoments(HeldOut):
         return Errors(np.array([summary.weight]), *_in_batches(score, s, len(summary.mean)))
 
 
-def predictor_at(record: Record, s: Floats, mode: str) -> Predictor:
-    """The solutions at `s`, in the units of X."""
-    return record.predictor(record.solve(s, mode))
-
-
-def link_of_rows(X: Any, predictor: Predictor, rows: Indices) -> Floats:
-    """The `Link` of a coded X. Only the columns in use are fetched, a band of rows at a time."""
-    flat = predictor.coefs.reshape(predictor.intercepts.size, len(predictor.columns))
-    is_used = flat.any(axis=0)
-    columns, coefs = predictor.columns[is_used], flat[:, is_used].T
-    if is_sparse(X):
-        eta = X[rows][:, columns] @ coefs
-    else:
-        bands = slices(len(rows), 1 + 4 * TILE // max(len(columns), 1))
-        eta = np.vstack([product(_fetch(X, rows[band], columns), coefs) for band in bands])
-    return eta.reshape(len(rows), *predictor.intercepts.shape) + predictor.intercepts
+def in_use(predictor: Predictor) -> Predictor:
+    """The same predictor, without the columns whose coefficients are all zero."""
+    schema, columns, coefs, intercepts = predictor
+    is_used = coefs.reshape(intercepts.size, len(columns)).any(axis=0)
+    return Predictor(schema, columns[is_used], coefs[..., is_used], intercepts)
 
 
 def _fetch(X: Any, rows: Indices, columns: Indices) -> Floats:
     if is_dask(X):
-        block = in_memory(X[:, columns][rows]) if len(columns) else np.empty((len(rows), 0))
+        block: Any = in_memory(X[:, columns][rows]) if len(columns) else np.empty((len(rows), 0))
         return np.asarray(block.toarray() if is_sparse(block) else block, dtype=float)
     if is_mapped(X) or 4 * len(columns) < X.shape[1]:
         return np.asarray(X[np.ix_(rows, columns)], dtype=float)

@@ -21,6 +21,7 @@ from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.fitted import FittedFolds
 from lars_path.selection.folds import Fitter, Folds
+from lars_path.selection.held_out import RowLink
 from lars_path.selection.scores import add_offset
 
 _GOLDEN = 0.6180339887498949  # Its multiples spread pivots as evenly as any numbers can.
@@ -30,6 +31,7 @@ class OutOfFold(NamedTuple):
     """The folds' fits at both choices, and what they predicted for the rows that they held out."""
 
     likelihood: Likelihood
+    has_columns: bool  # A signal has none, and so no new rows.
     predictors: list[Predictor]
     rows: Indices  # Fold after fold.
     starts: Indices  # Where each fold begins among those, and where the last ends.
@@ -43,8 +45,9 @@ class OutOfFold(NamedTuple):
         held = list(fitted.folds.held_rows())
         links = [link(at, rows) for at, (link, rows) in zip(predictors, held, strict=True)]
         rows, starts = np.concatenate([rows for _, rows in held]), np.cumsum([0, *map(len, links)])
+        offset_links = add_offset(np.vstack(links), likelihood, rows)
         return cls(
-            likelihood, predictors, rows, starts, add_offset(np.vstack(links), likelihood, rows)
+            likelihood, isinstance(held[0][0], RowLink), predictors, rows, starts, offset_links
         )
 
     def predictions(self, choice: int, kind: str) -> Any:
@@ -127,6 +130,11 @@ class Refit(NamedTuple):
 def require_regression(fits: OutOfFold) -> None:
     """Refuse intervals for a y that is not one number a row, or where there are no new rows."""
     family, y = fits.likelihood.family, fits.likelihood.y
+    if not fits.has_columns:
+        raise TypeError(
+            "predict_interval is for regression on an X whose rows are drawn at random, and a "
+            "signal has none. For the size of its errors, use y - cv.predictions()."
+        )
     if family.classes or not (isinstance(y, np.ndarray) and y.ndim == 1):
         raise TypeError(
             f"predict_interval is for regression, where y is one number a row, and this fit is "

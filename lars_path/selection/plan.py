@@ -89,7 +89,7 @@ def _assess(path: Path, fitted: FittedFolds, s: Floats | None) -> Assessment:
         mean, se = curve.at(s)
         scores = Scores(s, unit * mean, unit * se).take(s >= curve.knots[-1])
     elif mode == "lambda" and s is None:
-        scores = search_lambdas(fitted.scores, record)
+        scores = search_lambdas(fitted.scores, record, fitted.folds.scheme.score.is_deviance)
     else:
         scores = fitted.scores(_every_place(record, mode) if s is None else s)
     if len(scores.s) < (1 if s is None else len(s)):
@@ -122,7 +122,7 @@ def _every_place(record: Record, mode: str) -> Floats:
     if mode == "fraction":
         record.require_complete("mode='fraction'")
         return np.linspace(0, 1, 100)
-    return np.unique(record.df) * 1.0 if mode == "df" else np.arange(len(record.lambdas)) * 1.0
+    return np.unique(record.df if mode == "df" else range(len(record.lambdas))).astype(float)
 
 
 def _mode_for(path: Path, mode: str | None) -> Any:

@@ -15,9 +15,8 @@ from lars_path.inputs.rows import read_rows
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import read_family
 from lars_path.paths.base import Path
-from lars_path.runtime.types import Indices
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
-from lars_path.selection.splits import Request, is_partition, read_splits
+from lars_path.selection.splits import Request, classes_of, is_partition, read_splits
 
 _FEW_ROWS = 300  # So short a Dask X is fetched: its folds may be small enough to score row by row.
 
@@ -46,7 +45,8 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     coded, vectors = read_rows(X, options.pop("categorical", None), vectors)
     request = request._replace(folds=vectors.pop("folds"), groups=vectors.pop("groups"))
     n, family = coded.matrix.shape[0], options.get("family", "gaussian")
-    _, likelihood = read_family(family, *map(vectors.get, ("y", "weights", "offset", "strata")), n)
+    y, weights, offset, strata = map(vectors.get, ("y", "weights", "offset", "strata"))
+    _, likelihood = read_family(family, y, weights, offset, strata, n)
     classes, is_gaussian = classes_of(likelihood), likelihood.family.is_gaussian
     has_labels = classes is not None and (likelihood.family.classes or likelihood.y.ndim > 1)
     for_splitter = np.zeros((n, 1)) if is_dask(X) else X.matrix if isinstance(X, Coded) else X
@@ -62,25 +62,13 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     )
     # Only the fit on all the rows need know of a Gaussian offset. To the folds it is a part of y.
     data: Any = rows.whole(), likelihood.y if is_gaussian else likelihood
-    is_weighted = vectors["weights"] is not None and (
-        is_gaussian or (likelihood.weights != 1).any()
-    )
+    is_weighted = weights is not None and (is_gaussian or (likelihood.weights != 1).any())
     given: dict[str, Any] = {"weights": likelihood.weights if is_weighted else None}
     if is_gaussian and likelihood.offset is not None:
         given["offset"] = likelihood.offset
     elif rows.reduces and rows.one_pass:
         data, given = (rows.one_pass.total(), None), {}
     return Sample(data, given, lambda _, how: RowFolds(rows, how), partial(_confirm, likelihood))
-
-
-def classes_of(likelihood: Likelihood) -> Indices | None:
-    """What random folds share out evenly: the classes, the events, or the counts above zero."""
-    family, y = likelihood.family, likelihood.y
-    if family.name == "multinomial":
-        return y
-    if family.name in ("binomial", "poisson", "tweedie", "cox"):
-        return ((y[:, 2] if family.name == "cox" else y) > 0).astype(np.intp)
-    return None
 
 
 def _confirm(likelihood: Likelihood, path: Path) -> Likelihood:

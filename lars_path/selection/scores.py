@@ -1,7 +1,7 @@
 """`score=`: how predictions are compared with the outcomes that a fold held out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from inspect import signature
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import show
 from lars_path.losses.base import Gaussian
+from lars_path.losses.cox import Cox, CoxLikelihood
 from lars_path.losses.glm import Binomial, Tweedie
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.multinomial import Multinomial
@@ -44,13 +45,13 @@ class Outcomes:
         return self.whole.reweighted(self.split.training_weights(self.whole.weights))
 
     @cached_property
-    def seen(self) -> Likelihood:
-        """The likelihood of the training and the held-out rows together."""
-        if self.split.train is None:
-            return self.whole
-        weights = self.training.weights.copy()
+    def risk_sets(self) -> tuple[Likelihood, Likelihood]:
+        """Breslow's partial likelihood of the training rows, without and with those held out."""
+        whole, weights = self.whole, self.training.weights.copy()
+        family = replace(whole.family, loss=Cox("breslow"))
+        training = CoxLikelihood(family, whole.y, self.training.weights, whole.offset, whole.strata)
         weights[self.split.test] = self.weights
-        return self.whole.reweighted(weights)
+        return training, training.reweighted(weights)
 
     def links(self, etas: Etas) -> Floats:
         """The held-out linear predictors, with their offset."""
@@ -73,6 +74,11 @@ class Score(NamedTuple):
     def is_squared_error(self) -> bool:
         """Whether it is quadratic in the coefficients, which the short cuts rely on."""
         return self.measure is None
+
+    @property
+    def is_deviance(self) -> bool:
+        """Whether it is the loss that the fit itself minimises."""
+        return self.measure in (None, _deviance, _grouped)
 
 
 SQUARED_ERROR = Score("error", "mean squared error")
@@ -140,13 +146,14 @@ def _deviance(outcomes: Outcomes, etas: Etas) -> Floats:
 def _grouped(outcomes: Outcomes, etas: Etas) -> Floats:
     """What the held-out rows add to Cox's deviance (Verweij and van Houwelingen 1993).
 
-    Their own risk sets would be too small to go by.
+    Their own risk sets would be too small to go by. As in cv.glmnet, ties are scored in
+    Breslow's way, whichever way they were fitted.
     """
     points = _as_points(etas(np.arange(len(outcomes.whole))))
     if outcomes.training.is_degenerate:
         return np.full(len(points), np.nan)
-    added = outcomes.seen.deviance(points) - outcomes.training.deviance(points)
-    return added / outcomes.weights.sum()
+    training, both = outcomes.risk_sets
+    return (both.deviance(points) - training.deviance(points)) / outcomes.weights.sum()
 
 
 def _absolute_error(outcomes: Outcomes, etas: Etas) -> Floats:

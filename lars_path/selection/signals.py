@@ -1,26 +1,27 @@
 """The folds of a signal or an image, whose model has no X to predict from.
 
 Along a line, each fold holds out every k-th position and is fitted to the others, so a held-out
-point is predicted from close neighbours (Arnold and Tibshirani 2016). The two ends are always
-kept. On a graph, a held-out node gets weight 0 and is predicted by the value that it then takes.
-A node with no training node in reach, such as an isolated one, is not held out.
+point is predicted from close neighbours (Arnold and Tibshirani 2016). The two ends are always kept.
+On a graph, and for other families than the Gaussian, a held-out node gets weight 0 and is predicted
+by the value that it then takes. A node with no training node in reach, such as an isolated one, is
+not held out.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
+from lars_path.inputs.schema import Schema
 from lars_path.losses.likelihood import Likelihood
 from lars_path.paths.base import Path
 from lars_path.paths.prediction import Predictor
 from lars_path.paths.record import Record
 from lars_path.paths.structured.penalties import Line
-from lars_path.paths.structured.signal import SignalRecord
+from lars_path.paths.structured.signal import AnySignalRecord, SignalPath, SignalRecord
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.chain import chain_errors
 from lars_path.selection.folds import Fold, Folds, Scheme
@@ -29,13 +30,13 @@ from lars_path.selection.splits import (
     Request,
     Reuse,
     Split,
+    classes_of,
     read_fold_count,
     read_splits,
     split_by_label,
 )
 from lars_path.solvers.structured.chain import ChainSolutions
 from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.trend import interpolate
 
 _MOST_VALUES = 2**22  # Of the solutions at all knots. Beyond it, a search costs far less.
 _MOST_SWEEPS = 32
@@ -43,8 +44,12 @@ _MOST_SWEEPS = 32
 
 def outcomes_of(path: Path) -> Likelihood:
     """The observations of the signal that `path` was fitted to."""
-    signal = cast(SignalRecord, path.record).signal
-    return Likelihood(path.record.family, signal.y, signal.weights)
+    record: Any = path.record
+    if not record.family.is_gaussian:
+        return record.likelihood
+    signal = record.signal
+    y = signal.y if signal.offset is None else signal.y + signal.offset
+    return Likelihood(record.family, y, signal.weights, signal.offset)
 
 
 class SignalFolds(Folds):
@@ -59,7 +64,7 @@ class SignalFolds(Folds):
         self, request: Request, leading: tuple[None, ...], takes_positions: bool, path: Path,
         scheme: Scheme,
     ):  # fmt: skip
-        record, self.likelihood = cast(SignalRecord, path.record), outcomes_of(path)
+        record, self.likelihood = cast(AnySignalRecord, path.record), outcomes_of(path)
         self._leading, self._takes_positions, self.scheme = leading, takes_positions, scheme
         self._signal, self._penalty = record.signal, record.structure
         self._splits = self._read_splits(request)
@@ -67,56 +72,57 @@ class SignalFolds(Folds):
             self._splits = _within_reach(self._splits, self._penalty.matrix(), self._signal.weights)
         self._n_parts, n = scheme.n_parts(self._splits), len(self._signal.y)
         self.reuse, self.fit_size = Reuse.of(self._splits, record.setup.n_observations), 10 * n
-        self._is_chain = isinstance(record.solutions, ChainSolutions)
+        self._is_chain = isinstance(record, SignalRecord) and isinstance(
+            record.solutions, ChainSolutions
+        )
         self.can_score_every_knot = self._is_chain or n * len(record.lambdas) <= _MOST_VALUES
 
     def __len__(self) -> int:
         return len(self._splits)
 
     def __iter__(self) -> Iterator[Fold]:
-        signal, line = self._signal, self._penalty
+        signal, likelihood = self._signal, self.likelihood
         for split, (link, _) in zip(self._splits, self.held_rows(), strict=True):
             weights = self.scheme.training_weights(split, signal.weights)
-            held = self.scheme.held_out(link, self.likelihood, split, self._n_parts)
-            if isinstance(line, Line):
-                yield self._on_line(line, weights, held)
+            held = self.scheme.held_out(link, likelihood, split, self._n_parts)
+            if isinstance(link, LineLink):
+                yield self._on_line(link, weights, held)
             else:
-                yield Fold(
-                    (*self._leading, signal.y.reshape(signal.shape)), {"weights": weights}, held
-                )
+                y = likelihood.y.reshape(signal.shape) if len(signal.shape) > 1 else likelihood
+                yield Fold((*self._leading, y), {"weights": weights}, held)
 
     def held_rows(self) -> Iterator[tuple[Link, Indices]]:
         """The points that each fold holds out, and how to predict them."""
         signal, line = self._signal, self._penalty
         for split in self._splits:
-            if isinstance(line, Line):
-                weights = signal._replace(weights=split.training_weights(signal.weights)).pooled()[
-                    1
-                ]
+            if isinstance(line, Line) and self.likelihood.family.is_gaussian:
+                training = signal._replace(weights=split.training_weights(signal.weights))
                 positions = line.positions.astype(float)
-                x = signal.per_observation(positions)
-                yield partial(_link_on_line, positions[weights > 0], line.order, x), split.test
+                held = signal.per_observation(positions)[split.test]
+                yield LineLink(line, positions[training.pooled()[1] > 0], held), split.test
             else:
-                yield _link_of_nodes, split.test
+                yield NodeLink(), split.test
 
-    def _on_line(self, line: Line, weights: Floats, held: HeldOut) -> Fold:
+    def _on_line(self, link: "LineLink", weights: Floats, held: HeldOut) -> Fold:
         values, weights = self._signal._replace(weights=weights).pooled()
-        kept, positions = weights > 0, line.positions.astype(float)
+        line, kept = link.line, weights > 0
         options: dict[str, Any] = {"weights": weights[kept]}
+        if self._signal.offset is not None:  # It has been taken from the values.
+            options["offset"] = None
         if self._takes_positions:
-            options["x"] = positions[kept]
+            options["x"] = link.kept
         if line.sparsity:  # Its sum runs over fewer points.
             options["sparsity"] = line.sparsity * len(kept) / np.count_nonzero(kept)
         if isinstance(held, HeldRows) and self._is_chain and np.count_nonzero(kept) > 1:
-            x = self._signal.per_observation(positions)[held.rows]
-            held = HeldOnChain(held, np.interp(x, positions[kept], np.arange(kept.sum())))
+            held = HeldOnChain(held, np.interp(link.held, link.kept, np.arange(len(link.kept))))
         return Fold((values[kept],), options, held)
 
     def _read_splits(self, request: Request) -> list[Split]:
         signal, folds = self._signal, request.folds
         is_count = isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo")
         if not (isinstance(self._penalty, Line) and is_count and request.groups is None):
-            return read_splits(request, signal.y[:, None], signal.y, signal.weights)
+            classes = classes_of(self.likelihood)
+            return read_splits(request, signal.y[:, None], signal.y, signal.weights, classes)
         points = np.flatnonzero(signal.weights)
         nodes = points if signal.nodes is None else signal.nodes[points]
         ranks = np.unique(nodes, return_inverse=True)[1]
@@ -145,18 +151,35 @@ def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Float
     return usable
 
 
-def _link_of_nodes(predictor: Predictor, nodes: Indices) -> Floats:
-    return predictor.dense_coefs()[:, nodes].T
+class NodeLink(Link):
+    """A point of weight 0 is predicted by the value that it takes."""
+
+    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
+        """The values of these points."""
+        return predictor.dense_coefs()[:, rows].T
 
 
-def _link_on_line(
-    positions: Floats, order: int, x: Floats, predictor: Predictor, points: Indices
-) -> Floats:
-    """Interpolate a fold's fits, which are at its own `positions`."""
-    if order:
-        return interpolate(positions, predictor.dense_coefs(), order, x[points]).T
-    # A jump could be on either side of the point, so go part of the way across it.
-    return np.column_stack([np.interp(x[points], positions, b) for b in predictor.dense_coefs()])
+@dataclass(frozen=True)
+class LineLink(Link):
+    """A fold that was fitted at the positions `kept` predicts at those `held` out."""
+
+    line: Line
+    kept: Floats
+    held: Floats
+
+    def solve(self, record: Any, s: Floats, mode: str) -> Predictor:
+        """The values at the held-out points, as if they were coefficients."""
+        if self.line.order:
+            values = SignalPath(record).predict(self.held, s, cast(Any, mode)).T
+        else:  # A jump could be on either side of the point, so go part of the way across it.
+            fits = record.solve(s, mode).coefs
+            values = np.array([np.interp(self.held, self.kept, fit) for fit in fits])
+        count = len(self.held)
+        return Predictor(Schema(count), np.arange(count), values, np.zeros(len(s)))
+
+    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
+        """The values of the held-out points."""
+        return predictor.dense_coefs().T
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import counted, show
 from lars_path.inputs.options import read_count
+from lars_path.losses.likelihood import Likelihood
 from lars_path.runtime.types import Floats, Indices
 
 _FORMS = "a count, 'loo', one label for each row, a splitter, or a list of (train, test) pairs"
@@ -99,6 +100,16 @@ def read_splits(
             "out, and none to train on. Use at least 2 folds, or more than 1 sample."
         )
     return splits
+
+
+def classes_of(likelihood: Likelihood) -> Indices | None:
+    """What random folds share out evenly: the classes, the events, or the counts above zero."""
+    family, y = likelihood.family, likelihood.y
+    if family.name == "multinomial":
+        return y
+    if family.name in ("binomial", "poisson", "tweedie", "cox"):
+        return ((y[:, 2] if family.name == "cox" else y) > 0).astype(np.intp)
+    return None
 
 
 def read_fold_count(folds: Any, available: int, what: str) -> int:

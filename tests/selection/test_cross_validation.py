@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lars_path as lp
+from lars_path.selection.folds import Fold
 
 from checks.hard_designs import FAMILIES
 
@@ -228,6 +229,14 @@ def test_large_offsets_change_nothing():
 # Leave-one-out
 
 
+@pytest.fixture
+def refitted(monkeypatch):
+    """The folds that are fitted afresh, and not by downdating."""
+    folds, fit = [], Fold.fit
+    monkeypatch.setattr(Fold, "fit", lambda fold, fitter: folds.append(fold) or fit(fold, fitter))
+    return folds
+
+
 @pytest.mark.parametrize(
     ("options", "power"),
     [
@@ -242,16 +251,19 @@ def test_large_offsets_change_nothing():
         ({"l2": 0.3, "rescale": True}, 0.5),
     ],
 )
-def test_leave_one_out_equals_refits(options, power):
+def test_leave_one_out_equals_refits(options, power, refitted):
     X, y, w = make_data(40, 6)
     fit = lp.elastic_net if "l2" in options else lp.lars
     cv = lp.cross_validate(fit, X, y, "loo", weights=w, **options)
+    # glmnet scales about the mean even without an intercept, which a downdate cannot follow.
+    can_downdate = options != {"convention": "glmnet", "intercept": False}
+    assert len(refitted) == (0 if can_downdate else 40)
     expected = refit(partial(fit, **options), X, y, np.arange(40), cv.lambdas, w, power)
     assert_scores(cv, expected)
 
 
 @pytest.mark.parametrize("fit", [lp.lasso, lp.ridge])
-def test_leave_one_out_with_rows_of_high_leverage(fit):
+def test_leave_one_out_with_rows_of_high_leverage(fit, refitted):
     X, y, w = make_data(40, 6)
     X[:, 1] = 0.1
     X[5, 1] = 7.3  # A column that varies in one row only.
@@ -259,6 +271,7 @@ def test_leave_one_out_with_rows_of_high_leverage(fit):
     X[:, 5] = X[:, 3] + X[:, 4] + 1e-5 * np.sin(np.arange(40))
     X[17, 5] += 1  # Without this row, three columns are nearly dependent.
     cv = lp.cross_validate(fit, X, y, "loo", weights=w)
+    assert 4 <= len(refitted) <= 10 if fit is lp.lasso else len(refitted) == 40
     power = 0.5 if fit is lp.lasso else 0
     assert_scores(cv, refit(fit, X, y, np.arange(40), cv.lambdas, w, power), rtol=1e-7)
 
@@ -310,6 +323,37 @@ def test_the_grid_is_extended_to_cover_the_minimum():
     y = X[:, 0] + 1e-5 * y
     cv = lp.cross_validate(lp.group_lasso, X, y, 4, groups=np.arange(10) // 2)
     assert cv.lambdas[-1] < cv.lambda_min < cv.path.lambdas[-1] / 3
+
+
+@pytest.mark.parametrize(
+    ("family", "score"),
+    [("gaussian", "deviance"), ("gaussian", "mae"), ("binomial", "auc"), ("cox", "deviance")],
+)
+@pytest.mark.parametrize("seed", [2, 5])
+def test_a_column_in_large_units_does_not_end_the_search(family, score, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 4))
+    eta, X[:, 0] = X[:, 0] + X[:, 1] - X[:, 2], 2e7 * X[:, 0]
+    y = {
+        "gaussian": eta + rng.normal(size=150),
+        "binomial": eta > rng.logistic(size=150),
+        "cox": (rng.exponential(np.exp(-eta)), rng.random(150) < 0.8),
+    }
+    options = {"family": family, "score": score, "convention": "sklearn", "l1_ratio": 0.5}
+    run = partial(lp.cross_validate, lp.elastic_net, X, y[family], 3, **options)
+    found, given = run(), run(lambdas=[0.01])
+    assert {"x1", "x2"} <= set(found.best().active)
+    assert abs(found.mean[found.lambdas == found.lambda_min] / given.mean - 1) < 0.05
+
+
+def test_a_large_image_is_searched_and_not_solved_at_every_knot(monkeypatch):
+    image = np.kron([[0.0, 3], [5, 1]], np.ones((5, 5))) + make_data(10, 10)[0] / 2
+    exact = lp.cross_validate(lp.fused_lasso, image, folds=3)
+    monkeypatch.setattr("lars_path.selection.signals._MOST_VALUES", 0)
+    searched = lp.cross_validate(lp.fused_lasso, image, folds=3)
+    assert len(searched.s) < len(exact.s) / 3
+    assert searched.mean.min() == pytest.approx(exact.mean.min(), rel=1e-4)
+    assert searched.lambda_1se == pytest.approx(exact.lambda_1se, rel=3e-3)
 
 
 def test_both_penalties_are_aligned_per_observation():
@@ -461,6 +505,26 @@ def test_a_long_chain_and_an_image_are_denoised():
 
 
 # The result
+
+
+@pytest.mark.parametrize("fit", [lp.lasso, lp.ridge])
+def test_the_result_says_when_the_best_model_interpolates(fit):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((30, 3)) @ rng.standard_normal((3, 90))
+    y = X[:, 0].copy()
+    X += 0.3 * rng.standard_normal(X.shape)
+    cv = lp.cross_validate(fit, X, X[:, 0] if fit is lp.lasso else X.sum(axis=1), 5)
+    assert cv.interpolates and "interpolates" in repr(cv) and "interpolates" in cv._repr_html_()
+    drawn = cv.plot().lines[0].get_ydata()
+    assert np.mean(np.abs(drawn - cv.mean.min()) > 1e-3 * np.ptp(drawn)) > 0.9
+    assert not lp.cross_validate(fit, X, y + 3 * rng.standard_normal(30), 5).interpolates
+
+
+def test_the_path_is_drawn_with_both_choices():
+    cv = lp.cross_validate(lp.lasso, *make_data()[:2])
+    marks = [line for line in cv.plot_path("lambda").lines if line.get_linestyle() in ("--", ":")]
+    assert_allclose([line.get_xdata()[0] for line in marks], [cv.lambda_min, cv.lambda_1se])
+    assert_array_equal(cv.path.coef(cv.lambda_1se), cv.best("1se").coef)
 
 
 def test_result_is_immutable_picklable_and_prints(diabetes):

@@ -9,7 +9,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    PredefinedSplit,
+    RepeatedKFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import lars_path as lp
@@ -82,6 +90,47 @@ def test_folds_with_fewer_rows_than_columns(fit, flaw, intercept):
         )
     cv = lp.cross_validate(fit, matrix, y, LABELS, lambdas=lambdas, weights=w)
     assert_allclose(cv.mean, np.sum(errors, axis=0) / w.sum(), rtol=1e-7)
+
+
+@pytest.mark.parametrize("fit", [lp.lasso, lp.ridge])
+def test_repeats_do_not_shrink_the_standard_error(fit):
+    pairs = list(RepeatedKFold(n_splits=4, n_repeats=5, random_state=0).split(X))
+    cv = lp.cross_validate(fit, X, y, pairs)
+    each = [lp.cross_validate(fit, X, y, pairs[k : k + 4], lambdas=cv.s) for k in range(0, 20, 4)]
+    assert_allclose(cv.mean, np.mean([one.mean for one in each], axis=0))
+    assert_allclose(cv.se**2, np.mean([one.se**2 for one in each], axis=0))
+    shuffled = lp.cross_validate(fit, X, y, ShuffleSplit(40, test_size=12, random_state=0), 0, cv.s)
+    assert_allclose(shuffled.se, cv.se, rtol=0.5)
+
+
+def test_one_validation_split():
+    held = LABELS == 0
+    cv = validate(PredefinedSplit(held - 1), convention="sklearn")
+    path = lp.lasso(X[~held], y[~held], convention="sklearn")
+    squares = (y[held, None] - path.predict(X[held], cv.lambdas)) ** 2
+    assert_allclose(cv.mean, squares.mean(axis=0))
+    assert_allclose(cv.se, squares.std(axis=0, ddof=1) / np.sqrt(12))
+    assert repr(cv).startswith("Validation set")
+
+
+@pytest.mark.parametrize("folds", [4, "loo"])
+@pytest.mark.parametrize("fit", [lp.lasso, lp.ridge, lp.stepwise, lp.best_subset])
+def test_the_scale_of_the_weights_does_not_matter(fit, folds):
+    w = 1.0 + np.arange(48) % 5
+    counted = lp.cross_validate(fit, X, y, folds, weights=w, frequency_weights=True)
+    shares = lp.cross_validate(fit, X, y, folds, weights=w / w.sum())
+    assert_allclose(shares.best("1se").coef, counted.best("1se").coef, rtol=1e-6)
+
+
+def test_rows_of_a_shuffled_dask_frame_stay_paired():
+    import dask.dataframe as dd
+
+    table = pd.DataFrame(np.random.default_rng(1).standard_normal((400, 3)), columns=list("abk"))
+    table = table.assign(y=3 * table["a"] + np.sin(np.arange(400)), fold=np.arange(400) % 3)
+    lazy = dd.from_pandas(table, npartitions=4).sort_values("k")
+    runs = [lp.cross_validate(lp.lasso, t[["a", "b"]], t["y"], t["fold"]) for t in (lazy, table)]
+    assert_same(*runs, rtol=1e-7)
+    assert_allclose(*(cv.predict_interval(table) for cv in runs), rtol=1e-7)
 
 
 def test_weights_are_copies_of_rows():
@@ -247,6 +296,8 @@ def test_progress(capsys):
         ({"s": [0.5]}, ValueError, "needs a mode"),
         ({"mode": "norm"}, ValueError, "mode='norm' is unknown"),
         ({"mode": "fraction", "max_steps": 2}, ValueError, "needs the end of the path"),
+        ({"standardise": True}, TypeError, "not an option .* lasso. Did you mean standardize="),
+        ({"cv": 5}, TypeError, "Did you mean folds="),
         ({"n_jobs": 0}, ValueError, "n_jobs=0"),
         ({"fit": lp.pcr, "lambdas": [1]}, ValueError, "cannot align"),
         ({"fit": lp.ols}, TypeError, "not a path"),
