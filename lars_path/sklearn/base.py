@@ -1,27 +1,117 @@
-"""What the estimators share: scikit-learn's validation on the way in, and prediction."""
+"""What the estimators share: scikit-learn's validation on the way in, prediction and pickling.
 
+They are dataclasses, which writes the ``__init__`` that scikit-learn asks for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from lars_path.inputs.arrays import is_dask, is_mapped
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.options import read_flag
-from lars_path.inputs.schema import Schema
+from lars_path.inputs.options import read_choice, read_flag
+from lars_path.inputs.prediction import predict_rows
+from lars_path.models.one_lambda import OneModel
 from lars_path.paths.base import Path
+from lars_path.paths.prediction import Unknown
 from lars_path.runtime.types import Floats
+from lars_path.sklearn.pickling import LEFT_OUT, LeftOut, without_rows
 
+Data = tuple[Coded, Any, dict[str, Any]]  # X, y and the options of a fitting function.
 _FORMATS = ("csc", "csr")
 
 
-class LinearRegressor(RegressorMixin, BaseEstimator):
-    """A linear model of one response, taken from a path."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearModel(BaseEstimator):
+    """A linear model that is taken from a path."""
 
-    fit_intercept: bool
-    coef_: Floats
-    intercept_: float
+    fit_intercept: bool = True
+    categorical: Any = None
+    unknown: Unknown = "error"
+    keep_rows: bool | None = None
+
+    @property
+    def path_(self) -> Path:
+        """The path that the model lies on. Its lambda is alpha."""
+        check_is_fitted(self, "coef_")
+        if callable(self._path):
+            self._path = self._path()
+        if isinstance(self._path, LeftOut):
+            raise AttributeError(LEFT_OUT)
+        return self._path
+
+    @property
+    def coef_names_(self) -> np.ndarray:
+        """The name of each coefficient. A categorical column has one for each level."""
+        check_is_fitted(self, "coef_")
+        return np.array(self._schema.names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state if self.keep_rows or "_path" not in state else state | self._without_rows()
+
+    def _without_rows(self) -> dict[str, Any]:
+        """What takes the place of the attributes that may hold training rows."""
+        return {"_path": LeftOut() if self._needs_rows else without_rows(self.path_)}
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
+        """Read the data as a fitting function does, which finds any NaN in X for free."""
+        for name in ("_path", "coef_"):  # An earlier fit's copy of X need not outlast it.
+            vars(self).pop(name, None)
+        read_choice(self.unknown, "unknown", ("error", "ignore"))
+        if self.keep_rows is not None:
+            read_flag(self.keep_rows, "keep_rows")
+        if not (_is_frame(X) or _is_plain(X, 2)):
+            dtype = "numeric" if self.categorical is None else None
+            X = check_array(X, _FORMATS, dtype=dtype, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, y, skip_check_array=True)
+        y = y if _is_plain(y, 1) else column_or_1d(y, warn=True)
+        if np.isscalar(sample_weight):
+            sample_weight = np.full(len(y), sample_weight)
+        options = {
+            "weights": None if sample_weight is None else np.asarray(sample_weight),
+            "intercept": read_flag(self.fit_intercept, "fit_intercept"),
+            "convention": "sklearn",
+        }
+        return Coded(*read_features(X, self.categorical)), y, options
+
+    def _take(self, model: OneModel) -> Self:
+        """Become this model."""
+        predictor = model.predictor
+        self._path: Path | Callable[[], Path] | Any = model.path
+        self._schema, self._needs_rows = predictor.schema, model.needs_rows
+        self._set_coefficients(predictor.dense_coefs(), predictor.intercepts)
+        if self.keep_rows is not None and not self.keep_rows:
+            self._needs_rows |= callable(model.path)  # Tracing it may take longer than the fit.
+            vars(self).update(self._without_rows())
+        return self
+
+    def _set_coefficients(self, coefs: Floats, intercepts: Floats) -> None:
+        self.coef_: Floats = coefs
+        self.intercept_: Any = float(intercepts)
+
+    def _link(self, X: Any) -> Floats:
+        """The linear predictor."""
+        check_is_fitted(self, "coef_")
+        if not (_is_frame(X) or is_mapped(X) or self._schema.categories):
+            X = check_array(X, _FORMATS, estimator=self)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        model = self._schema, np.arange(self.coef_.shape[-1]), self.coef_.T, self.intercept_
+        return np.asarray(predict_rows(X, *model, unknown=self.unknown))
+
+
+class LinearRegressor(RegressorMixin, LinearModel):
+    """A linear model of one numeric response."""
 
     def predict(self, X: Any) -> Floats:
         """Predict the response.
@@ -34,41 +124,23 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n,)
         """
-        check_is_fitted(self, "coef_")
-        return (
-            validate_data(self, X, accept_sparse=_FORMATS, reset=False) @ self.coef_
-            + self.intercept_
-        )
+        return self._link(X)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Coded, Any, dict[str, Any]]:
-        """The data and the options for a fitting function, which finds any NaN in X for free."""
-        is_ready = _is_plain(X, 2) and _is_plain(y, 1)  # Checking would cost more than a small fit.
-        X, y = validate_data(
-            self, X, y, skip_check_array=is_ready,
-            accept_sparse=_FORMATS, dtype=float, ensure_all_finite=False, y_numeric=True,
-        )  # fmt: skip
-        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        if np.isscalar(sample_weight):
-            sample_weight = np.full(len(y), sample_weight)
-        options = {
-            "weights": None if sample_weight is None else np.asarray(sample_weight),
-            "intercept": read_flag(self.fit_intercept, "fit_intercept"),
-            "convention": "sklearn",
-        }
-        return Coded(read_features(X)[0], Schema(X.shape[1], names)), y, options
+def with_rows_at_hand(data: Data, if_tall: bool = False) -> Data:
+    """Load a memory map for a method that has no other way. A tall one has its Gram matrix."""
+    X, y, options = data
+    n, p = X.matrix.shape
+    if is_mapped(X.matrix) and (if_tall or n <= 2 * p):
+        X = X._replace(matrix=np.array(X.matrix, dtype=float))
+    return X, y, options
 
-    def _take(self, path: Path, alpha: float) -> Self:
-        """Become the model at `alpha`."""
-        predictor = path.record.predictor(path.record.solve(np.array([alpha]), "lambda")).first()
-        self.coef_, self.intercept_ = predictor.dense_coefs(), float(predictor.intercepts)
-        return self
+
+def _is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and not is_dask(X)
 
 
 def _is_plain(array: Any, ndim: int) -> bool:
-    is_known = type(array) is np.ndarray or (issparse(array) and array.format in _FORMATS)
-    return is_known and array.dtype == float and array.ndim == ndim and 0 not in array.shape
+    """Whether scikit-learn's checks, which cost more than a small fit, have nothing to say."""
+    is_known = type(array) in (np.ndarray, np.memmap) or issparse(array)
+    return is_known and array.dtype.kind in "fiub" and array.ndim == ndim and 0 not in array.shape

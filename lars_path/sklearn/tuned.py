@@ -1,13 +1,17 @@
 """Estimators that choose `alpha`: by cross-validation, or by an information criterion."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
+from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from lars_path.inputs.options import read_choice, read_jobs, read_number
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
+from lars_path.models.one_lambda import on_path
 from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
 from lars_path.paths.criteria import score
@@ -17,36 +21,57 @@ from lars_path.selection.result import RULES, CrossValidation, Rule, Search
 from lars_path.selection.ridge import leave_one_out_of_ridge
 from lars_path.selection.sample import read_sample
 from lars_path.selection.splits import Request
-from lars_path.sklearn.base import LinearRegressor
+from lars_path.sklearn.base import Data, LinearModel, LinearRegressor, with_rows_at_hand
 
 
-class _CrossValidated(LinearRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class CrossValidated(LinearModel):
     """An estimator that takes its model from a `CrossValidation`."""
 
-    alphas: Any
-    cv: Any
-    rule: Rule
-    n_jobs: int | None
+    alphas: Any = None
+    cv: Any = None
+    rule: Rule = "min"
+    n_jobs: int | None = None
+
+    def get_metadata_routing(self) -> Any:
+        """Return what `fit` asks a pipeline for, which includes `groups` if the splitter does."""
+        request = get_routing_for_object(super().get_metadata_routing())
+        if request.fit.requests["groups"] is None:
+            wanted = get_routing_for_object(self.cv).split.requests.get("groups")
+            request.fit.add_request(param="groups", alias=wanted or False)
+        return request
 
     def _cross_validate(
-        self, fit: Callable[..., Path], data: Any, groups: Any, aligned: bool = True, **more: Any
-    ) -> CrossValidation:
+        self, fit: Callable[..., Path], data: Data, groups: Any, aligned: bool = True,
+        scoring: Any = "deviance", **more: Any,
+    ) -> CrossValidation:  # fmt: skip
         X, y, options = data
-        plan = Plan("lambda", self._read_alphas(), read_jobs(self.n_jobs, False), aligned)
-        sample = read_sample(X, y, Request(check_cv(self.cv), None, groups), options)
-        return run(fit, sample, plan, options | more)
+        jobs = read_jobs(self.n_jobs, False)
+        plan = Plan("lambda", self._read_alphas(), jobs, aligned, scoring)
+        request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)
+        return run(fit, read_sample(X, y, request, options), plan, options | more)
+
+    def _search_net(self, data: Data, groups: Any, l1_ratio: Any, **more: Any) -> Self:
+        result = self._cross_validate(elastic_net, data, groups, l1_ratio=l1_ratio, **more)
+        self.l1_ratio_ = result.l1_ratio if isinstance(result, Search) else float(l1_ratio)
+        return self._choose(result)
 
     def _read_alphas(self) -> Floats | None:
         read_choice(self.rule, "rule", RULES)
         return read_places(self.alphas, "lambda", "alphas")
 
     def _choose(self, result: CrossValidation) -> Self:
-        self.cv_result_, self.path_, self.alphas_ = result, result.path, result.lambdas.copy()
+        self.cv_result_, self.alphas_ = result, result.lambdas.copy()
         self.alpha_ = result.lambda_min if self.rule == "min" else result.lambda_1se
-        return self._take(self.path_, self.alpha_)
+        return self._take(on_path(result.path, self.alpha_))
+
+    def _without_rows(self) -> dict[str, Any]:
+        state = super()._without_rows()
+        return state | {"cv_result_": self.cv_result_.without_rows(state["_path"])}
 
 
-class LassoCV(_CrossValidated):
+@dataclass(eq=False, repr=False)
+class LassoCV(CrossValidated, LinearRegressor):
     """The lasso at the exact `alpha` that cross-validation picks.
 
     Parameters
@@ -57,7 +82,8 @@ class LassoCV(_CrossValidated):
         As in scikit-learn. By default, 5 consecutive folds.
     rule : {"min", "1se"}, default "min"
         The least error, or the largest alpha within one standard error of it.
-    fit_intercept : bool, default True
+    fit_intercept, categorical, unknown, keep_rows
+        As for `Lasso`.
     positive : bool, default False
         Keep every coefficient at 0 or above.
     n_jobs : int, optional
@@ -74,22 +100,8 @@ class LassoCV(_CrossValidated):
         The path on all the rows. Its lambda is alpha.
     """
 
-    def __init__(
-        self,
-        *,
-        alphas: Any = None,
-        cv: Any = None,
-        rule: Rule = "min",
-        fit_intercept: bool = True,
-        positive: bool = False,
-        n_jobs: int | None = None,
-    ):
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    positive: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
@@ -97,14 +109,15 @@ class LassoCV(_CrossValidated):
         return self._choose(self._cross_validate(lasso, data, groups, positive=self.positive))
 
 
-class ElasticNetCV(_CrossValidated):
+@dataclass(eq=False, repr=False)
+class ElasticNetCV(CrossValidated, LinearRegressor):
     """The elastic net at the `alpha` and `l1_ratio` that cross-validation picks.
 
     Parameters
     ----------
     l1_ratio : float or sequence of float, default 0.5
         The value, or the values to choose among.
-    alphas, cv, rule, fit_intercept, positive, n_jobs
+    alphas, cv, rule, positive, n_jobs, fit_intercept, categorical, unknown, keep_rows
         As for `LassoCV`.
 
     Attributes
@@ -114,36 +127,18 @@ class ElasticNetCV(_CrossValidated):
         As for `LassoCV`.
     """
 
-    def __init__(
-        self,
-        *,
-        l1_ratio: Any = 0.5,
-        alphas: Any = None,
-        cv: Any = None,
-        rule: Rule = "min",
-        fit_intercept: bool = True,
-        positive: bool = False,
-        n_jobs: int | None = None,
-    ):
-        self.l1_ratio = l1_ratio
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    l1_ratio: Any = 0.5
+    positive: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        data = self._read(X, y, sample_weight)
-        result = self._cross_validate(
-            elastic_net, data, groups, l1_ratio=self.l1_ratio, positive=self.positive
-        )
-        self.l1_ratio_ = result.l1_ratio if isinstance(result, Search) else float(self.l1_ratio)
-        return self._choose(result)
+        data = with_rows_at_hand(self._read(X, y, sample_weight))
+        return self._search_net(data, groups, self.l1_ratio, positive=self.positive)
 
 
-class RidgeCV(_CrossValidated):
+@dataclass(eq=False, repr=False)
+class RidgeCV(CrossValidated, LinearRegressor):
     """Ridge regression at the `alpha` that cross-validation picks.
 
     As in scikit-learn, every fold is fitted with that same alpha, whatever its size.
@@ -154,7 +149,7 @@ class RidgeCV(_CrossValidated):
         Choose among these. By default, among all values, to within 0.2%.
     cv : int, splitter or list of splits, optional
         By default leave-one-out, which takes no refitting.
-    rule, fit_intercept, n_jobs
+    rule, n_jobs, fit_intercept, categorical, unknown, keep_rows
         As for `LassoCV`.
 
     Attributes
@@ -163,24 +158,11 @@ class RidgeCV(_CrossValidated):
         As for `LassoCV`.
     """
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        cv: Any = None,
-        rule: Rule = "min",
-        fit_intercept: bool = True,
-        n_jobs: int | None = None,
-    ):
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.n_jobs = n_jobs
+    alphas: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        X, y, options = data = self._read(X, y, sample_weight)
+        X, y, options = data = with_rows_at_hand(self._read(X, y, sample_weight), self.cv is None)
         if self.cv is not None:
             return self._choose(self._cross_validate(ridge, data, groups, aligned=False))
         if groups is not None:
@@ -190,6 +172,7 @@ class RidgeCV(_CrossValidated):
         return self._choose(leave_one_out_of_ridge(path, alphas))
 
 
+@dataclass(eq=False, repr=False)
 class LassoIC(LinearRegressor):
     """The lasso at the knot that AIC or BIC picks, as scikit-learn's LassoLarsIC picks it.
 
@@ -198,7 +181,8 @@ class LassoIC(LinearRegressor):
     criterion : {"aic", "bic"}, default "aic"
     noise_variance : float, optional
         By default that of least squares, which needs more rows than columns.
-    fit_intercept : bool, default True
+    fit_intercept, categorical, unknown, keep_rows
+        As for `Lasso`.
     positive : bool, default False
         Keep every coefficient at 0 or above.
 
@@ -212,18 +196,10 @@ class LassoIC(LinearRegressor):
         Its lambda is alpha.
     """
 
-    def __init__(
-        self,
-        criterion: str = "aic",
-        *,
-        noise_variance: float | None = None,
-        fit_intercept: bool = True,
-        positive: bool = False,
-    ):
-        self.criterion = criterion
-        self.noise_variance = noise_variance
-        self.fit_intercept = fit_intercept
-        self.positive = positive
+    criterion: str = "aic"
+    _: KW_ONLY
+    noise_variance: float | None = None
+    positive: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X of shape (n, p) and y of shape (n,), and return the estimator."""
@@ -236,7 +212,7 @@ class LassoIC(LinearRegressor):
                 f"The noise cannot be estimated from {n} sample{'s' * (n > 1)} and {p} features. "
                 "Pass noise_variance=, or use LassoCV."
             )
-        path = self.path_ = lasso(X, y, positive=self.positive, progress=False, **options)
+        path = lasso(X, y, positive=self.positive, progress=False, **options)
         if self.noise_variance is None:
             self.noise_variance_ = float(path.rss[-1] / spare)
         else:
@@ -246,4 +222,4 @@ class LassoIC(LinearRegressor):
         scores = score(self.criterion, path.record, noise, path.rss, path.df) if noise else path.rss
         self.alphas_ = path.lambdas.copy()
         self.alpha_ = path.lambdas[scores.argmin()]
-        return self._take(path, self.alpha_)
+        return self._take(on_path(path, self.alpha_))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from lars_path.solvers.continuation.screening import ChordScreen
 from lars_path.solvers.quadratic.active_set import ActiveSet
 from lars_path.solvers.quadratic.block_descent import BlockDescent
 from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
+from lars_path.solvers.quadratic.descent import solve_by_descent, suits_descent
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
 from lars_path.solvers.quadratic.local_model import Hessian, LocalModel, damped_model
@@ -47,7 +49,9 @@ class LeastSquaresProblem(GroupedProblem):
     def reset(self) -> None:
         """Empty the workspace."""
         super().reset()
-        self._stride = _STRIDE
+        self._stride, self._lowest, source = _STRIDE, np.inf, self._source
+        is_plain = self.penalty.singletons and self.penalty.weights.all() and source.is_as_given
+        self._may_descend = is_plain and suits_descent(source.loss.design)
         self._work_on(self._source)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -64,13 +68,21 @@ class LeastSquaresProblem(GroupedProblem):
         self._has_ties = not data.well_conditioned and not self.penalty.ridge.all()
         self._failed_at = -1.0  # No quick method is tried from here down.
 
+    @cached_property
+    def _largest_parity(self) -> float:
+        return self.penalty.parity(self.norms)
+
+    @cached_property
+    def _median_score(self) -> float:
+        return float(np.median(self.penalty.norms(self._source.targets) * self.penalty.per_weight))
+
     def _quick_above(self) -> float:
         """The least lambda for a quick method."""
         if self.data.well_conditioned:
             return self._failed_at
         # The largest lambda is no scale where the free columns leave little of the others.
         usual = 0.01 * self.residual_norm * self.norms.max(initial=0.0) / self.unit
-        floor, parity = _QUICK_FLOOR * max(self.null.lam, usual), self.penalty.parity(self.norms)
+        floor, parity = _QUICK_FLOOR * max(self.null.lam, usual), self._largest_parity
         if parity and not self.data.compressed:
             # Rows can polish a solution while the ridge term keeps every pivot large enough.
             floor = min(floor, SMALLEST_PIVOT * parity)
@@ -88,14 +100,24 @@ class LeastSquaresProblem(GroupedProblem):
         return Point(self._largest_lambda(correlations), columns[values != 0], values[values != 0])
 
     def expect(self, lowest: float) -> None:
+        """Note how far down the next solutions go."""
+        self._lowest = lowest
+
+    def _compress_if_it_pays(self) -> None:
         """The whole Gram matrix pays once most groups would enter if they were alone."""
-        if self.data.deferred:
-            scores = self.penalty.norms(self.data.targets) * self.penalty.per_weight
-            if np.median(scores) >= lowest:
-                self._work_on(self.data.compress())
+        if self.data.deferred and (self.data.is_sparse or self._median_score >= self._lowest):
+            self._work_on(self.data.compress())
+
+    def _descends(self, start: float, target: float) -> bool:
+        """Whether this is one lambda on its own, far below the null model."""
+        is_alone = start == self.null.lam and target == self._lowest
+        return self._may_descend and is_alone and _QUICK_FLOOR < target / start < _SHORT_STRIDE
 
     def stride(self, start: float, target: float) -> float:
-        """The dual method needs no strides."""
+        """Descent and the dual method need no strides."""
+        if self._descends(start, target):
+            return 0.0
+        self._compress_if_it_pays()
         is_direct = max(target, start * self._stride) <= self._quick_above()
         return 0.0 if is_direct or start <= _LAST_STRIDE * self.null.lam else self._stride
 
@@ -108,6 +130,10 @@ class LeastSquaresProblem(GroupedProblem):
 
     def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
         """Solve the first few lambdas. The end of a well-conditioned path is least squares."""
+        if self._descends(start.lam, lambdas[0]):
+            coefs = solve_by_descent(self._source.loss, self.penalty, lambdas[0])
+            self._may_descend = False  # Later lambdas start from this one, or take strides.
+            return [] if coefs is None else self._whole_point(lambdas[0], coefs)
         if lambdas[0] or not self.data.well_conditioned or self.penalty.positive:
             return super().solve_run(start, lambdas)
         lower: Any = cholesky(self.data.gram.copy())
@@ -116,7 +142,10 @@ class LeastSquaresProblem(GroupedProblem):
         if remnants(self.penalty, coefs * self.norms, QUICK_NOISE * self.residual_norm).any():
             everyone = np.arange(len(self.penalty.sizes))
             coefs = DualMethod.on(self.data, self.penalty, everyone).solve(0.0, coefs)
-        return self._points(np.zeros(1), np.arange(len(coefs)), coefs[None])
+        return self._whole_point(0.0, coefs)
+
+    def _whole_point(self, lam: float, coefs: Floats) -> list[Point]:
+        return self._points(np.array([lam]), np.arange(len(coefs)), coefs[None])
 
     def _solve_on(
         self, groups: Indices, run: Floats, near: list[Point]

@@ -1,14 +1,12 @@
-"""Paths that bend between their events: the elastic net at a fixed ratio, and the group lasso.
+"""One penalised quadratic at one lambda: ``min 0.5 |y - Z b|^2 + lambda P(b)``.
 
-Both minimise ``0.5 |y - Z b|^2 + lambda P(b)`` for the `GroupPenalty` P. A `Tracker` solves that at
-any lambda. It tries a quick method first (`ActiveSet` for single columns, `BlockDescent` for
-groups), and `DualNewton` takes what they cannot settle, the limit at lambda = 0 included.
+P is a `GroupPenalty`. `solvers.continuation` chooses the working set and the method.
 
-Read `penalty`, `reduced` (the data), `working_set` and `tracker` first. The rest serve those:
-
-    active_set, row_space    the quick methods of the elastic net
-    descent, group_newton    the quick method of the group lasso
-    sure, newton             the method for the rest
-    screening, ties          that a solution is optimal for all groups, and is the least
-    events, freedom          where the model changes, and its degrees of freedom
+    projected, working_set       the data, and the columns that a method looks at
+    descent, descent_kernels     coordinate descent, and its use at one lambda on its own
+    block_descent, group_newton  its use along the path of a group lasso
+    active_set, row_space        the quick methods along the path of an elastic net
+    dual_method, dual_newton     what those cannot settle, the limit at lambda = 0 included
+    local_model, sparse_model    the quadratic that Newton's method makes of any other loss
+    ties, degrees_of_freedom     the solution of least norm, and the divergence of a fit
 """

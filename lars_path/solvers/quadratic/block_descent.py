@@ -7,7 +7,7 @@ import numpy as np
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.quadratic.block_descent_kernels import descend
+from lars_path.solvers.quadratic.descent import Sweeper
 from lars_path.solvers.quadratic.group_newton import GroupNewton
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
@@ -15,7 +15,6 @@ from lars_path.solvers.quadratic.working_set import WorkingSet
 _TOLERANCE = 1e-12  # Of each group's own share of lambda.
 _NEARLY_IN = 0.97  # A zero group this near its limit is swept too, as it may enter on the way.
 _PROGRESS = 0.1  # A Hessian serves for as long as each step cuts the violation to this share.
-_BATCH = 2e9  # Multiplications between chances to interrupt.
 
 
 class BlockDescent(WorkingSet):
@@ -73,6 +72,7 @@ class BlockDescent(WorkingSet):
         """Improve the rotated `coefs` in place. Each round is judged afresh from the data."""
         axes, columns = self._axes, self._rotated[: len(coefs)]
         sweeps, most_sweeps, previous = 0, 2000 + 3 * min(columns.shape), np.inf
+        sweeper = Sweeper.of_rows(columns, self._curvatures, axes)
         may_factor = len(coefs) <= self.data.gram_capacity
         for round_ in range(1000):
             residual = self.data.y - product(coefs, columns)
@@ -86,7 +86,7 @@ class BlockDescent(WorkingSet):
             listed = np.flatnonzero(near | (axes.norms(coefs) > 0))
             # The first round is rough: it only finds out which groups are in play.
             aims = tolerances * max(0.1, 1e-2 * worst if round_ == 0 else 0.0)
-            sweeps += self._sweep(lam, listed, aims, coefs, residual)
+            sweeps += sweeper.sweep(lam, listed, aims, coefs, residual, 2 if self._crawls else 300)
             # This many sweeps cost about as much as the factors that Newton's method would need.
             price = 60 + np.count_nonzero(coefs) ** 2 / (4 * self.data.n_rows)
             if may_factor and (self._crawls or sweeps > price):
@@ -95,21 +95,3 @@ class BlockDescent(WorkingSet):
                 may_factor = self._crawls = self._newton.improve(lam, coefs, residual, is_stale)
                 sweeps, previous = sweeps + 30, worst
         return bool(worst <= 1)
-
-    def _sweep(
-        self, lam: float, listed: Indices, aims: Floats, coefs: Floats, residual: Floats
-    ) -> int:
-        """Descend on the `listed` groups, update `coefs` and `residual`, and count the sweeps."""
-        axes, columns = self._axes, self._rotated[: len(coefs)]
-        index = axes.columns(listed)
-        state = np.concatenate([coefs[index], residual])
-        sweeps = descend(
-            columns,
-            self._curvatures[index],
-            np.column_stack([axes.starts, axes.sizes])[listed],
-            np.column_stack([lam * axes.weights, aims])[listed],
-            state,
-            3 if self._crawls else int(np.clip(_BATCH / columns.size, 20, 300)),
-        )
-        coefs[index], residual[:] = state[: len(index)], state[len(index) :]
-        return sweeps

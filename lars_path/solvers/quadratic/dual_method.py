@@ -34,7 +34,7 @@ class DualMethod(WorkingSet):
             self._newton = DualNewton(self.dense, self.norms, self.data.y, self.penalty)
         coefs = start
         for _ in range(4):  # A start nearer to the solution loses fewer digits on the way.
-            coefs, *self._residual_parts = self._newton.solve(lam, coefs)
+            coefs, *self.residual_parts = self._newton.solve(lam, coefs)
             if (violation := self._violation(lam, coefs)) < 1e-11:
                 return self._without_remnants(lam, coefs)
         raise ArithmeticError(
@@ -63,7 +63,7 @@ class DualMethod(WorkingSet):
         )
         if (dual_norms[self.groups] > self.penalty.weights * (1 + 1e-12))[~kept].any():
             return coefs
-        self._residual_parts = trial._residual_parts
+        self.residual_parts = trial.residual_parts
         return pruned
 
     def _violation(self, lam: float, coefs: Floats) -> float:
@@ -74,7 +74,7 @@ class DualMethod(WorkingSet):
 
     def subgradients(self, lambdas: Floats, coefs: Floats) -> Floats:
         """``Z'r / lambda`` or its limit at 0, from parts that hold no magnified rounding error."""
-        fixed, moving = self.data.correlate(np.array(self._residual_parts))
+        fixed, moving = self.data.correlate(np.array(self.residual_parts))
         fixed[np.abs(fixed) <= 32 * EPS * self.data.response_norm * self.data.norms] = 0.0
         fixed[self.columns] *= self.whole.positive and lambdas[0] == 0
         floor = 1e-60 * np.abs(fixed).max() / self.whole.weights.max()

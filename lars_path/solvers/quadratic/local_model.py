@@ -20,7 +20,12 @@ from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.compile import lean_kernel, step
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.quadratic.block_descent_kernels import group_length, inner, subtract
+from lars_path.solvers.quadratic.descent_kernels import (
+    group_length,
+    inner,
+    soft_threshold,
+    subtract,
+)
 
 _SWEEPS = 200
 # Sweeps end once they move by this share of what the first one moved. A stale Hessian is not worth
@@ -190,13 +195,6 @@ def _descend(
             first_move = max(first_move, move)
             if move <= reduction**2 * first_move:
                 break
-
-
-@step
-def soft_threshold(value: float, limit: float, is_one_sided: bool) -> float:
-    """Move a value towards zero by `limit`."""
-    excess = (value if is_one_sided else abs(value)) - limit
-    return np.copysign(excess, value) if excess > 0 else 0.0
 
 
 @step

@@ -9,6 +9,7 @@ from lars_path.designs.squared_error import SquaredError
 from lars_path.linalg.factors import cholesky, unit_svd
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
+from lars_path.solvers.quadratic.descent import suits_descent
 
 _WELL_CONDITIONED = 1e-7  # The least reciprocal condition number of a Gram matrix to rely on.
 _MOST_COPIED = 2**25  # Values of a tall X that are worth copying to put off its Gram matrix.
@@ -24,44 +25,47 @@ class ProjectedData:
 
     Attributes
     ----------
+    loss : SquaredError
+        On all the columns that are used, before any projection.
+    is_as_given : bool
+        Whether none of those is free or moved.
     order, free : ndarray of int
         Positions among the columns that were given, taken in their original order.
     """
 
     def __init__(self, loss: SquaredError, order: Indices, free: Indices, *, defer: bool = False):
-        used = np.sort(np.concatenate([order, free]))
+        design, used = loss.design, np.sort(np.concatenate([order, free]))
         self.order, self.free = used.searchsorted(order), used.searchsorted(free)
         self.n_columns = len(order)
-        self.norms = np.sqrt(loss.design.squared_norms[order])
+        self.norms = np.sqrt(design.squared_norms[order])
         self.response_norm = float(np.sqrt(loss.total_squares))
-        is_tall = loss.design.prefers_gram() and len(used) <= loss.design.n_rows
-        in_memory = (
-            loss.design.in_memory and not loss.design.is_sparse and not loss.design.has_cheap_gram
-        )
-        self.deferred = (
-            defer and is_tall and in_memory and loss.design.n_rows * len(used) <= _MOST_COPIED
-        )
+        is_tall = design.prefers_gram() and len(used) <= design.n_rows
+        in_memory = suits_descent(design)
+        is_light = design.is_sparse or design.n_rows * len(used) <= _MOST_COPIED
+        self.deferred = defer and is_tall and in_memory and is_light
         self.compressed = is_tall and not self.deferred
         self.well_conditioned = False
         if self.compressed and len(used):
-            loss.design.gram()
-            self._loss = loss.restrict(used)
-            self.well_conditioned, cancels = _judge_gram(self._loss)
+            design.gram()
+            self.loss = loss.restrict(used)
+            self.well_conditioned, cancels = _judge_gram(self.loss)
             if cancels:
-                self._loss = loss.restrict(used, accurate=True)
+                self.loss = loss.restrict(used, accurate=True)
+        elif in_memory and len(used) == design.n_columns:
+            self.loss = loss.on(design.detached())
         elif in_memory:
-            self._loss = loss.on(loss.design.subset(used), used)
+            self.loss = loss.on(design.subset(used), used)
         else:
-            self._loss = loss.restrict(used, accurate=loss.design.has_cheap_gram)
-        self.n_rows, self.is_sparse = self._loss.design.n_rows, self._loss.design.is_sparse
-        self._in_order = np.array_equal(order, used)
-        self.targets = self._loss.correlations[self.order]
+            self.loss = loss.restrict(used, accurate=design.has_cheap_gram)
+        self.n_rows, self.is_sparse = self.loss.design.n_rows, self.loss.design.is_sparse
+        self.is_as_given = np.array_equal(order, used)
+        self.targets = self.loss.correlations[self.order]
         if len(free):
             self.targets = self.correlate(self.y[None])[0]
 
     def compress(self) -> "ProjectedData":
         """The same problem, with any deferred compression done."""
-        return ProjectedData(self._loss, self.order, self.free) if self.deferred else self
+        return ProjectedData(self.loss, self.order, self.free) if self.deferred else self
 
     @property
     def gram_capacity(self) -> int:
@@ -72,30 +76,30 @@ class ProjectedData:
     @cached_property
     def y(self) -> Floats:
         """The response."""
-        return self._project(self._loss.response)
+        return self._project(self.loss.response)
 
     @cached_property
     def gram(self) -> Floats:
         """The whole Gram matrix, for compressed data only."""
         if len(self.free):
             return self.correlate(self.columns(np.arange(self.n_columns)))
-        gram = self._loss.design.gram()
-        return gram if self._in_order else gram[np.ix_(self.order, self.order)]
+        gram = self.loss.design.gram()
+        return gram if self.is_as_given else gram[np.ix_(self.order, self.order)]
 
     def columns(self, index: Indices) -> Floats:
         """These columns, one to a row."""
-        return self._project(np.ascontiguousarray(self._loss.design.columns(self.order[index]).T))
+        return self._project(np.ascontiguousarray(self.loss.design.columns(self.order[index]).T))
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
         """``vectors @ Z[:, index]``, for rows that are orthogonal to the free columns."""
         if index is not None:
-            return self._loss.design.correlate(vectors, self.order[index])
-        result = self._loss.design.correlate(vectors)
-        return result if self._in_order else result.take(self.order, axis=1)
+            return self.loss.design.correlate(vectors, self.order[index])
+        result = self.loss.design.correlate(vectors)
+        return result if self.is_as_given else result.take(self.order, axis=1)
 
     def residuals(self, index: Indices, coefs: Floats) -> Floats:
         """``y - Z[:, index] b`` for each row b of `coefs`."""
-        return self._project(self._loss.residuals(coefs, self.order[index]))
+        return self._project(self.loss.residuals(coefs, self.order[index]))
 
     def correlations(self, index: Indices, coefs: Floats) -> Floats:
         """Every column's inner product with those residuals."""
@@ -107,7 +111,7 @@ class ProjectedData:
     def free_coefs(self, index: Indices, coefs: Floats) -> Floats:
         """The least-squares coefficients of the free columns, for each row of `coefs`."""
         basis, inverse = self._free_factors
-        residuals = self._loss.residuals(coefs, self.order[index])
+        residuals = self.loss.residuals(coefs, self.order[index])
         return product(product(residuals, basis), inverse)
 
     @property
@@ -118,8 +122,8 @@ class ProjectedData:
     @cached_property
     def _free_factors(self) -> tuple[Floats, Floats]:
         """An orthonormal basis of the free columns, and the map from it to their coefficients."""
-        norms = np.sqrt(self._loss.design.squared_norms[self.free])
-        basis, values, rows = unit_svd(self._loss.design.columns(self.free) / norms)
+        norms = np.sqrt(self.loss.design.squared_norms[self.free])
+        basis, values, rows = unit_svd(self.loss.design.columns(self.free) / norms)
         return basis, rows / values[:, None] / norms
 
     def _project(self, vectors: Floats) -> Floats:

@@ -14,7 +14,7 @@ from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import fused_step, summing_kernel
 from lars_path.runtime.types import Floats, Mask
-from lars_path.solvers.quadratic.local_model import soft_threshold
+from lars_path.solvers.quadratic.descent_kernels import soft_threshold
 
 _REDUCTION = 0.1  # Of the step, over the sweeps of one call.
 _MOST_SWEEPS = 500

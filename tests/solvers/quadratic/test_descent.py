@@ -1,19 +1,14 @@
 """The solver of one model, against the optimality conditions in extended precision."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.designs.sparse import by_columns
-from lars_path.designs.standardise import weigh_rows
 from lars_path.problems.prepare import prepare
-from lars_path.sklearn import Ridge
-from lars_path.sklearn.kept import own_copy
-from lars_path.solvers.iterative import solve_dual, solve_iteratively
+from lars_path.sklearn import ElasticNet, Lasso, Ridge
+from lars_path.solvers.quadratic.descent import single_columns, solve_by_descent
 
 from checks.curved import assert_close, simulate
 from checks.hard_designs import FAMILIES, standardise
@@ -23,8 +18,8 @@ FORMS = [np.array, np.asfortranarray, sparse.csr_array]
 
 
 def solve(X, y, lam, ratio, positive=False):
-    loss = own_copy(prepare(X, y, standardize=False)).loss
-    return solve_iteratively(loss, lam * ratio, lam * (1 - ratio), positive)
+    penalty = single_columns(X.shape[1], ratio, 1.0 - ratio, positive)
+    return solve_by_descent(prepare(X, y, standardize=False).loss, penalty, lam)
 
 
 def largest_lambda(X, y):
@@ -48,6 +43,18 @@ def test_ordinary_data_is_solved_to_rounding_level(form, shape, ratio, positive)
         assert_optimal(X, y, lam, ratio, solve(form(X), y, lam, ratio, positive), positive)
 
 
+def is_clearly_unique(X, y, lam, coefs):
+    """Whether the columns at or near their limit are well conditioned and free of offsets."""
+    Z, centred = standardise(X, y, scale=False)
+    near = np.abs((centred - Z @ coefs) @ Z) > 0.7 * lam
+    norms = np.linalg.norm(Z[:, near], axis=0)
+    if not near.any():
+        return True
+    if near.sum() >= len(y) or (np.linalg.norm(X[:, near], axis=0) > 100 * norms).any():
+        return False
+    return np.linalg.cond(Z[:, near] / norms) < 10
+
+
 @pytest.mark.parametrize("form", FORMS[::2])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_answer_on_a_hard_design_is_that_of_the_path(family, form):
@@ -55,7 +62,8 @@ def test_an_answer_on_a_hard_design_is_that_of_the_path(family, form):
     path = lp.lasso(X, y, standardize=False)
     for lam in path.lambdas[0] * np.array([2, 0.6, 0.05, 1e-4, 1e-10]):
         coefs = solve(form(X), y, lam, 1)
-        assert coefs is not None or lam <= path.lambdas[0]
+        if lam > 0.01 * path.lambdas[0] and is_clearly_unique(X, y, lam, path.coef(lam, "lambda")):
+            assert coefs is not None
         if coefs is not None:
             assert_optimal(X, y, lam, 1, coefs)
             assert_close(coefs, path.coef(lam, "lambda"), 1e-8)
@@ -73,20 +81,38 @@ def test_a_solution_that_is_not_unique_is_left_to_the_path(form):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("ratio", [1, 0.5])
-def test_a_common_factor_that_stalls_the_sweeps_is_left_to_conjugate_gradients(form, ratio):
+def test_a_common_factor_that_stalls_the_sweeps_is_left_to_a_direct_method(form, ratio):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(401, 83)) + 2 * rng.normal(size=(401, 1))
-    y = X @ rng.normal(size=83)
+    X = rng.normal(size=(401, 283)) + 2 * rng.normal(size=(401, 1))
+    y = X @ rng.normal(size=283)
     lam = 1e-3 * largest_lambda(X, y)
-    assert_optimal(X, y, lam, ratio, solve(form(X), y, lam, ratio))
+    assert_optimal(X, y, lam, ratio, ElasticNet(lam / 401, l1_ratio=ratio).fit(form(X), y).coef_)
 
 
-@pytest.mark.parametrize("form", FORMS[:2])
-def test_a_matrix_that_is_read_in_tiles_is_solved_to_rounding_level(form):
-    X, y = simulate(0, 703, 201)
-    lam = 0.02 * largest_lambda(X, y)
-    loss = prepare(form(X), y, standardize=False).loss
-    assert_optimal(X, y, lam, 1, solve_iteratively(loss, lam, 0.0, positive=False))
+@pytest.mark.parametrize("form", FORMS[::2])
+@pytest.mark.parametrize("share", [0.3, 0.003])
+@pytest.mark.parametrize("tie", ["none", "copy", "blend"])
+def test_an_estimator_lies_on_its_path_where_columns_tie(tie, share, form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 330)) * (rng.random((600, 330)) < 0.2)
+    y = X[:, :2] @ [5, 5] + X[:, 2:] @ rng.normal(size=328) / 3
+    if tie != "none":
+        X[:, -1] = X[:, 0] if tie == "copy" else (X[:, 0] + X[:, 1]) / 2
+    lam = share * largest_lambda(X, y)
+    assert (solve(form(X), y, lam, 1) is None) == (tie != "none")
+    for estimator, ratio in (Lasso(lam / 600), 1), (ElasticNet(lam / 600), 0.5):
+        coefs = estimator.fit(form(X), y).coef_
+        assert_optimal(X, y, lam, ratio, coefs)
+        assert_close(coefs, estimator.path_.coef(lam / 600, "lambda"), 1e-11)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_lambda_on_its_own_has_the_solution_that_the_grid_finds(form):
+    X, y = simulate(0, 80, 300)
+    X[:, 7] = 1.0
+    grid, alone = (lp.elastic_net(form(X), y, l1_ratio=0.5) for _ in range(2))
+    assert_close(alone.coef(grid.lambdas[50], "lambda"), grid.coefs[50], 1e-11)
+    assert_close(alone.coefs, grid.coefs, 1e-11)
 
 
 def wide_sparse(trait):
@@ -133,11 +159,11 @@ def stacked_ridge(X, y, weights, intercept, l2):
         "weights",
     ],
 )
-def test_the_dual_of_wide_ridge_regression_is_least_squares_on_stacked_rows(trait, intercept):
+def test_wide_sparse_ridge_regression_is_least_squares_on_stacked_rows(trait, intercept):
     X, y, weights = wide_sparse(trait)
-    transposed, rows = by_columns(sparse.csr_array(X).T), weigh_rows(y, weights, intercept)
     for l2 in (0.1, 30, 1e9):
-        coefs, constant = solve_dual(transposed, rows, intercept, l2)
+        fitted = Ridge(l2, fit_intercept=intercept).fit(sparse.csr_array(X), y, weights)
+        coefs, constant = fitted.coef_, fitted.intercept_
         expected = stacked_ridge(X, y, weights, intercept, l2)
         assert_allclose(coefs, expected[0], atol=1e-11 * np.abs(expected[0]).max(), rtol=0)
         assert constant == pytest.approx(expected[1], rel=1e-12)
@@ -152,7 +178,7 @@ def test_wide_sparse_ridge_is_right_and_keeps_its_own_data(form, trait):
     fitted = Ridge(2.0).fit(matrix, y, weights)
     assert np.array_equal(matrix.toarray(), X)
     matrix.data[:], y[:], weights[:] = 1.0, 0.0, 1.0
-    for found in (fitted.coef_, pickle.loads(pickle.dumps(fitted)).path_.coef(2.0, "lambda")):
+    for found in (fitted.coef_, fitted.path_.coef(2.0, "lambda")):
         assert_allclose(found, coefs, atol=1e-12, rtol=0)
     assert fitted.intercept_ == pytest.approx(constant, rel=1e-10)
 

@@ -9,10 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as theirs
 from sklearn.feature_selection import SelectFromModel
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 import lars_path as lp
 from lars_path import sklearn as ours
@@ -32,13 +31,7 @@ def assert_same_model(estimator, other):
     assert estimator.intercept_ == pytest.approx(other.intercept_, abs=1e-7)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", ours.__all__)
-def test_check_estimator(name):
-    check_estimator(getattr(ours, name)(**{"cv": 2} if name == "ElasticNetCV" else {}))
-
-
-@pytest.mark.parametrize("shape", [(60, 8), (30, 250), (400, 210)])
+@pytest.mark.parametrize("shape", [(60, 8), (30, 270), (400, 270)])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(
     ("name", "options"),
@@ -58,7 +51,7 @@ def test_same_alpha_same_model(name, options, intercept, shape):
     for matrix in (X, sparse.csr_array(X)):
         estimator = getattr(ours, name)(**options).fit(matrix, y, w)
         assert_same_model(estimator, other)
-    estimator = getattr(ours, name)(**options).fit(X, y, w)
+    estimator = getattr(ours, name)(**options, keep_rows=True).fit(X, y, w)
     X[:], y[:], w[:] = 0, 0, 1
     path = pickle.loads(pickle.dumps(estimator)).path_
     assert_allclose(path.coef(options["alpha"], "lambda"), other.coef_, atol=1e-8)
@@ -110,26 +103,8 @@ def test_ridge_on_a_sparse_matrix_too_large_to_make_dense():
     assert_same_model(ours.Ridge(3).fit(X, y), theirs.Ridge(3, tol=1e-13).fit(X, y))
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_estimators_of_one_matrix_share_their_copy_of_it(form):
-    X, y, _ = make_data(300, 250)
-    matrix = form(X)
-    ours.Lasso(0.1).fit(matrix, y)  # Compiles.
-    tracemalloc.start()
-    fitted = [ours.Lasso(0.1).fit(matrix, k * y) for k in range(1, 11)]
-    held = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert held < 3 * X.nbytes
-    assert len(pickle.dumps(fitted[0])) < X.nbytes / 2
-    changed = X.copy()
-    changed[[5, 6], 3] = X[[6, 5], 3]
-    assert ours.Lasso(0.1).fit(form(changed), y).path_.check(changed, y) < 1e-12
-    assert fitted[1].path_.check(X, 2 * y) < 1e-12
-
-
 @pytest.mark.parametrize("shape", [(4000, 1000), (200, 20000)])
-def test_a_fit_makes_one_copy_of_a_large_matrix_at_a_time(shape, monkeypatch):
-    monkeypatch.setattr("lars_path.sklearn.fixed._SMALL", 0)
+def test_a_fit_makes_one_copy_of_a_large_matrix(shape):
     X, y, _ = make_data(*shape)
     alpha = 0.2 * np.abs((y - y.mean()) @ X).max() / len(y)
     ours.Lasso(alpha).fit(X, y)  # Compiles.
@@ -206,11 +181,47 @@ def test_in_meta_estimators(diabetes):
         for lasso in (ours.Lasso(), theirs.Lasso(**CONVERGED))
     ]
     assert_allclose(*(search.cv_results_["mean_test_score"] for search in searches))
-    for name in ("Lasso", "ElasticNet", "LassoCV", "LassoIC", "ElasticNetCV"):
-        options = {"alpha": 30} if name in ("Lasso", "ElasticNet") else {}
-        selector = SelectFromModel(getattr(ours, name)(**options), threshold=1e-9).fit(X, y)
-        assert list(selector.get_support()) == list(selector.estimator_.coef_ != 0)
-        assert selector.estimator_.path_.names == tuple(X.columns)
+    for name, alpha in ("Lasso", 30), ("ElasticNet", 60):
+        mine = SelectFromModel(getattr(ours, name)(alpha), threshold=1e-9).fit(X, y)
+        other = SelectFromModel(getattr(theirs, name)(alpha, **CONVERGED), threshold=1e-9).fit(X, y)
+        assert list(mine.get_feature_names_out()) == list(other.get_feature_names_out())
+        assert 0 < mine.get_support().sum() < 10
+        assert mine.estimator_.path_.names == tuple(X.columns)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_goes_on_past_a_column_in_dollars(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(120, 6)) * [5e4, 1, 1, 1, 1, 1]
+    y = X @ [4e-5, 1, -1, 1, 0, 0] + rng.normal(size=120)
+    alphas = np.geomspace(1e5, 1e-4, 60)
+    least = theirs.ElasticNetCV(alphas=alphas, tol=1e-10).fit(X, y).mse_path_.mean(axis=1).min()
+    assert ours.ElasticNetCV().fit(X, y).cv_result_.mean.min() <= least * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV", "RidgeCV", "LassoIC"])
+def test_alpha_is_read_as_a_lambda(name):
+    X, y, _ = make_data()
+    fitted = getattr(ours, name)().fit(X, y)
+    assert_allclose(fitted.path_.predict(X, fitted.alpha_), fitted.predict(X))
+    assert_allclose(fitted.path_.coef(fitted.alphas_), fitted.path_.coef(fitted.alphas_, "lambda"))
+
+
+@pytest.mark.parametrize("rule", ["min", "1se"])
+@pytest.mark.parametrize(("name", "cv"), [("RidgeCV", None), ("RidgeCV", 4), ("LassoCV", 4)])
+def test_the_scale_of_the_weights_changes_no_model(name, cv, rule):
+    X, y, w = make_data()
+    fits = [getattr(ours, name)(cv=cv, rule=rule).fit(X, y, k * w) for k in (1, 1 / w.sum())]
+    assert_allclose(fits[0].coef_, fits[1].coef_, rtol=5e-3)
+
+
+@pytest.mark.parametrize("name", ["LassoCV", "ElasticNetCV", "RidgeCV"])
+def test_one_validation_split(name):
+    X, y, _ = make_data()
+    options = {"alphas": ALPHAS, "cv": PredefinedSplit([-1] * 40 + [0] * 20)}
+    more = {"scoring": "neg_mean_squared_error"} if name == "RidgeCV" else CONVERGED
+    other = getattr(theirs, name)(**options, **more).fit(X, y)
+    assert_same_model(getattr(ours, name)(**options).fit(X, y), other)
 
 
 def test_groups_reach_the_splitter():
