@@ -16,7 +16,7 @@ from lars_path.runtime.types import Floats, Indices
 _TIMES = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
 
 
-class Places(NamedTuple):
+class Coordinates(NamedTuple):
     """The sorted, distinct positions of a signal."""
 
     positions: np.ndarray
@@ -24,14 +24,14 @@ class Places(NamedTuple):
     nodes: Indices | None = None  # Each observation's place among them, if that is not its own.
 
 
-def read_places(x: Any, index: Any, n: int, order: int) -> Places:
+def read_coordinates(x: Any, index: Any, n: int, order: int) -> Coordinates:
     """Read ``x=``. Without it the points are counted from 0, and an `index` only labels them."""
     if x is None:
         if index is None or np.array_equal(index, np.arange(n)):
-            return Places(np.arange(n))
+            return Coordinates(np.arange(n))
         if (times := _as_times(index)) is not None:
-            return Places(np.arange(n), times)
-        return Places(np.arange(n), index.to_numpy(copy=True) if _is_numeric(index) else index)
+            return Coordinates(np.arange(n), times)
+        return Coordinates(np.arange(n), index.to_numpy(copy=True) if _is_numeric(index) else index)
     values = _read_labels(x, "x")
     if len(values) != n:
         raise ValueError(f"x has {len(values)} values, but y has {n}. Give one position for each.")
@@ -43,7 +43,9 @@ def read_places(x: Any, index: Any, n: int, order: int) -> Places:
         if (order * np.abs(np.log(extremes))).max() > np.log(LARGEST):
             raise ValueError(out_of_range(f"x to the power {order}"))
     is_sorted = np.array_equal(nodes, np.arange(n))
-    return Places(positions, None if is_plain else values[firsts], None if is_sorted else nodes)
+    return Coordinates(
+        positions, None if is_plain else values[firsts], None if is_sorted else nodes
+    )
 
 
 def positions_of(new: Any, positions: np.ndarray, labels: Any) -> Floats:

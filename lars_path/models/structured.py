@@ -12,7 +12,7 @@ from lars_path.inputs.options import (
     read_number,
     read_progress,
 )
-from lars_path.inputs.positions import read_places
+from lars_path.inputs.positions import read_coordinates
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.structure import (
     chain_edges,
@@ -256,7 +256,7 @@ def trend_filter(
         )
     require_same_index(y=y, x=x, weights=weights, offset=offset, strata=strata)
     signal, likelihood = read_signal(y, **_response(weights, family, offset, strata), images=False)
-    positions, labels, nodes = read_places(x, signal.pandas_index, len(signal.y), order)
+    positions, labels, nodes = read_coordinates(x, signal.pandas_index, len(signal.y), order)
     signal, line = signal._replace(nodes=nodes), Line(positions, order, labels=labels)
     title = f"Trend filter (order {order})"
     return _fit_signal(title, signal, likelihood, line, frequency_weights, limits, progress)
@@ -304,7 +304,7 @@ def _fusion(
         return Edges(Graph(size, *read_edges(edges, schema)), sparsity)
     ends = chain_edges(schema) if schema.categories else None
     if size in shape and (ends is None or len(ends) == size - 1):
-        positions, labels, _ = read_places(None, index, size, 0)
+        positions, labels, _ = read_coordinates(None, index, size, 0)
         return Line(positions, 0, sparsity, labels)
     ends = grid_edges(shape) if ends is None else ends
     return Edges(Graph(size, ends, np.ones(len(ends))), sparsity)

@@ -181,10 +181,9 @@ class AnySignalRecord(PiecewiseRecord):
         """Read the arguments of `check`: y alone, or after its positions."""
         (x, y), signal, line = (None, X) if y is None else (X, y), self.signal, self.structure
         size = len(signal.y)
-        again, likelihood = read_signal(y, None, self.family, None, None, images=True, size=size)
-        if len(again.y) != size:
+        if np.size(y) != size and not np.isnan(signal.y).all():
             raise ValueError(
-                f"y has {len(again.y)} values, but the path was fitted to {size}. "
+                f"y has {np.size(y)} values, but the path was fitted to {size}. "
                 "Pass the data that it was fitted to."
             )
         if x is not None and not (
@@ -194,9 +193,9 @@ class AnySignalRecord(PiecewiseRecord):
             raise ValueError(
                 "This path has no X, and what was given is not its positions. Call check(y)."
             )
-        vectors = signal.weights, signal.offset, strata
-        values = again.y if signal.offset is None else again.y - signal.offset
-        return signal._replace(y=values), type(likelihood)(self.family, likelihood.y, *vectors)
+        vectors = signal.weights, self.family, signal.offset, strata
+        again, likelihood = read_signal(y, *vectors, images=True, size=size)
+        return signal._replace(y=again.y), likelihood
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,8 +26,8 @@ class ChainSolutions:
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
         groups = np.append(0, np.cumsum(signs != 0))
-        pull = -np.diff(lam * signs, prepend=0.0, append=0.0)
-        return group_levels(groups, self.y, self.weights, pull)[groups]
+        subgradient = -np.diff(lam * signs, prepend=0.0, append=0.0)
+        return group_levels(groups, self.y, self.weights, subgradient)[groups]
 
     def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
         """The only u there can be."""

@@ -32,7 +32,7 @@ _WIDEST = 1e6  # The ratio of the longest balanced column to the shortest.
 _REFRESH = 64  # Pivots between factorisations from scratch, or p / 4 if that is more.
 
 
-class _Point(NamedTuple):
+class _PrimalDual(NamedTuple):
     """A solution in the balanced units."""
 
     coef: Floats  # b
@@ -80,7 +80,7 @@ class DenseAlgebra(Algebra):
         start, end, share = self._now, self._target, gone
         if gone > 0.5:
             start, end, share = end, start, lam / self._lambda
-        self._now = _Point(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))
+        self._now = _PrimalDual(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))
         self._lambda = lam
 
     def pivot(self, row: int, state: int, lam: float) -> Aims:
@@ -133,11 +133,11 @@ class DenseAlgebra(Algebra):
     def _levels(self, coef: Floats) -> Floats:
         return compensated_product(self._penalty, coef / self._scales) / self._lengths
 
-    def _solve(self) -> tuple[_Point, Floats]:
+    def _solve(self) -> tuple[_PrimalDual, Floats]:
         """The target and its residual: solve at lambda = 0, and again for what is left over."""
         factors, duals = self._factors, np.zeros(len(self.states))
-        no_pull = np.zeros((self.size, 1))
-        coef, dual, residual = factors.solve(self._y, no_pull, no_pull[: factors.rank])
+        zeros = np.zeros((self.size, 1))
+        coef, dual, residual = factors.solve(self._y, zeros, zeros[: factors.rank])
         levels, duals[self._free] = self._levels(coef[:, 0]), dual[:, 0]
         more_coef, more_dual, _ = factors.solve(
             self._y - product(self._root, coef) - residual,
@@ -148,7 +148,7 @@ class DenseAlgebra(Algebra):
         levels += product(self._rows, more_coef[:, 0])
         coef += more_coef
         coef[np.abs(coef) <= _MARGIN * np.abs(more_coef).max()] = 0.0  # The correction's rounding.
-        return _Point(coef[:, 0], duals, levels), residual
+        return _PrimalDual(coef[:, 0], duals, levels), residual
 
     def _settle(self, row: int, bound: float) -> None:
         """Put a row's dual exactly on its bound, and D b at zero in the free rows.
@@ -158,25 +158,27 @@ class DenseAlgebra(Algebra):
         coef, dual, levels = self._now.coef, self._now.dual.copy(), self._levels(self._now.coef)
         dual[row] = bound * self._lengths[row]
         excess = self._factors.meet(levels[self._free, None])[:, 0]
-        self._now = _Point(coef - excess, dual, levels - product(self._rows, excess))
+        self._now = _PrimalDual(coef - excess, dual, levels - product(self._rows, excess))
 
     def _noises(self) -> Floats:
         """The rounding in each row's target, given the size of the terms in each equation."""
         factors, coef, dual = self._factors, np.abs(self._target.coef), np.abs(self._target.dual)
         y_terms = np.abs(self._y).max() + (self._root_lengths * coef).max()
-        pull_terms = self._root_lengths * np.abs(self._residual).max()
-        pull_terms += product(dual, self._row_sizes)
+        gradient_terms = self._root_lengths * np.abs(self._residual).max()
+        gradient_terms += product(dual, self._row_sizes)
         row_terms = product(self._row_sizes, coef)
-        in_y, (in_pull, in_levels) = self._probes[0], self._probes[1:, : self.size]
+        in_y, (in_gradient, in_levels) = self._probes[0], self._probes[1:, : self.size]
         levels = in_levels[: factors.rank]
         coef_errors, dual_errors, _ = factors.solve(
-            y_terms * in_y, pull_terms[:, None] * in_pull, row_terms[self._free, None] * levels
+            y_terms * in_y,
+            gradient_terms[:, None] * in_gradient,
+            row_terms[self._free, None] * levels,
         )
         # A row is in the span of the free ones if only their errors can move it.
         moves = np.hstack([coef_errors, factors.meet(levels), factors.roam(in_levels)])
-        errors, leaks, reach = np.abs(product(self._rows, moves)).reshape(-1, 3, _PROBES).max(2).T
+        errors, leaks, outside = np.abs(product(self._rows, moves)).reshape(-1, 3, _PROBES).max(2).T
         noises = _MARGIN * (errors + row_terms)
-        noises[reach <= _MARGIN * (1 + leaks)] = np.inf
+        noises[outside <= _MARGIN * (1 + leaks)] = np.inf
         noises[self._free] = _MARGIN * np.abs(dual_errors).max(axis=1)
         return noises
 

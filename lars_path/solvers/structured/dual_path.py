@@ -23,7 +23,7 @@ from lars_path.solvers.structured import events
 from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, TIE, States
 from lars_path.solvers.structured.knots import History, KnotLog, Solutions, limits_met
 
-_MOST_DOUBT = 4.0**8
+_LARGEST_NOISE_FACTOR = 4.0**8
 _KNOTS_PER_REPORT = 64
 
 
@@ -75,7 +75,7 @@ class Algebra(ABC):
 
 def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> KnotLog:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
-    walk, record, crossings = _Walk(algebra), _Record(algebra), itertools.count()
+    walk, record, crossings = _Walk(algebra), _KnotRecorder(algebra), itertools.count()
     with Progress(progress, "Dual path", limits.max_steps, " knots") as bar:
         while walk.next_lambda > 0:
             _require_below_cap(next(crossings), len(algebra.states), limits)
@@ -118,7 +118,7 @@ class _Walk:
         resting[aims.rows] = aims.targets
         above = 2 * float(np.abs(resting).max(initial=0)) or 1.0
         self._board = events.new_board(algebra.states, resting * free, above, algebra.shortest_step)
-        self._aim(aims, above, doubt=1.0, greedy=True)
+        self._aim(aims, above, noise_factor=1.0, greedy=True)
 
     def next_norm(self) -> float:
         return float(self._board.norm[0] + self._board.norm[1] * self.next_lambda)
@@ -146,16 +146,16 @@ class _Walk:
 
     def _resolve_ties(self) -> None:
         """Pivot until the path can move on."""
-        lam, doubt, greedy = self.next_lambda, 1.0, True
+        lam, noise_factor, greedy = self.next_lambda, 1.0, True
         visited = {self._fingerprint}
         while self.next_lambda == lam:
             aims = self._pivot(self._row, lam, greedy)
             if self._fingerprint in visited:
                 if not greedy:  # Only rounding can lead back, so it was underrated.
-                    doubt = _raise_doubt(doubt, lam)
+                    noise_factor = _raise_noise_factor(noise_factor, lam)
                 greedy, visited = False, set()
             visited.add(self._fingerprint)
-            self._aim(aims, lam, doubt, greedy)
+            self._aim(aims, lam, noise_factor, greedy)
 
     def _pivot(self, row: int, lam: float, greedy: bool) -> Aims:
         """Change the state of `row`. Murty's rule, unlike the greedy one, allows no short cut."""
@@ -173,19 +173,21 @@ class _Walk:
         self._fingerprint ^= hash((row, before + 2)) ^ hash((row, state + 2))  # -1 hashes as -2.
         return state
 
-    def _aim(self, aims: Aims, lam: float, doubt: float, greedy: bool) -> None:
+    def _aim(self, aims: Aims, lam: float, noise_factor: float, greedy: bool) -> None:
         self._lambda = lam
-        self._row, self.next_lambda, self._gone = events.aim(self._board, *aims, lam, doubt, greedy)
+        self._row, self.next_lambda, self._gone = events.aim(
+            self._board, *aims, lam, noise_factor, greedy
+        )
 
 
-def _raise_doubt(doubt: float, lam: float) -> float:
-    if doubt >= _MOST_DOUBT:
+def _raise_noise_factor(noise_factor: float, lam: float) -> float:
+    if noise_factor >= _LARGEST_NOISE_FACTOR:
         raise out_of_precision(lam)
-    return 4 * doubt
+    return 4 * noise_factor
 
 
 def out_of_precision(lam: float) -> FloatingPointError:
-    """The error for a knot that rounding leaves in doubt."""
+    """The error for a knot that rounding leaves undecided."""
     return FloatingPointError(
         f"The path cannot be followed past lambda = {lam:.6g}: the problem is too badly "
         "conditioned for double precision. End the path above that with stop_ratio=, or bring "
@@ -193,7 +195,7 @@ def out_of_precision(lam: float) -> FloatingPointError:
     )
 
 
-class _Record:
+class _KnotRecorder:
     """The knots so far."""
 
     def __init__(self, algebra: Algebra):

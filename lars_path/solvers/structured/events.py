@@ -7,7 +7,7 @@ must stay within +-lambda. A row on the boundary, in state +-1, has u_i = +-lamb
 The quantity runs straight from its value NOW, at lambda = SINCE, to its TARGET at lambda = 0.
 If it has the slack g now and overshoots by h at the target, it meets its bound at the share
 h / (g + h) of lambda. An overshoot counts only if it exceeds NOISE, the rounding in the target.
-BLUR is the rounding in NOW: a short move takes on only a small part of the noise.
+ERROR is the rounding in NOW: a short move takes on only a small part of the noise.
 
 On badly scaled data a quantity can cross its whole range within the last digit of lambda. So a
 step is measured by the share g / (g + h) that is *gone*, and not by the difference of lambdas.
@@ -24,7 +24,7 @@ from lars_path.runtime.types import EPS, Floats, Indices
 States: TypeAlias = NDArray[np.int8]
 
 FREE, PARKED = 0, 2
-NOW, SINCE, TARGET, NOISE, BLUR = range(5)  # The columns of `lines`.
+NOW, SINCE, TARGET, NOISE, ERROR = range(5)  # The columns of `lines`.
 STATE, SIGN, REPORTED, LISTED, STALE = range(5)  # The rows of `flags`. SIGN is that of (D b)_i.
 BLOCK = 32  # Rows in a leaf of the tournament.
 TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
@@ -70,12 +70,12 @@ def _gone(board: Board, row: int, lam: float) -> float:
 
 
 @step
-def _blur(board: Board, row: int, lam: float) -> float:
+def _error_at(board: Board, row: int, lam: float) -> float:
     """The rounding in the watched quantity at `lam`."""
-    blur, noise = board.lines[row, BLUR], board.lines[row, NOISE]
-    if blur >= noise or noise == np.inf:
+    error, noise = board.lines[row, ERROR], board.lines[row, NOISE]
+    if error >= noise or noise == np.inf:
         return noise
-    return blur + (noise - blur) * _gone(board, row, lam)
+    return error + (noise - error) * _gone(board, row, lam)
 
 
 @step
@@ -88,25 +88,25 @@ def _present(board: Board, row: int, state: int, lam: float) -> float:
     gone, to_go = _gone(board, row, lam), (now - target) * (lam / since)
     value = now + gone * (target - now) if gone < 0.5 else target + to_go
     size = lam if state == FREE else abs(now)
-    blur = _blur(board, row, lam) + min(TIE * abs(to_go), _MOST_JUMP * size)
+    error = _error_at(board, row, lam) + min(TIE * abs(to_go), _MOST_JUMP * size)
     if state != FREE:
-        return 0.0 if state * value <= blur and state * target <= noise else value
-    if lam - abs(value) > blur + TIE * lam:
+        return 0.0 if state * value <= error and state * target <= noise else value
+    if lam - abs(value) > error + TIE * lam:
         return value
     side = 1.0 if value > 0 else -1.0
     return side * lam if side * target >= -noise else value
 
 
 @step
-def _without_drift(state: int, carried: float, fresh: float, lam: float, doubt: float) -> float:
-    """Prefer the algebra's own value, unless the row is within `doubt` of being on its bound.
+def _without_drift(state: int, carried: float, fresh: float, lam: float, tolerance: float) -> float:
+    """Prefer the algebra's own value, unless the row is within `tolerance` of being on its bound.
 
     One carried through thousands of pivots drifts, and would split a tie into several knots.
     """
     slack = lam - abs(carried) if state == FREE else abs(carried)
     is_feasible = abs(fresh) < lam if state == FREE else state * fresh > 0
     gap = abs(fresh - carried)
-    return fresh if gap < slack / 2 or (gap > doubt and is_feasible) else carried
+    return fresh if gap < slack / 2 or (gap > tolerance and is_feasible) else carried
 
 
 @step
@@ -162,28 +162,28 @@ def aim(
     noises: Floats,
     nows: Floats,
     lam: float,
-    doubt: float,
+    noise_factor: float,
     greedy: bool,
 ) -> tuple[int, float, float]:
     """Point `rows` at new targets from `lam`, and add those whose sign changes to `changed`.
 
-    `doubt` multiplies the noise. Returns the next row to pivot, the lambda at which it is due,
-    and the share of `lam` that is gone by then.
+    `noise_factor` multiplies the noise. Returns the next row to pivot, the lambda at which it is
+    due, and the share of `lam` that is gone by then.
     """
     lines, flags, norm = board.lines, board.flags, board.norm
     due, changed = board.due, board.changed
     for k in range(len(rows)):
-        row, target, noise = rows[k], targets[k], noises[k] * doubt
+        row, target, noise = rows[k], targets[k], noises[k] * noise_factor
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0
         now = _present(board, row, state, lam) if noise < np.inf else 0.0
         if len(nows) and noise < np.inf and state != PARKED:
             now = _without_drift(state, now, nows[k], lam, noise + TIE * (abs(target) + abs(now)))
         if before and state != FREE:  # Or else `flip` has taken it out.
             _tally(norm, lines, row, -before)
-        lines[row, BLUR] = _blur(board, row, lam) if now else 0.0
+        lines[row, ERROR] = _error_at(board, row, lam) if now else 0.0
         lines[row, NOW], lines[row, SINCE] = now, lam
         lines[row, TARGET], lines[row, NOISE] = target, noise
-        due[row] = _due(state, now, target, noise, lam, doubt == 1)
+        due[row] = _due(state, now, target, noise, lam, noise_factor == 1)
         if greedy and due[row] >= _TIED:
             due[row] += _BONUS * np.log(abs(target) / noise)
         if abs(state) == 1 and (now != 0 or state * target > noise):
@@ -240,7 +240,7 @@ def flip(lines: Floats, flags: States, norm: Floats, row: int, lam: float) -> in
     else:
         flags[STATE, row], now = FREE, (0.0 if state == PARKED else state * lam)
     lines[row, NOW], lines[row, SINCE], lines[row, TARGET] = now, lam, 0.0
-    lines[row, BLUR] = lines[row, NOISE] = 0.0
+    lines[row, ERROR] = lines[row, NOISE] = 0.0
     return flags[STATE, row]
 
 

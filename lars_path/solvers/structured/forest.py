@@ -22,9 +22,9 @@ from lars_path.solvers.structured.events import FREE, PARKED, States
 
 # The rows of `tree`. ORDER lists nodes, VIA is the edge to the PARENT, and MARK is for searches.
 ORDER, PARENT, VIA, GROUP, MARK = range(5)
-# The rows of `values`. A slope is by lambda, PULL is D' times the signs of the boundary edges,
+# The rows of `values`. A slope is by lambda, SUBGRADIENT is D' times the boundary edges' signs,
 # and a flow is that of the node's whole subtree.
-LEVEL, LEVEL_SLOPE, BLUR, RESIDUAL, PULL, FLOW, FLOW_SLOPE, FLOW_BLUR = range(8)
+LEVEL, LEVEL_SLOPE, ERROR, RESIDUAL, SUBGRADIENT, FLOW, FLOW_SLOPE, FLOW_ERROR = range(8)
 GROUNDED = -1
 
 
@@ -84,7 +84,7 @@ def regroup(network: Network, states: States, forest: Forest, seeds: Indices, la
     """Solve the trees that hold `seeds`, and return how many edges have new targets."""
     tree, mark = forest.tree, _new_mark(forest.tree)
     for seed in seeds:
-        _pull(network, states, forest, seed)
+        _subgradient(network, states, forest, seed)
     count: Any = np.intp(0)  # A literal 0 would have each step compiled twice.
     for seed in seeds:
         if tree[MARK, seed] != mark:
@@ -154,15 +154,15 @@ def _side(network: Network, edge: int, node: int) -> int:
 
 
 @step
-def _pull(network: Network, states: States, forest: Forest, node: int) -> None:
-    """Find how hard the edges on the boundary pull a node down, for each unit of lambda."""
+def _subgradient(network: Network, states: States, forest: Forest, node: int) -> None:
+    """Sum the signs of the boundary edges at a node, each times its entry of D."""
     if node < len(network.y):
         total = 0.0
         for link in range(network.starts[node], network.starts[node + 1]):
             edge = network.links[link, 1]
             if abs(states[edge]) == 1:
                 total += states[edge] * _side(network, edge, node) * network.strengths[edge]
-        forest.values[PULL, node] = total
+        forest.values[SUBGRADIENT, node] = total
 
 
 @step
@@ -170,20 +170,20 @@ def _level(network: Network, forest: Forest, size: int) -> None:
     """Put the listed tree at its mean, or on the ground."""
     y, weights, tree, values = network.y, network.weights, forest.tree, forest.values
     root = tree[ORDER, 0]
-    base = shift = slope = blur = mass = 0.0
+    base = shift = slope = error = mass = 0.0
     if tree[GROUP, root] != GROUNDED:
         base = y[root]  # Sums of differences from it lose nothing to a common offset.
         for k in range(size):
             node = tree[ORDER, k]
             mass += weights[node]
-            slope -= values[PULL, node]
+            slope -= values[SUBGRADIENT, node]
             shift += weights[node] * (y[node] - base)
-            blur += weights[node] * (abs(y[node]) + 8 * abs(y[node] - base))
-        shift, slope, blur = shift / mass, slope / mass, EPS * blur / mass
+            error += weights[node] * (abs(y[node]) + 8 * abs(y[node] - base))
+        shift, slope, error = shift / mass, slope / mass, EPS * error / mass
     for k in range(size):
         node = tree[ORDER, k]
         values[LEVEL, node], values[LEVEL_SLOPE, node] = base + shift, slope
-        values[RESIDUAL, node], values[BLUR, node] = y[node] - base - shift, blur
+        values[RESIDUAL, node], values[ERROR, node] = y[node] - base - shift, error
 
 
 @step
@@ -192,13 +192,13 @@ def _start_flow(network: Network, forest: Forest, node: int) -> None:
     values, weight = forest.values, network.weights[node]
     rounding = EPS * (abs(network.y[node]) + 8 * abs(values[RESIDUAL, node]))
     values[FLOW, node] = weight * values[RESIDUAL, node]
-    values[FLOW_SLOPE, node] = -weight * values[LEVEL_SLOPE, node] - values[PULL, node]
-    values[FLOW_BLUR, node] = weight * (values[BLUR, node] + rounding)
+    values[FLOW_SLOPE, node] = -weight * values[LEVEL_SLOPE, node] - values[SUBGRADIENT, node]
+    values[FLOW_ERROR, node] = weight * (values[ERROR, node] + rounding)
 
 
 @step
 def _add_flow(values: Floats, child: int, parent: int) -> None:
-    for row in range(FLOW, FLOW_BLUR + 1):
+    for row in range(FLOW, FLOW_ERROR + 1):
         values[row, parent] += values[row, child]
 
 
@@ -207,7 +207,7 @@ def _aim_up(network: Network, forest: Forest, node: int, lam: float, count: int)
     """Append the dual of the edge from `node` to its parent."""
     edge, values = forest.tree[VIA, node], forest.values
     unit = _side(network, edge, node) / network.strengths[edge]
-    forest.rows[count], forest.noises[count] = edge, values[FLOW_BLUR, node] * abs(unit)
+    forest.rows[count], forest.noises[count] = edge, values[FLOW_ERROR, node] * abs(unit)
     forest.targets[count] = values[FLOW, node] * unit
     forest.nows[count] = (values[FLOW, node] + lam * values[FLOW_SLOPE, node]) * unit
     return count + 1
@@ -243,7 +243,7 @@ def _aim_across(network: Network, states: States, forest: Forest, lam: float, li
             target, noise, now = 0.0, np.inf, 0.0
         elif states[edge] != FREE:
             target = strength * (values[LEVEL, head] - values[LEVEL, tail])
-            noise = strength * (values[BLUR, head] + values[BLUR, tail])
+            noise = strength * (values[ERROR, head] + values[ERROR, tail])
             now = target + lam * strength * (values[LEVEL_SLOPE, head] - values[LEVEL_SLOPE, tail])
         rows[count], targets[count], noises[count], nows[count] = edge, target, noise, now
         count += not (was_inside and inside[edge])
@@ -269,7 +269,7 @@ def reroute(
         return -1, 0
     states[edge], states[bridge] = state, FREE
     for node in (top, old_parent, inner, outer):
-        _pull(network, states, forest, node)
+        _subgradient(network, states, forest, node)
     _hang(tree, top, inner, outer, bridge)
     fork = _common_ancestor(tree, old_parent, outer)
     forest.rows[0] = edge

@@ -60,11 +60,13 @@ class Graph:
         groups = self.groups(np.arange(len(self.ends)))
         return np.bincount(groups, np.append(weights, 1.0))[groups[:-1]] == 0
 
-    def fuse(self, signs: States, y: Floats, weights: Floats, pull: Floats) -> Floats:
+    def fuse(self, signs: States, y: Floats, weights: Floats, subgradient: Floats) -> Floats:
         """Give the nodes that edges of sign 0 join one level: 0 if they include the ground."""
         labels = self.groups(np.flatnonzero(signs == 0))
         groups = labels[:-1]
-        return np.where(groups == labels[-1], 0.0, group_levels(groups, y, weights, pull)[groups])
+        return np.where(
+            groups == labels[-1], 0.0, group_levels(groups, y, weights, subgradient)[groups]
+        )
 
     def spread(self, dual: Floats) -> Floats:
         """``D' dual``."""
@@ -78,11 +80,11 @@ class Graph:
         return np.searchsorted(nodes[arcs], np.arange(self.size + 2)), arcs
 
 
-def group_levels(groups: Indices, y: Floats, weights: Floats, pull: Floats) -> Floats:
-    """The level of each group that balances its weighted residuals against ``pull = D'u``."""
+def group_levels(groups: Indices, y: Floats, weights: Floats, subgradient: Floats) -> Floats:
+    """The level of each group that balances its weighted residuals against the subgradient D'u."""
     mass = np.bincount(groups, weights)
     mass[mass == 0] = np.inf  # The ground, or a label that only it has.
     levels = np.bincount(groups, weights * y) / mass
     # The second pass also takes up the rounding of the first.
-    rest = np.bincount(groups, weights * (y - levels[groups])) - np.bincount(groups, pull)
+    rest = np.bincount(groups, weights * (y - levels[groups])) - np.bincount(groups, subgradient)
     return levels + rest / mass

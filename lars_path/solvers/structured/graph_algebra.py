@@ -23,8 +23,8 @@ class GraphSolutions:
 
     def coef(self, signs: States, lam: float) -> Floats:
         """The fit at `lam`, where D b has `signs`."""
-        pull = self.graph.spread(lam * signs.astype(float))
-        return self.graph.fuse(signs, self.y, self.weights, pull)
+        subgradient = self.graph.spread(lam * signs.astype(float))
+        return self.graph.fuse(signs, self.y, self.weights, subgradient)
 
     def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
         """A maximum flow, which owes nothing to the path."""

@@ -1,8 +1,8 @@
 """Least squares under equality constraints that come and go, at O(p^2) for each change.
 
-To minimise ``0.5 * |y - R b|^2 + pull' b`` subject to ``F b = levels`` is to solve
+To minimise ``0.5 * |y - R b|^2 + linear' b`` subject to ``F b = levels`` is to solve
 
-    r + R b = y,    R'r - F'u = pull,    F b = levels.
+    r + R b = y,    R'r - F'u = linear,    F b = levels.
 
 Let ``F' = [Y Z] T`` and ``R Z = U V``, where T and V are triangular. Then b moves in the span of Z,
 and neither R nor F is ever squared or inverted: this is the null-space method.
@@ -53,16 +53,16 @@ class NullSpace:
         """The shortest b with ``F b = levels``."""
         return product(self.q[:, : self.rank], _solve(self.t, levels, transposed=True))
 
-    def solve(self, y: Floats, pull: Floats, levels: Floats) -> tuple[Floats, Floats, Floats]:
+    def solve(self, y: Floats, linear: Floats, levels: Floats) -> tuple[Floats, Floats, Floats]:
         """Return b, u and r. Each column of the arguments is a problem of its own."""
         y_part, z_part = self.q[:, : self.rank], self.q[:, self.rank :]
         start = self.meet(levels)
         rotated = product(self.u.T, y - product(self.root, start))
-        held = _solve(self.v, product(z_part.T, pull), transposed=True)
+        held = _solve(self.v, product(z_part.T, linear), transposed=True)
         coef = start + product(z_part, _solve(self.v, rotated[: len(held)] - held))
         rotated[: len(held)] = held
         residual = product(self.u, rotated)
-        gradient = product(self.root.T, residual) - pull
+        gradient = product(self.root.T, residual) - linear
         return coef, _solve(self.t, product(y_part.T, gradient)), residual
 
 

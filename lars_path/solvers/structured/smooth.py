@@ -202,7 +202,9 @@ class StructuredProblem(CurvedProblem):
         typical = np.average(hessian.diagonal / masses) or 1.0
         floor = max(least, _FLOORS[0 if is_local else 1]) * typical * masses
         # A node without weight sinks, so that it comes to rest on a neighbour.
-        sinking = (loss.masses == 0) * (is_local and least <= _FLOORS[0]) * floor * 1e6 * (size or 1.0)
+        sinking = (
+            (loss.masses == 0) * (is_local and least <= _FLOORS[0]) * floor * 1e6 * (size or 1.0)
+        )
         noise = 16 * EPS * np.average(sizes / masses) / typical
         noise = min(noise, 16 * EPS * (1 + np.abs(slope.coef).max()))
         parts = slope.coef, slope.gradient + sinking, hessian, floor, noise
@@ -211,7 +213,7 @@ class StructuredProblem(CurvedProblem):
     @quietly
     def _solve(self, point: Iterate, lam: float | None) -> Iterate:
         """The solution at `lam`, or for None the best b of the face that `point` is on."""
-        slope, damping, error = self.loss.at(point.coef), 0.0, np.inf
+        slope, damping, least_error, stalls = self.loss.at(point.coef), 0.0, np.inf, 0
         floors = iter(_FLOORS if self._faces.is_local else _FLOORS[1:])
         model, sizes = self._model(slope, floor := next(floors))
         for _ in range(_MAX_STEPS):
@@ -228,20 +230,28 @@ class StructuredProblem(CurvedProblem):
             new_slope, step = self.loss.at(new.coef), new.coef - point.coef
             errors = np.abs(new_slope.gradient - damped.gradient_at(new.coef))
             scale = max(sizes.max(), self._gradient_size)
-            is_stalled = 0.9 * error < errors.max() <= _LOOSEST * scale
+            error = errors.max()
+            stalls, least_error = (
+                (stalls + 1) * (error > 0.9 * least_error),
+                min(error, least_error),
+            )
+            # Errors that no longer fall are rounding. The larger they are, the longer we wait.
+            is_stalled = (
+                stalls and error <= min(_TOLERANCE * 2.0 ** min(stalls, 20), _LOOSEST) * scale
+            )
             if is_stalled or np.all(errors <= _TOLERANCE * (sizes + 1e-10 * scale)):
                 if not lam or violation <= _LOOSEST * max(self.null.lam, lam):
                     return new
                 # Rounding hid a row's jump, on a face that has almost no curvature.
                 if not (floor := next(floors, 0.0)):
                     raise out_of_precision(lam)
-                (model, sizes), error = self._model(slope, floor), np.inf
+                (model, sizes), least_error = self._model(slope, floor), np.inf
                 continue
             bend = np.sum(step * damped.times(step[None])[0])
             before, after = ((lam or 0.0) * np.abs(p.jumps).sum() for p in (point, new))
             rounding = 1e-13 * (abs(slope.value) + before + np.sum(sizes * np.abs(point.coef)))
             if new_slope.value + after <= slope.value + before - 1e-4 * bend + rounding:
-                point, slope, damping, error = new, new_slope, damping / 10, errors.max()
+                point, slope, damping = new, new_slope, damping / 10
                 model, sizes = self._model(slope, floor)
             else:  # Add what would cut this step to a quarter, or to the size of eta.
                 excess = np.abs(new_slope.eta - slope.eta).max() / (3 + np.abs(slope.eta).max())

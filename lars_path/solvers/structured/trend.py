@@ -37,17 +37,17 @@ def running_dual(spacings: Spacings, residual: Floats) -> Floats:
     return dual
 
 
-def interpolate(
-    x: Floats, values: Floats, order: int, new: Floats, signs: States | None = None
-) -> Floats:
+def interpolate(x: Floats, values: Floats, order: int, new: Floats) -> Floats:
     """Extend `values`, given at `x` along their last axis, to `new` as discrete splines.
 
-    `signs` are those of D b, in the layout of `values`. Without them every row counts as a break.
+    Their breaks are taken to be wherever D b is more than rounding.
     """
-    extended = np.empty((*values.shape[:-1], len(new)))
+    matrix, extended = difference_matrix(x, order), np.empty((*values.shape[:-1], len(new)))
+    rounding = 16 * EPS * abs(matrix).sum(axis=1)
     for fit in np.ndindex(values.shape[:-1]):
-        breaks = np.ones(len(x) - order - 1, np.int8) if signs is None else signs[fit]
-        extended[fit] = extend(x, values[fit], derivatives_of(x, values[fit], order, breaks), new)
+        levels = values[fit]
+        breaks = (np.abs(matrix @ levels) > rounding * np.abs(levels).max()).astype(np.int8)
+        extended[fit] = extend(x, levels, derivatives_of(x, levels, order, breaks), new)
     return extended
 
 

@@ -202,6 +202,19 @@ def test_what_has_no_answer_is_named():
         lp.trend_filter([1, -1, 2], family="poisson")
 
 
+@pytest.mark.parametrize("gaps", [0.0, 0.2])
+def test_a_cubic_trend_passes_through_long_runs_of_zeros(gaps):
+    draws = np.random.default_rng(0)
+    y = draws.poisson(3000 * np.exp(-(((np.arange(200) - 100) / 15) ** 2)))
+    path = lp.trend_filter(y, 3, family="poisson", weights=draws.random(200) >= gaps)
+    assert path.check(y) < 1e-8
+
+
+def test_proportions_are_checked_with_their_trials():
+    y = [0.1, 0.2, 0.8, 0.7]
+    assert lp.fused_lasso(y, family="binomial", weights=[10, 20, 10, 10]).check(y) < 1e-12
+
+
 def test_a_long_trend_needs_memory_in_proportion():
     y = np.random.default_rng(0).poisson(np.exp(1 + np.sin(np.arange(10_000) / 500)))
     lp.trend_filter(y[:50], family="poisson").at(1.0, "lambda")  # Loading kernels takes memory.

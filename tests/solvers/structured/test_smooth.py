@@ -19,7 +19,12 @@ from lars_path.solvers.continuation.tracker import Tracker
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
-from lars_path.solvers.structured.trend import difference_matrix, interpolate
+from lars_path.solvers.structured.trend import (
+    derivatives_of,
+    difference_matrix,
+    extend,
+    interpolate,
+)
 
 from checks.kkt import residual
 
@@ -233,4 +238,9 @@ def test_a_spline_is_extended_rightly_beside_nearly_equal_positions(order, x):
         return 5 + (t / x[-1] - 0.3) ** order + 3 * falling * (t > x[row + order])
 
     signs = np.eye(len(x) - order - 1, dtype=np.int8)[row]
-    np.testing.assert_allclose(interpolate(x, spline(x), order, new, signs), spline(new), 1e-11)
+    derivatives = derivatives_of(x, spline(x), order, signs)
+    np.testing.assert_allclose(extend(x, spline(x), derivatives, new), spline(new), 1e-11)
+    power = (x / x[-1] - 0.3) ** order
+    np.testing.assert_allclose(
+        interpolate(x, power, order, new), (new / x[-1] - 0.3) ** order, 1e-9
+    )
