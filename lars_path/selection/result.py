@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Rule = Literal["min", "1se"]
 RULES = ("min", "1se")
 _STILL = 1e-3  # A plot ends once the score stays this close to its last value, for its range.
-_EXACT_FIT, _CLOSE_FIT = 1e-16, 1e-3  # Shares of the null deviance.
+_ROUNDING, _CLOSE_FIT = 1e-16, 1e-3  # Shares of the null deviance.
 _COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
 
 
@@ -43,6 +43,7 @@ class CrossValidation(Frozen):
     ):  # fmt: skip
         self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
         self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
+        self._table: Table | None = None  # Kept only by a copy that has no path to ask.
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the folds' predictions, and not the X that it would take to make them."""
@@ -116,12 +117,14 @@ class CrossValidation(Frozen):
 
     @property
     def interpolates(self) -> bool:
-        """Whether the best model reproduces its training data, or separates their classes."""
-        record = self.path.record
+        """Whether the best score lies where the fit reproduces its data, or separates classes."""
+        record, errors = self.path.record, self._assessment.scores.mean
+        if errors[-1] - errors.min() > _STILL * abs(errors.min()) + _ROUNDING * abs(errors[0]):
+            return False
         _, df, deviance = record.describe(float(self.s_min), self.mode)
         if not 0 <= deviance < _CLOSE_FIT * record.null_deviance:
             return False
-        is_exact = deviance <= _EXACT_FIT * record.null_deviance
+        is_exact = deviance <= _ROUNDING * record.null_deviance
         return bool(is_exact or df + 1 >= 0.9 * record.setup.n_observations or record.diverges)
 
     def best(self, rule: Rule = "min") -> Model:
@@ -199,7 +202,7 @@ class CrossValidation(Frozen):
         CrossValidation
         """
         bare = object.__new__(type(self))
-        vars(bare).update(vars(self), _path=path, _out_of_fold=None)
+        vars(bare).update(vars(self), _path=path, _out_of_fold=None, _table=self.summary())
         if results := vars(self).get("_results"):
             vars(bare)["_results"] = {v: one.without_rows(path) for v, one in results.items()}
         return bare
@@ -211,6 +214,8 @@ class CrossValidation(Frozen):
         -------
         Table
         """
+        if self._table:
+            return self._table
         positions = np.array(self._assessment.choices)
         columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: self.s[positions]}
         columns |= {self._score.name: self.mean[positions], "se": self.se[positions]}
@@ -301,7 +306,7 @@ class CrossValidation(Frozen):
     def _heading(self) -> str:
         heading = f"{self._method().capitalize()}: {self._subject()}"
         if self.interpolates:
-            heading += ". The best model interpolates the training data: no penalty helped."
+            heading += ". The best model interpolates the training data."
         return heading
 
     def _method(self) -> str:
@@ -345,6 +350,8 @@ class Search(CrossValidation):
         -------
         Table
         """
+        if self._table:
+            return self._table
         tables = [result.summary() for result in self._results.values()]
         columns: dict[str, Any] = {self._parameter: list(self._results)}
         columns |= {name: [table[name][0] for table in tables] for name in list(tables[0])[1:]}

@@ -106,7 +106,8 @@ def test_the_result_does_not_depend_on_the_callers_arrays(folds):
     assert_array_equal(pickle.loads(stored).predict_interval(NEW), expected.predict_interval(NEW))
     assert X[3].tobytes() not in stored
     with pytest.raises(ValueError, match="nothing about single rows"):
-        cv.without_rows(cv.path).predictions()
+        cv.without_rows(None).predictions()
+    assert repr(cv.without_rows(None)) == repr(cv)
 
 
 @pytest.mark.parametrize("fit", [lp.lasso, lp.ridge, lp.best_subset])
@@ -140,7 +141,7 @@ def test_refusals():
         cv.predict_interval(NEW, 95)
     with pytest.raises(ValueError, match="row 2"):
         cv.predict_interval(np.where(np.arange(7)[:, None] == 2, np.nan, NEW))
-    with pytest.raises(TypeError, match="for regression.*binomial"):
+    with pytest.raises(TypeError, match=r"for regression.*binomial"):
         lp.cross_validate(lp.lasso, X, y > 2, 2, 0, [1], family="binomial").predict_interval(NEW)
     with pytest.raises(TypeError, match="signal"):
         lp.cross_validate(lp.fused_lasso, y).predict_interval([1.5])
