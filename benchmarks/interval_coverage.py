@@ -3,7 +3,7 @@
     python benchmarks/interval_coverage.py [repetitions]
 
 Each repetition draws a new X, new places for the true effects and new noise. The default takes
-about three CPU minutes. A figure is a percentage, with its Monte Carlo standard error.
+a few minutes. A figure is a percentage, with its Monte Carlo standard error.
 """
 
 import sys
@@ -24,6 +24,8 @@ DESIGNS = {
 NOISES = ("known", "estimated", "heavy")  # Heavy tails are t on 3 degrees, and estimated too.
 EFFECTS = np.array([0.6, -0.5, 0.4, 0.3])
 LEVEL = 0.95
+NEW_ROWS = 20
+CASES = [(design, noise) for design in DESIGNS for noise in NOISES]
 
 
 def draw(rng, design, noise):
@@ -84,6 +86,19 @@ def stability(X, truth, errors, _):
     return {"false": (np.count_nonzero(chosen[truth == 0]), 1), "found": tally(chosen[truth != 0])}
 
 
+def prediction(X, truth, errors, _):
+    """Score CV+ on the last rows, beside the quantile of the fitted model's own residuals."""
+    y, old, new = X @ truth + errors, slice(-NEW_ROWS), slice(-NEW_ROWS, None)
+    cv = lp.cross_validate(lp.lasso, X[old], y[old])
+    lower, upper = cv.predict_interval(X[new], LEVEL)
+    misses = np.abs(y - cv.best("min").predict(X))
+    return {
+        "cover": tally((lower <= y[new]) & (y[new] <= upper)),
+        "naive": tally(misses[new] <= np.quantile(misses[old], LEVEL)),
+        "width": upper - lower,
+    }
+
+
 def simulate(method, design, noise, repetitions):
     """Each score of a method, as a list over the repetitions."""
     rng = np.random.default_rng([list(DESIGNS).index(design), NOISES.index(noise)])
@@ -120,9 +135,9 @@ def print_table(title, headings, rows):
         print("|", " | ".join(cells), "|", flush=True)
 
 
-def main(repetitions=1000):
-    cases, names = [(d, noise) for d in DESIGNS for noise in NOISES], ("model", "signs", "naive")
-    runs = {case: simulate(after_selection, *case, repetitions) for case in cases}
+def report_selective(repetitions):
+    names = ("model", "signs", "naive")
+    runs = {case: simulate(after_selection, *case, repetitions) for case in CASES}
     print_table(
         f"Coverage after selection, and median width: {repetitions} repetitions",
         ["Model", "Signs", "Naive", "Widths"],
@@ -135,20 +150,43 @@ def main(repetitions=1000):
         [[*case, *(percent(run[name, "false"]) for name in names),
           f"{uniformity(run['model', 'p']):.2g}"] for case, run in runs.items()],
     )  # fmt: skip
-    runs = {case: simulate(debiased, *case, repetitions // 2) for case in cases}
+
+
+def report_debiased(repetitions):
+    runs = {case: simulate(debiased, *case, repetitions) for case in CASES}
     print_table(
-        f"Debiased lasso: {repetitions // 2} repetitions",
+        f"Debiased lasso: {repetitions} repetitions",
         ["Coverage of true effects", "False positives", "Any false after Holm", "Width"],
         [[*case, *(percent(run[score]) for score in ("cover", "false", "holm")),
           median(run["width"])] for case, run in runs.items()],
     )  # fmt: skip
-    runs = {case: simulate(stability, *case, repetitions // 12) for case in cases[1::3]}
+
+
+def report_stability(repetitions):
+    runs = {case: simulate(stability, *case, repetitions) for case in CASES if "estimated" in case}
     print_table(
-        f"Stability selection with expected_false=1: {repetitions // 12} repetitions",
+        f"Stability selection with expected_false=1: {repetitions} repetitions",
         ["Mean number of false selections", "True effects found"],
         [[*case, "{:.2f} ± {:.2f}".format(*rate(run["false"])), percent(run["found"])]
          for case, run in runs.items()],
     )  # fmt: skip
+
+
+def report_prediction(repetitions):
+    runs = {case: simulate(prediction, *case, repetitions) for case in CASES if "known" not in case}
+    print_table(
+        f"Coverage of new rows: {repetitions} repetitions",
+        ["CV+", "Naive", "Width of CV+"],
+        [[*case, percent(run["cover"]), percent(run["naive"]), median(run["width"])]
+         for case, run in runs.items()],
+    )  # fmt: skip
+
+
+def main(repetitions=1000):
+    report_selective(repetitions)
+    report_debiased(repetitions // 2)
+    report_stability(repetitions // 12)
+    report_prediction(repetitions // 10)
 
 
 if __name__ == "__main__":

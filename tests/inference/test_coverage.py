@@ -28,3 +28,10 @@ def test_debiased_intervals_hold_their_level_on_irrelevant_variables():
 def test_stability_selection_keeps_its_bound():
     scores = study.simulate(study.stability, "wide", "known", 8)
     assert study.rate(scores["false"])[0] <= 1 and study.rate(scores["found"])[0] > 0.1
+
+
+def test_prediction_intervals_cover_new_rows_where_the_residuals_quantile_does_not():
+    scores = study.simulate(study.prediction, "wide", "heavy", 20)
+    share, error = study.rate(scores["cover"])
+    assert abs(share - 0.95) < 3 * error < 0.05
+    assert study.rate(scores["naive"])[0] < share
