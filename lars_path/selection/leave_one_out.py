@@ -144,7 +144,7 @@ def _walk(
     walker = Walker(variables, make_cursor(loss, rules), delay)
     n_steps = 4 * p + 16 if max_steps is None else min(max_steps, 4 * p + 16)
     stretch = walker.walk(n_steps + 1)
-    if walker.used_qr or (stretch.status == OUT_OF_ROOM and n_steps != max_steps):
+    if walker.is_ill_conditioned or (stretch.status == OUT_OF_ROOM and n_steps != max_steps):
         return None
     return stretch.ledger[:, 0], stretch.coefs
 

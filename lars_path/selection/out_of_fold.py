@@ -103,17 +103,17 @@ class OutOfFold(NamedTuple):
             yield family.mean(eta)
 
 
-def out_of_fold(fitted: FittedFolds, s: Floats) -> "OutOfFold | Refit | None":
+def out_of_fold(fitted: FittedFolds, s: Floats) -> "OutOfFold | DeferredFits | None":
     """Query the folds now if that is cheap. If not, keep what it takes to fit them again."""
     folds = fitted.folds
     if folds.likelihood is None:
         return None
     if fitted.are_kept and not folds.is_remote:
         return OutOfFold.of(fitted, s)
-    return Refit(fitted.fitter, folds.detached(), fitted.mode, fitted.jobs, s)
+    return DeferredFits(fitted.fitter, folds.detached(), fitted.mode, fitted.jobs, s)
 
 
-class Refit(NamedTuple):
+class DeferredFits(NamedTuple):
     """What it takes to fit the folds again, and query them at the choices `s`."""
 
     fitter: Fitter

@@ -17,7 +17,7 @@ from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
 from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import first_least
-from lars_path.selection.out_of_fold import OutOfFold, Refit, require_regression
+from lars_path.selection.out_of_fold import DeferredFits, OutOfFold, require_regression
 from lars_path.selection.scores import SQUARED_ERROR, Score
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ class CrossValidation(Frozen):
 
     def __init__(
         self, path: Path, assessment: Assessment, mode: Any, n_folds: int,
-        score: Score = SQUARED_ERROR, out_of_fold: OutOfFold | Refit | None = None,
+        score: Score = SQUARED_ERROR,
+        out_of_fold: OutOfFold | DeferredFits | None = None,
     ):  # fmt: skip
         self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
         self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
