@@ -1,6 +1,6 @@
 """The curved paths of the lasso, the elastic net, ridge regression and the group lasso."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,7 +36,8 @@ class GroupedRecord(CurvedRecord):
         design, loss, setup = problem
         count = setup.family.n_outputs
         grouping = grouping.for_outputs(count, together=group_names is not None)
-        fixed, solver = np.tile(l2 * setup.spec.penalty, count), GroupedProblem
+        fixed = np.tile(l2 * setup.spec.penalty, count)
+        solver: GroupedProblem
         if setup.family.is_gaussian:
             solver, loss = LeastSquaresProblem(loss, grouping, unit), None
         else:
@@ -55,7 +56,7 @@ class GroupedRecord(CurvedRecord):
 
     @property
     def _is_ridge(self) -> bool:
-        return not self.grouping.weights.any() and self.grouping.ridge.any()
+        return bool(self.grouping.ridge.any() and not self.grouping.weights.any())
 
     def grid_ends(self) -> tuple[float, float]:
         """A ridge term must also become small beside the loss, in its own right."""
@@ -100,7 +101,7 @@ class GroupedRecord(CurvedRecord):
         if self._is_ridge:
             return super().relaxed()
         state = {part.name: getattr(self, part.name) for part in fields(GroupedRecord)}
-        return RelaxedGroupedRecord(**state | {"title": f"Relaxed {self.title.lower()}"})
+        return replace(RelaxedGroupedRecord(**state), title=f"Relaxed {self.title.lower()}")
 
     @property
     def wording(self) -> Wording:

@@ -60,11 +60,11 @@ class LikelihoodProblem(GroupedProblem):
         self._predictor = LinearPredictor(design, basis, sources, outputs, count)
         self.penalty, self.unit = penalty.with_free(count * len(basis)), unit
         self.norms = np.append(np.sqrt(design.squared_norms[sources]), np.ones(self.penalty.n_free))
-        self._intercept = intercept
+        self._intercept, self._n_penalised = intercept, len(order)
         self._l2 = np.append(l2[order], np.zeros(self.penalty.n_free))
         self._fitting = Fitting(likelihood, design.root_weights, np.zeros(count * design.n_rows))
         self.reset()
-        self._find_null_model()
+        self._start_from(*self._fit_unpenalised())
 
     def reset(self) -> None:
         """Empty the workspace."""
@@ -83,44 +83,46 @@ class LikelihoodProblem(GroupedProblem):
         vars(problem)["_fitting"] = replace(self._fitting, share_of_lambda=1e-11)
         return problem
 
-    def _find_null_model(self) -> None:
-        """Fit what the penalty leaves free, and take the scales of the problem there."""
-        fitting, penalty, basis = self._fitting, self.penalty, self._predictor.basis
+    def _fit_unpenalised(self) -> tuple[Indices, Floats]:
+        """The variables that the penalty leaves free, and their best values."""
+        fitting, penalty, likelihood = self._fitting, self.penalty, self._fitting.likelihood
         groups = np.flatnonzero(penalty.weights + penalty.ridge == 0)
-        local, likelihood = self._restrict(groups), fitting.likelihood
+        local = self._on(groups)
         coefs = np.zeros(len(local.columns))
         if self._intercept:
-            ones = product(basis, fitting.roots)
-            coefs[len(coefs) - penalty.n_free :] = np.outer(likelihood.start(), ones).ravel()
+            ones = product(self._predictor.basis, fitting.roots)
+            coefs[local.n_penalised :] = np.outer(likelihood.start(), ones).ravel()
         if len(coefs) > self._intercept * likelihood.n_outputs:
             self._require_null_optimum(np.union1d(self._free, local.sources(self._predictor)))
         if len(coefs) and not likelihood.is_degenerate:
-            residuals = local.residuals(coefs[None])
-            self._fitting, self._local = (
-                replace(fitting, residual_norm=np.linalg.norm(residuals)),
-                None,
-            )
-            coefs = descend(self._restrict(groups), 0.0, coefs)
-        eta = fitting.eta(local.predictor.fitted(coefs[None]))
+            size = float(np.linalg.norm(local.residuals(coefs[None])))
+            self._fitting = replace(fitting, residual_norm=size)
+            coefs = descend(self._on(groups), 0.0, coefs)
+        return local.columns, coefs
+
+    def _start_from(self, columns: Indices, coefs: Floats) -> None:
+        """Take the largest lambda, and the scales of the problem, at this null model."""
+        fitting, penalty = self._fitting, self.penalty
+        eta = self._etas(columns, coefs[None])
         residuals = fitting.residuals(eta)
         correlations = self._predictor.correlate(residuals)[0]
         self.residual_norm = float(np.linalg.norm(residuals))
         self.curvature = float(fitting.curvature(eta[0]).mean()) or 1.0
-        self._null_eta, top = eta[0], self._largest_lambda(correlations)
+        top = 0.0 if fitting.likelihood.is_degenerate else self._largest_lambda(correlations)
         gradient = float(np.max(np.abs(correlations) / self.norms, initial=0.0))
-        is_ridge = penalty.ridge.any() and not penalty.weights.any()
-        if is_ridge and gradient > 16 * EPS * self.residual_norm:
-            top = np.inf
-        top = 0.0 if likelihood.is_degenerate else top
-        if 0 < top < np.inf:  # Violations are judged against this, whatever a column's norm.
-            gradient = min(
-                gradient, top * self.unit / self.norms[: len(self._predictor.sources)].max()
-            )
-        reference = top if top < np.inf else self.parity
-        self._fitting = Fitting(
-            likelihood, fitting.roots, eta[0], self.residual_norm, gradient, reference or 1.0
-        )
-        self.null, self._local = Point(top, local.columns[coefs != 0], coefs[coefs != 0]), None
+        if top:  # Violations are judged against it, whatever a column's norm.
+            gradient = min(gradient, top * self.unit / self.norms[: self._n_penalised].max())
+        elif penalty.ridge.any() and not (
+            penalty.weights.any() or fitting.likelihood.is_degenerate
+        ):
+            top = np.inf if gradient > 16 * EPS * self.residual_norm else 0.0
+        scales = self.residual_norm, gradient, (top if top < np.inf else self.parity) or 1.0
+        self._fitting = Fitting(fitting.likelihood, fitting.roots, eta[0], *scales)
+        self.null = self._points(np.zeros(1), columns, coefs[None])[0]._replace(lam=top)
+
+    def _on(self, groups: Indices, has_l2: bool = True) -> LocalLikelihood:
+        parts = self._predictor, self.penalty, self.norms, has_l2 * self._l2
+        return LocalLikelihood(self._fitting, *parts, groups)
 
     def _require_null_optimum(self, columns: Indices) -> None:
         if not self._fitting.likelihood.is_degenerate and (cause := self._separation(columns)):
@@ -165,8 +167,7 @@ class LikelihoodProblem(GroupedProblem):
 
     def _unpenalised(self, point: Point) -> tuple[LocalLikelihood, Floats]:
         """The loss on a solution's variables, without any fixed ridge term, and their values."""
-        parts = self._predictor, self.penalty, self.norms, 0 * self._l2
-        local = LocalLikelihood(self._fitting, *parts, self._groups_in([point]))
+        local = self._on(self._groups_in([point]), has_l2=False)
         return local, self._stack([point], local.columns)[0]
 
     def refit(self, point: Point) -> Point | str:
@@ -207,27 +208,26 @@ class LikelihoodProblem(GroupedProblem):
 
     def stride(self, start: float, target: float) -> float:
         """On tall data the end is one jump. On wide data the path must choose its columns."""
-        is_tall = len(self.norms) <= len(self._null_eta)
+        is_tall = len(self.norms) <= len(self._fitting.null_eta)
         is_last = start <= 1e-8 * self._fitting.lambda_max or (is_tall and not target)
         return 0.0 if start == np.inf or (is_last and not target) else 0.3
 
     def _holds_all(self) -> bool:
-        return len(self.norms) <= 16 or len(self.norms) * len(self._null_eta) <= 2**16
+        return len(self.norms) <= 16 or len(self.norms) * len(self._fitting.null_eta) <= 2**16
 
     def _next_run(self, start: float, lambdas: Floats) -> Floats:
-        most = max(_BLOCK_VALUES // len(self._null_eta), 1)
+        most = max(_BLOCK_VALUES // len(self._fitting.null_eta), 1)
         is_near = lambdas[:most] > min(start, lambdas[0] * 1.05) * np.exp(-self._span)
         return lambdas[: max(np.count_nonzero(is_near), 1)]
 
     def _candidates(self, start: Point, lam: float) -> Indices:
-        if lam == 0 and len(self.norms) <= len(self._null_eta):
+        if lam == 0 and len(self.norms) <= len(self._fitting.null_eta):
             return np.arange(len(self.penalty.sizes))
         return super()._candidates(start, lam)
 
     def _restrict(self, groups: Indices) -> LocalLikelihood:
         if self._local is None or not np.array_equal(groups, self._local.groups):
-            parts = self._predictor, self.penalty, self.norms, self._l2
-            self._local = LocalLikelihood(self._fitting, *parts, groups)
+            self._local = self._on(groups)
         return self._local
 
     def _solve_on(
@@ -299,7 +299,7 @@ class LikelihoodProblem(GroupedProblem):
 
     def _etas(self, columns: Indices, coefs: Floats) -> Floats:
         """Eta, for coefficients of any variables in any order."""
-        count, order = len(self._predictor.sources), np.argsort(columns)
+        count, order = self._n_penalised, np.argsort(columns)
         index = columns[order][columns[order] < count]
         full = np.zeros((len(coefs), len(index) + self.penalty.n_free))
         places = np.append(np.arange(len(index)), columns[order][len(index) :] - count + len(index))
@@ -330,7 +330,7 @@ class LikelihoodProblem(GroupedProblem):
         """
         predictor, penalty = self._predictor, self.penalty
         if predictor.n_outputs > 1 and penalty.singletons:
-            count, classes = len(predictor.sources), self._fitting.present_classes
+            count, classes = self._n_penalised, self._fitting.present_classes
             full, width = np.zeros((len(coefs), len(self.norms))), count // predictor.n_outputs
             full[:, columns] = coefs
             table = full[:, :count].reshape(len(coefs), predictor.n_outputs, width)
@@ -345,7 +345,7 @@ class LikelihoodProblem(GroupedProblem):
 
     def coefficients(self, points: Sequence[Point]) -> tuple[Floats, Floats]:
         """The coefficients of the columns that vary, and the intercepts, for each output."""
-        predictor, count = self._predictor, len(self._predictor.sources)
+        predictor, count = self._predictor, self._n_penalised
         shape = len(points), predictor.n_outputs
         variables = self._stack(points, np.arange(len(self.norms)))
         coefs = np.zeros((*shape, len(self._used)))
@@ -361,11 +361,23 @@ class LikelihoodProblem(GroupedProblem):
 
     def df(self, point: Point) -> float:
         """The trace of the derivative of the fit, in the metric of the loss's Hessian."""
-        groups = self._groups_in([point])
-        parts = self._predictor, self.penalty, self.norms, self._l2
-        local = LocalLikelihood(self._fitting, *parts, groups)
+        groups, count = self._groups_in([point]), self._n_penalised
+        size = np.count_nonzero(point.columns < count)
+        if 4 * size > count and self._df_is_size:
+            return self._free_df + float(size)
+        local = self._on(groups)
         coefs = self._stack([point], local.columns)[0]
         return self._free_df + Dependence(local).df(point.lam, coefs)
+
+    @cached_property
+    def _df_is_size(self) -> bool:
+        """Whether this is a lasso on independent columns, which one factor shows for all fits."""
+        penalty, count = self.penalty, self._n_penalised
+        is_lasso = penalty.singletons and not (penalty.ridge.any() or self._l2.any())
+        if not is_lasso or self._predictor.n_outputs > 1 or count >= len(self._fitting.null_eta):
+            return False
+        whole = self._on(np.arange(len(self.norms)))
+        return Dependence(whole).df(0.0, np.ones(len(self.norms))) == count
 
     @property
     def _free_df(self) -> int:
