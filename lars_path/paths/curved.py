@@ -165,7 +165,7 @@ class CurvedRecord(Record):
         if self.likelihood is None:
             return self.setup.n
         weights = self.likelihood.weights
-        weights = weights if self.setup.spec.frequency_weights else weights > 0
+        weights = weights if self.setup.spec.frequency_weights else np.sign(weights)
         return self.likelihood.reweighted(weights).n_observations
 
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lars_path.runtime.types import Floats, Indices, Mask
 
@@ -69,7 +70,7 @@ class GroupPenalty:
         shifts = self.starts[groups] - (np.cumsum(sizes) - sizes)
         return np.repeat(shifts, sizes) + np.arange(sizes.sum())
 
-    def spread(self, by_group: Floats) -> Floats:
+    def spread(self, by_group: NDArray[Any]) -> NDArray[Any]:
         """Each group's value, repeated for its columns. Works along the last axis."""
         return by_group if self.singletons else np.repeat(by_group, self.sizes, axis=-1)
 

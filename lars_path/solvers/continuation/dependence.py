@@ -46,7 +46,7 @@ class Dependence:
             return coefs
         if not local.is_large_and_sparse and self._are_independent(tight, subgradients):
             return coefs
-        groups, coefs = self._suspects(tight.any(axis=0)), coefs.copy()
+        groups, coefs = self._suspects(np.logical_or.reduce(tight)), coefs.copy()
         if len(groups) == self._penalty.n_free:
             return coefs
         part = self if len(groups) == len(local.groups) else Dependence(local.subset(groups))
@@ -80,7 +80,7 @@ class Dependence:
         """As a rule one test clears all the rows, with each group's last direction."""
         last = self._penalty.spread(len(tight) - 1 - tight[::-1].argmax(axis=0))
         directions = subgradients[None, last, np.arange(len(last))]
-        return not self._may_be_dependent(tight.any(axis=0)[None], directions)[0]
+        return not self._may_be_dependent(np.logical_or.reduce(tight)[None], directions)[0]
 
     def are_tied(self, tight: Mask, subgradients: Floats) -> Mask:
         """Whether the tight groups of each row may be dependent."""

@@ -122,7 +122,8 @@ class GroupedProblem(CurvedProblem):
 
     def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
         """Solve the first few lambdas, adding violators to the working set until there are none."""
-        run, near, points = self._next_run(start.lam, lambdas), [start], []
+        run, near = self._next_run(start.lam, lambdas), [start]
+        points: list[Point] = []
         groups = self._candidates(start, run[-1])
         while len(run):
             held, solutions = self._solve_on(groups, run, near)

@@ -114,8 +114,8 @@ def correct_events(
     scales = penalty.norms(loss.norms)[leaders]
     tangents, slopes, steps = np.zeros_like(guesses), np.zeros(len(guesses)), np.zeros(len(guesses))
 
-    def step(rows: np.ndarray, lam: Floats, *state: Floats) -> tuple[Floats, Floats]:
-        new, correlations = model.minimise(lam, *state, held=held[rows])
+    def step(rows: np.ndarray, lam: Floats, coefs: Floats, c: Floats) -> tuple[Floats, Floats]:
+        new, correlations = model.minimise(lam, coefs, c, held[rows])
         dual_norms = penalty.dual_norms(correlations)[np.arange(len(rows)), leaders[rows]]
         return new, lam * penalty.weights[leaders[rows]] - dual_norms
 
@@ -194,7 +194,7 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
     method, so dependent columns are exchanged one by one.
     """
     penalty, lambdas = loss.penalty, np.array([lam])
-    value, least, stalls = loss.value(coefs) + lam * penalty.value(coefs), np.inf, 0
+    value, least, stalls = loss.value(coefs) + lam * float(penalty.value(coefs)), np.inf, 0
     is_short = np.zeros(len(penalty.sizes), bool)
     for _ in range(500 + 4 * len(coefs)):
         (violation,), correlations, (noise,) = _violations(loss, lambdas, coefs[None])
@@ -210,7 +210,7 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
         target = model.minimise(lambdas, coefs[None], correlations)[0][0]
         turned = reversed_groups(penalty, coefs, target) & model.is_stable
         # Terms such as y eta may cancel in the loss.
-        rounding = 64 * EPS * (abs(value) + loss.null_size * np.abs(coefs) @ loss.norms)
+        rounding = 64 * EPS * (abs(value) + loss.null_size * float(np.abs(coefs) @ loss.norms))
         new, new_value = _line_search(loss, lam, coefs, target, turned, value + rounding)
         stalls = stalls + 1 if error > least / 2 and new_value > value - rounding else 0
         # Newton's method turns a short group badly, and coordinate descent does it well.

@@ -86,7 +86,7 @@ class LinearPredictor:
 
     def free_rows(self) -> Floats:
         """The predictor of each free variable alone."""
-        return np.kron(np.eye(self.n_outputs), self.basis)
+        return np.kron(np.eye(self.n_outputs), self.basis).astype(float)
 
     @cached_property
     def uncentred(self) -> Any:
@@ -108,7 +108,7 @@ class LinearPredictor:
         elif self.n_outputs == 1:
             table = self._coupled_gram(curvature, np.sqrt(per_weight))
         else:
-            blocks = np.empty((self.n_outputs, self._width) * 2, dtype)
+            blocks: Floats = np.empty((self.n_outputs, self._width) * 2, dtype)
             for a, b in combinations_with_replacement(range(self.n_outputs), 2):
                 gram = self._weighted_gram(np.abs(curvature.block(a, b)) * per_weight, dtype)
                 blocks[a, :, b] = blocks[b, :, a] = gram if a == b else -gram
@@ -117,7 +117,7 @@ class LinearPredictor:
 
     def _weighted_gram(self, curvature: Floats, dtype: type) -> Floats:
         count, weighted = self.design.n_columns, self.basis * curvature
-        gram = np.empty((self._width, self._width), dtype)
+        gram: Floats = np.empty((self._width, self._width), dtype)
         # Scaling keeps huge or vanishing curvatures within the range of float32.
         scale = curvature.max() or 1.0
         scaled = self.design.gram((curvature / scale).astype(dtype))
