@@ -25,6 +25,7 @@ nav:
   - Using paths:
       - queries.md
       - inputs.md
+      - saving.md
       - cross-validation.md
       - inference.md
       - large-data.md
@@ -43,6 +44,7 @@ nav:
       - benchmarks.md
       - conventions.md
       - support.md
+      - file-format.md
       - mathematics.md
       - architecture.md
       - api.md

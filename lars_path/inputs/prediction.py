@@ -28,7 +28,7 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 
 
-class _Predictor(NamedTuple):
+class _RowPredictor(NamedTuple):
     """All that predicting needs besides the rows. No coefficient of its columns is always zero."""
 
     schema: Schema
@@ -77,7 +77,7 @@ def predict_rows(
     if not coefs.all():
         is_used = coefs.any(axis=tuple(range(1, coefs.ndim)))
         columns, coefs = columns[is_used], coefs[is_used]
-    predictor = _Predictor(schema, columns, coefs, intercepts, transform, ignores)
+    predictor = _RowPredictor(schema, columns, coefs, intercepts, transform, ignores)
     if offset is not None:
         require_pairable(X, {"offset": offset})
     if not is_dask(X) or (is_dask_array(X) and X.ndim == 1):
@@ -115,11 +115,11 @@ def _read_offset(offset: Any, shape: tuple[int, ...]) -> Floats:
     return matrix.reshape(shape[0], *[1] * (len(shape) - 2), -1)
 
 
-def _predict_chunk(predictor: _Predictor, X: Any, offset: Any = None) -> Any:
+def _predict_chunk(predictor: _RowPredictor, X: Any, offset: Any = None) -> Any:
     return predictor(X, offset) if X.shape[0] else predictor.blank()
 
 
-def _predict_lazily(predictor: _Predictor, X: Any, offset: Any) -> Any:
+def _predict_lazily(predictor: _RowPredictor, X: Any, offset: Any) -> Any:
     """Return a Dask series or frame that has the partitions and the index of X."""
     import dask.dataframe as dd
     import pandas as pd
@@ -132,7 +132,7 @@ def _predict_lazily(predictor: _Predictor, X: Any, offset: Any) -> Any:
     return dd.from_delayed(tasks, meta, X.divisions, verify_meta=False)
 
 
-def _predict_partition(predictor: _Predictor, X: Any, offset: Any) -> Any:
+def _predict_partition(predictor: _RowPredictor, X: Any, offset: Any) -> Any:
     return _labelled(_predict_chunk(predictor, X, offset), X.index)
 
 
@@ -142,7 +142,7 @@ def _labelled(values: np.ndarray, index: Any) -> Any:
     return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index)
 
 
-def _used_columns(X: Any, predictor: _Predictor) -> Any:
+def _used_columns(X: Any, predictor: _RowPredictor) -> Any:
     """Refuse a Dask frame that lacks a column now, and spare Dask reading those of no use.
 
     Told which columns are needed, Dask also lets predictions share a shuffle with the others.
@@ -157,7 +157,7 @@ def _used_columns(X: Any, predictor: _Predictor) -> Any:
     return X[[X.columns[j] for j in found or [0]]]
 
 
-def _narrowed(X: Any, predictor: _Predictor) -> tuple[Any, _Predictor]:
+def _narrowed(X: Any, predictor: _RowPredictor) -> tuple[Any, _RowPredictor]:
     """Drop the unused columns, so that workers need not send each other all of a wide array."""
     schema, columns = predictor.schema, predictor.columns
     schema.require_width(X.shape)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from lars_path.paths import criteria, drawing
+from lars_path.paths import drawing
 from lars_path.paths.criteria import Criterion
 from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
@@ -15,6 +15,7 @@ from lars_path.paths.model import INTERCEPT, Model, explained_share, require_gau
 from lars_path.paths.prediction import Kind, Unknown, predict
 from lars_path.paths.queries import Mode
 from lars_path.paths.record import Record
+from lars_path.paths.sampled import choose
 from lars_path.paths.summary import overview, summarise
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
@@ -220,7 +221,7 @@ class Path(Frozen, Generic[AnyRecord]):
         -------
         Model
         """
-        return self._record.model(*criteria.choose(self._record, criterion, sigma2))
+        return self._record.model(*choose(self._record, criterion, sigma2))
 
     def relaxed(self) -> "Path":
         """Refit each active set without a penalty, which undoes the shrinkage.

@@ -10,6 +10,7 @@ from lars_path.inputs.options import read_choice, read_flag
 from lars_path.paths import criteria
 from lars_path.paths.model import Fit, Model, remark_on
 from lars_path.paths.record import Profile, Record
+from lars_path.paths.sampled import choose
 from lars_path.runtime.types import Floats
 
 if TYPE_CHECKING:
@@ -148,7 +149,7 @@ def draw_criterion(
 
     criterion = record.default_criterion if criterion is None else criterion
     scores = criteria.scorer(record, criterion, sigma2)(record.deviance, record.parameters())
-    xvar, (s, mode) = read_xvar(record, xvar), criteria.choose(record, criterion, sigma2)
+    xvar, (s, mode) = read_xvar(record, xvar), choose(record, criterion, sigma2)
     x = record.axis(xvar)
     if mode == "step":
         best = x[int(s)]

@@ -1,6 +1,6 @@
 """The group lasso's path: a curved path whose events and plot speak of groups."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,17 +10,11 @@ from lars_path.paths.base import Path
 from lars_path.paths.drawing import XVar
 from lars_path.paths.grouped import GroupedRecord
 from lars_path.paths.queries import Mode
-from lars_path.runtime.types import Floats, Indices
+from lars_path.paths.sampled import NamedGroups
+from lars_path.runtime.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class Groups(NamedTuple):
-    """The names of the groups, and the group of each column."""
-
-    names: tuple[str, ...]
-    membership: Indices
 
 
 class GroupLassoPath(Path):
@@ -82,7 +76,7 @@ class GroupLassoPath(Path):
         return norms[:, shown], [self._groups.names[g] for g in shown], "Norm of the group"
 
     @property
-    def _groups(self) -> Groups:
+    def _groups(self) -> NamedGroups:
         return groups_of(self._record)
 
     def _group_norms(self, standardised: Floats) -> Floats:
@@ -93,8 +87,8 @@ class GroupLassoPath(Path):
 
 
 def groups_of(record: Any) -> Any:
-    """The `Groups` of a curved path, fitted or loaded, or None if it has none."""
+    """The `NamedGroups` of a curved path, fitted or loaded, or None if it has none."""
     if not isinstance(record, GroupedRecord):
         return getattr(record, "groups", None)
     membership = record.grouping.labels[: len(record.setup.multiplier)]
-    return None if record.group_names is None else Groups(record.group_names, membership)
+    return None if record.group_names is None else NamedGroups(record.group_names, membership)

@@ -7,12 +7,19 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from lars_path.losses.cox import Baseline
+from lars_path.paths import criteria
 from lars_path.paths.events import Event, support_events
-from lars_path.paths.group_lasso import Groups
 from lars_path.paths.model import Fit, ModelRecord
 from lars_path.paths.queries import ROUNDING, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.runtime.types import Floats, Indices
+
+
+class NamedGroups(NamedTuple):
+    """The names of a group lasso's groups, and the group of each column."""
+
+    names: tuple[str, ...]
+    membership: Indices
 
 
 class Solved(NamedTuple):
@@ -39,8 +46,8 @@ class SampledRecord(Record):
     deviance_of_null: float
     n_of_criteria: float
     noise: float | None
-    choices: Floats  # The lambdas that the criteria picked on the whole path.
-    groups: Groups | None
+    choices: dict[str, float]  # The lambda that each criterion picked on the whole path.
+    groups: NamedGroups | None
 
     @property
     def lambdas(self) -> Floats:
@@ -110,12 +117,8 @@ class SampledRecord(Record):
         return {event.step: event.changes for event in events}
 
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
-        """The best stored solution, unless the criterion may go on falling below them all."""
-        lambdas = self.solved.lambdas
-        best = lambdas[loss(self.solved.deviance, self.solved.df).argmin()]
-        if best and best == lambdas.min() and not self.stopped_by and best not in self.choices:
-            _refuse("A criterion that still falls at the least lambda", "Save path.best() itself")
-        return float(best), "lambda"
+        """Refuse, since the least may lie at a lambda that is not stored."""
+        _refuse("A choice that was not stored", "Save the model that best() gives")
 
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """Look it up by the deviance."""
@@ -168,6 +171,14 @@ class SampledRecord(Record):
     def sizes(self) -> Floats:
         """The size of the model on the grid."""
         return self.grid_sizes
+
+
+def choose(record: Record, criterion: str | None, sigma2: float | None) -> tuple[float, str]:
+    """The place, as (s, mode), that a criterion picks, or picked before the path was saved."""
+    stored = record.choices if isinstance(record, SampledRecord) and sigma2 is None else {}
+    if (name := str(record.default_criterion if criterion is None else criterion)) in stored:
+        return stored[name], "lambda"
+    return criteria.choose(record, criterion, sigma2)
 
 
 def _refuse(what: str, remedy: str = "Use a value of path.lambdas, or a whole step") -> NoReturn:

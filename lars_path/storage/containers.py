@@ -60,7 +60,8 @@ def _plain(value: Any, arrays: dict[str, np.ndarray] | None, name: str) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item, arrays, f"{name}{key}.") for key, item in value.items()}
     if isinstance(value, np.ndarray) and value.ndim and arrays is not None:
-        arrays[name[:-1]] = np.asarray(value, value.dtype.newbyteorder("<"))
+        wide = {"f": "<f8", "i": "<i8"}.get(value.dtype.kind) if value.itemsize > 1 else None
+        arrays[name[:-1]] = np.asarray(value, wide)
         return {"array": name[:-1]}
     if isinstance(value, np.ndarray | np.generic):
         is_finite, value = np.isfinite(value).all(), np.asarray(value).tolist()

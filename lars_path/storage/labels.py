@@ -20,6 +20,16 @@ from lars_path.inputs.arrays import show
 from lars_path.storage.fields import Fields
 
 _PLAIN = (str, int, float, bool, type(None))
+# What the constructors of labels raise when they are given nonsense.
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    OSError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 class _Codec(NamedTuple):
@@ -65,18 +75,15 @@ def read_labels(fields: Fields, key: str, distinct: bool = True) -> tuple[Hashab
     return labels
 
 
+def zone_name(zone: Any) -> str | None:
+    """Return the IANA name of a time zone of zoneinfo or pytz, if it has one."""
+    return getattr(zone, "key", getattr(zone, "zone", None))
+
+
 def _decode_all(fields: Fields, key: str, values: list[Any]) -> tuple[Hashable, ...]:
     try:
         return tuple(map(_decode, values))
-    except (
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        OSError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MALFORMED as error:
         fields.refuse(key, f"holds something that is not a label ({show(error)})")
 
 
@@ -90,7 +97,7 @@ def _pandas() -> Any:
 
 def _write_moment(moment: datetime) -> list[Any]:
     """The time with its offset, and the name of its zone if it has one."""
-    return [moment.isoformat(), getattr(moment.tzinfo, "key", getattr(moment.tzinfo, "zone", None))]
+    return [moment.isoformat(), zone_name(moment.tzinfo)]
 
 
 def _in_zone(moment: Any, zone: str | None) -> Any:

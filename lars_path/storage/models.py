@@ -6,6 +6,8 @@ from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family
 from lars_path.paths.least_squares import LeastSquares, Sampling
 from lars_path.paths.model import Fit, Model, ModelRecord
+from lars_path.paths.structured.base import StructuredModel
+from lars_path.paths.structured.signal import SignalModel
 from lars_path.runtime.types import Floats
 from lars_path.storage.description import (
     per_class,
@@ -15,13 +17,17 @@ from lars_path.storage.description import (
     write_inputs,
 )
 from lars_path.storage.fields import Document, Fields, require_size
+from lars_path.storage.structured import read_pieces, write_pieces
+
+_KINDS = {"least_squares": LeastSquares, "structured": StructuredModel, "linear": Model}
 
 
 def write_model(model: Model) -> Document:
     """Describe a model of any kind."""
     record = model.record
+    kind = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     document = {
-        "kind": "least_squares" if isinstance(model, LeastSquares) else "linear",
+        "kind": kind,
         "method": record.title,
         "family": write_family(record.family),
         "inputs": write_inputs(record.schema),
@@ -31,18 +37,20 @@ def write_model(model: Model) -> Document:
         "null_deviance": record.null_deviance,
         "has_intercept": record.has_intercept,
         "intercept": record.intercept,
-        "coefficients": _write_coefficients(record),
+        "coefficients": [] if isinstance(model, SignalModel) else _write_coefficients(record),
     }
     if record.baseline is not None:
         document["baseline_hazard"] = write_baseline(record.baseline)
-    if isinstance(model, LeastSquares):
+    if kind == "least_squares":
         document["least_squares"] = _write_sampling(record.details)
+    elif kind == "structured":
+        document |= write_pieces(record.details)
     return document
 
 
 def read_model(fields: Fields, schema: Schema, family: Family) -> Model:
     """Undo `write_model`."""
-    kind = fields.text("kind", ["linear", "least_squares"])
+    kind = fields.text("kind", _KINDS)
     coef, deviations = _read_coefficients(fields, schema, family)
     record = ModelRecord(
         title=fields.text("method"),
@@ -61,7 +69,7 @@ def read_model(fields: Fields, schema: Schema, family: Family) -> Model:
             fields.refuse("deviance", "is negative")
         sampling = _read_sampling(fields.part("least_squares"), schema.n_columns)
         return LeastSquares(record._replace(details=sampling))
-    return Model(record)
+    return read_pieces(fields, record) if kind == "structured" else Model(record)
 
 
 def _write_coefficients(record: ModelRecord) -> list[Document]:

@@ -15,6 +15,7 @@ from lars_path.paths.lars import LarsRecord
 from lars_path.paths.record import Record
 from lars_path.paths.relaxed import RelaxedRecord
 from lars_path.paths.ridge import RidgePath, RidgeRecord
+from lars_path.paths.structured.base import StructuredRecord
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy import Knots, Rules
@@ -29,6 +30,7 @@ from lars_path.storage.standardisation import (
     write_products,
     write_setup,
 )
+from lars_path.storage.structured import read_knots, write_knots
 
 
 def write_path(path: Path, lambdas: Floats) -> Document:
@@ -54,6 +56,8 @@ def read_path(fields: Fields, schema: Schema, family: Family) -> Path:
     """Undo `write_path`."""
     kind, setup = fields.text("kind", [*_KINDS, "curved"]), read_setup(fields, schema, family)
     used = fields.columns("used_columns", schema.n_columns)
+    if kind in ("ridge", "structured") and not np.array_equal(used, np.arange(schema.n_columns)):
+        fields.refuse("used_columns", "should list every column")
     common = fields.text("method"), setup, used, fields.optional_text("stopped_by")
     if kind == "curved":
         return read_curved(fields, common)
@@ -179,4 +183,5 @@ _KINDS = {
     "piecewise_linear": _Kind(LarsRecord, _write_straight, _read_straight),
     "ridge": _Kind(RidgeRecord, _write_ridge, _read_ridge),
     "discrete": _Kind(DiscreteRecord, _write_steps, _read_steps),
+    "structured": _Kind(StructuredRecord, write_knots, read_knots),
 }

@@ -31,6 +31,13 @@ WEIGHTS, OFFSET = _rng.uniform(0.5, 2, N), _rng.normal(0, 0.2, N)
 STRATA = np.array(["a", "b"] * (N // 2))
 WIDE = _rng.normal(size=(10, 24))
 WIDE_Y = WIDE[:, 0] - WIDE[:, 1] + _rng.normal(size=10)
+STEPS = np.repeat([0.0, 2.0, 1.0], 6) + _rng.normal(0, 0.3, 18)
+DAYS = pd.DatetimeIndex(
+    pd.to_datetime("2024-03-20") + pd.to_timedelta(_rng.integers(0, 25, 18), "D"), tz="Europe/Paris"
+)
+DAILY = pd.Series(_rng.poisson(np.exp(STEPS)), pd.date_range("2024-01-01", periods=18, name="day"))
+CONTRASTS = _rng.normal(size=(5, 18)).round(1)
+NUMBERS = FRAME.drop(columns="colour")
 
 
 class LogCosh(lp.Loss):
@@ -76,6 +83,19 @@ PATHS = {
     "tweedie": lambda: lp.lasso(FRAME, AMOUNTS * (COUNTS > 0), family=lp.Tweedie(1.3)),
     "cox": lambda: lp.lasso(FRAME, SURVIVAL, family=lp.Cox("breslow"), strata=STRATA),
     "custom": lambda: lp.lasso(FRAME, Y, family=LogCosh()),
+    "fused_regression": lambda: lp.fused_lasso(Y, X=FRAME, l2=0.1, intercept=True, sparsity=0.5),
+    "fused_binomial": lambda: lp.fused_lasso(YES_NO, X=NUMBERS, family="binomial", intercept=True),
+    "fused_cox": lambda: lp.fused_lasso(SURVIVAL, X=NUMBERS, family="cox", strata=STRATA),
+    "signal_chain": lambda: lp.fused_lasso(pd.Series(STEPS, range(1871, 1889))),
+    "signal_trend": lambda: lp.trend_filter(STEPS, 2, x=DAYS, weights=WEIGHTS[:18]),
+    "signal_image": lambda: lp.fused_lasso(STEPS.reshape(3, 6), max_steps=9),
+    "signal_any_penalty": lambda: lp.generalized_lasso(None, STEPS, CONTRASTS),
+    "signal_counts": lambda: lp.trend_filter(DAILY, 1, family="poisson"),
+}
+NEW_POSITIONS = {
+    "signal_chain": [1800, 1877.5, 1888],
+    "signal_trend": DAYS[:3] + pd.Timedelta(hours=7),
+    "signal_counts": ["2024-01-05", "2024-02-01"],
 }
 MODELS = {
     "ols": lambda: lp.ols(FRAME.assign(twice=2 * FRAME["age"]), Y),
@@ -106,6 +126,8 @@ def load(file):
 def answers(result, name):
     """What a model or a path says of a few rows, as plain lists."""
     X, options = (WIDE if "wide" in name else FRAME)[:4], {}
+    if name.startswith("signal"):
+        X = NEW_POSITIONS.get(name)
     if name in ("lasso_weighted", "poisson"):
         options["offset"] = OFFSET[:4]
     where = (steps(result), "step") if isinstance(result, lp.Path) else ()

@@ -5,7 +5,9 @@ import io
 import json
 import os
 import pickle
+import runpy
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -168,7 +170,7 @@ def mutations(document, trail=()):
             yield from mutations(document, (*trail, key))
 
 
-@pytest.mark.parametrize("name", ["ols", "cox", "multinomial"])
+@pytest.mark.parametrize("name", ["ols", "cox", "multinomial", "signal_trend"])
 def test_a_damaged_field_is_named(name, model_file):
     lp.save(catalogue.model(name), model_file)
     refused = 0
@@ -188,3 +190,11 @@ def test_a_model_that_another_tool_wrote_out_again(encoding, model_file):
     text = json.dumps(document, sort_keys=True, indent="\t").replace("\n", "\r\n")
     model_file.write_bytes(text.encode(encoding))
     assert answers(lp.load(model_file), "lasso") == answers(catalogue.model("lasso"), "lasso")
+
+
+def test_the_example_of_a_classifier(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "classifier.py"))["loaded"]
+    assert set(model.inputs) == {"contract", "months", "bill", "calls"}
+    assert "odds_ratio" in capsys.readouterr().out
+    assert (tmp_path / "classifier.png").exists()

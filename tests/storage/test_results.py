@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from storage import catalogue
@@ -55,7 +56,8 @@ def test_a_path_is_the_same_at_its_lambdas(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["lasso", "lasso_wide", "stagewise", "net_straight", "relaxed", "ridge"]
+    "name",
+    ["lasso", "lasso_wide", "stagewise", "net_straight", "relaxed", "ridge", "fused_regression"],
 )
 def test_a_whole_path_answers_every_query(name, tmp_path):
     path = catalogue.path(name)
@@ -92,6 +94,50 @@ def test_a_curved_path_says_why_it_answers_only_where_it_was_stored(tmp_path):
             refused()
     loaded = reloaded(path, "binomial", tmp_path, lambdas=between)
     assert_array_equal(loaded.coef(between, "lambda"), path.coef(between, "lambda"))
+
+
+@pytest.mark.parametrize("name", ["signal_chain", "signal_trend", "signal_any_penalty"])
+def test_a_straight_signal_path_answers_every_query(name, tmp_path):
+    path = catalogue.path(name)
+    loaded = reloaded(path, name, tmp_path)
+    for mode, s in {"fraction": 0.37, "lambda": 0.09, "norm": 0.1, "step": 1.5}.items():
+        assert_array_equal(loaded.coef(s, mode), path.coef(s, mode))
+        assert repr(loaded.at(s, mode)) == repr(path.at(s, mode))
+    assert (loaded.events, repr(loaded.summary())) == (path.events, repr(path.summary()))
+    assert loaded.check(catalogue.STEPS) < 1e-10 < 1e-3 < loaded.check(catalogue.STEPS[::-1])
+
+
+def test_a_curved_signal_path_is_tabulated_and_drawn(tmp_path):
+    path = catalogue.path("signal_counts")
+    loaded = reloaded(path, "signal_counts", tmp_path)
+    assert next(filter(None, loaded.summary()["then"])).startswith("+x=2024-01-")
+    assert loaded.plot().lines
+    assert loaded.plot_fit(50, "step").get_xlabel() == path.plot_fit(50, "step").get_xlabel()
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(2**62 + np.arange(18), name="tick"),
+        pd.Index(np.arange(18) / 3),
+        pd.Index([f"week {k}" for k in range(18)]),
+        pd.period_range("2020Q1", periods=18, freq="Q"),
+        pd.date_range("2024-10-27", periods=18, freq="h", tz="Europe/Paris"),
+        pd.date_range("2024-01-01T00:00+05:30", periods=18, freq="ns"),
+        pd.timedelta_range(0, periods=18),
+        pd.MultiIndex.from_product([["a", "b"], range(9)], names=["site", "visit"]),
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_a_signal_keeps_its_index(index, tmp_path):
+    path = lp.fused_lasso(pd.Series(catalogue.STEPS, index))
+    model = path.at(3, "df")
+    for loaded in (reloaded(model, "a", tmp_path), reloaded(path, "a", tmp_path).at(3, "df")):
+        pd.testing.assert_series_equal(
+            loaded.fitted, model.fitted, check_exact=True, check_freq=False
+        )
+        assert list(loaded.change_points) == list(index[[6, 12]])
+        assert repr(loaded) == repr(model)
 
 
 def test_groups_are_kept(tmp_path):

@@ -1,0 +1,95 @@
+"""The labels of a signal's points: a NumPy array of numbers or times, or a pandas Index."""
+
+from datetime import timedelta, timezone, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from lars_path.storage.fields import Document, Fields
+from lars_path.storage.labels import MALFORMED, read_labels, write_labels, zone_name
+
+
+def write_index(index: Any) -> Document | None:
+    """Describe labels. Times and periods are counts of their unit since 1970."""
+    if index is None:
+        return None
+    names, zone = getattr(index, "names", None), getattr(index, "tz", None)
+    array = None if str(index.dtype).startswith("period") else _to_numpy(index)
+    if array is None:
+        own = {"type": "periods", "frequency": index.freqstr, "values": index.asi8.tolist()}
+    elif index.dtype.kind in "mM":
+        ticks = array.astype(np.int64).tolist()
+        own = {
+            "type": "times",
+            "dtype": array.dtype.name,
+            "zone": _write_zone(zone),
+            "values": ticks,
+        }
+    elif index.dtype.kind in "iuf":
+        own = {"type": "numbers", "dtype": array.dtype.name, "values": write_labels(array.tolist())}
+    else:
+        own = {"type": "labels", "values": write_labels(index)}
+    return {"pandas_names": None if names is None else write_labels(names), **own}
+
+
+def read_index(fields: Fields, key: str, length: int) -> Any:
+    """Undo `write_index`."""
+    if fields.value(key) is None:
+        return None
+    part = fields.part(key)
+    kind = part.text("type", ["numbers", "times", "periods", "labels"])
+    values = read_labels(part, "values", distinct=False)
+    names = read_labels(part, "pandas_names", distinct=False) if part.has("pandas_names") else None
+    if len(values) != length:
+        part.refuse("values", f"should hold {length} labels")
+    try:
+        if kind in ("periods", "labels"):
+            return _to_pandas(
+                values, names, part.values["frequency"] if kind == "periods" else None
+            )
+        dtype = np.dtype(str(part.values["dtype"]))
+        if dtype.kind not in ("mM" if kind == "times" else "iuf"):
+            raise TypeError(dtype)
+        array = np.array(values, np.int64 if kind == "times" else dtype).view(dtype)
+        return (
+            array if names is None else _in_zone(_to_pandas(array, names), part.values.get("zone"))
+        )
+    except MALFORMED as error:
+        fields.refuse(key, f"is not an index ({error!r})")
+
+
+def _to_numpy(index: Any) -> np.ndarray:
+    return np.asarray(index.tz_convert(None) if getattr(index, "tz", None) else index)
+
+
+def _to_pandas(values: Any, names: Any, frequency: str | None = None) -> Any:
+    import pandas as pd
+
+    if frequency is not None:
+        return pd.PeriodIndex.from_ordinals(values, freq=frequency, name=names[0])
+    if isinstance(values, np.ndarray):
+        return pd.Index(values, name=names[0])
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(values, names=names)
+    dtype = None if all(isinstance(value, str) for value in values) else object
+    return pd.Index(list(values), dtype, name=names[0], tupleize_cols=False)
+
+
+def _write_zone(zone: tzinfo | None) -> str | float | None:
+    """Its name, or else its fixed offset in seconds."""
+    if zone is None or zone_name(zone):
+        return zone_name(zone)
+    if (offset := zone.utcoffset(None)) is None:
+        raise TypeError(
+            f"The time zone {zone!r} has no name to save. Convert the dates to a named zone, as "
+            "in tz_convert('Europe/Paris'), and fit again."
+        )
+    return offset.total_seconds()
+
+
+def _in_zone(index: Any, zone: Any) -> Any:
+    if zone is None:
+        return index
+    own = ZoneInfo(zone) if isinstance(zone, str) else timezone(timedelta(seconds=zone))
+    return index.tz_localize("UTC").tz_convert(own)
