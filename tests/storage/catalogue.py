@@ -92,9 +92,20 @@ PATHS = {
     "signal_any_penalty": lambda: lp.generalized_lasso(None, STEPS, CONTRASTS),
     "signal_counts": lambda: lp.trend_filter(DAILY, 1, family="poisson"),
 }
+
+# The sample files' answers are for these rows, so they must never change.
+NEW_ROWS = pd.DataFrame(
+    {
+        "colour": ["blue", "red", "green"],
+        "age": [31.5, 50, 74],
+        "größe $": [1.2, -0.4, 0],
+        "noise": [0.3, -1.1, 2],
+    }
+)
+NEW_WIDE_ROWS = np.arange(72).reshape(3, 24) % 7 / 4 - 1
 NEW_POSITIONS = {
     "signal_chain": [1800, 1877.5, 1888],
-    "signal_trend": DAYS[:3] + pd.Timedelta(hours=7),
+    "signal_trend": pd.date_range("2024-03-25 07:00", periods=3, freq="5D", tz="Europe/Paris"),
     "signal_counts": ["2024-01-05", "2024-02-01"],
 }
 MODELS = {
@@ -125,18 +136,18 @@ def load(file):
 
 def answers(result, name):
     """What a model or a path says of a few rows, as plain lists."""
-    X, options = (WIDE if "wide" in name else FRAME)[:4], {}
+    X, options = NEW_WIDE_ROWS if "wide" in name else NEW_ROWS, {}
     if name.startswith("signal"):
         X = NEW_POSITIONS.get(name)
     if name in ("lasso_weighted", "poisson"):
-        options["offset"] = OFFSET[:4]
+        options["offset"] = [0.1, 0.0, -0.5]
     where = (steps(result), "step") if isinstance(result, lp.Path) else ()
     found = {"response": result.predict(X, *where, **options)}
     if result.classes:
         found["class"] = result.predict(X, *where, kind="class")
     if result.family == "cox":
         one = result.at(where[0][1], "step") if where else result
-        found["survival"] = one.survival(X, [0.5, 3, 1000], strata=STRATA[:4])
+        found["survival"] = one.survival(X, [0.5, 3, 1000], strata=["a", "b", "a"])
     if name.startswith("ols"):
         found["interval"] = result.predict_interval(X)
     return {key: np.asarray(values).tolist() for key, values in found.items()}
