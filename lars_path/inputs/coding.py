@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, slices, to_float64
-from lars_path.inputs.tables import Table
+from lars_path.inputs.tables import InputTable
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 
@@ -21,7 +21,7 @@ _BLOCK_SIZE = 2**22  # Entries copied at a time, so that coding never holds two 
 _SEARCHED = 100_000  # Rows searched for a telling example; an error must stay quick.
 
 
-def column_name(table: Table, column: int) -> str:
+def column_name(table: InputTable, column: int) -> str:
     """Name one column of a table."""
     return f"x{column}" if table.labels is None else str(table.labels[column])
 
@@ -33,7 +33,7 @@ def level_name(level: Hashable) -> str:
     return str(level)
 
 
-def find_levels(table: Table, column: int, name: str) -> Levels:
+def find_levels(table: InputTable, column: int, name: str) -> Levels:
     """List the levels that occur in a column: in the order its dtype declares, or else sorted."""
     present = _distinct(table.items(column), name, column_name(table, column))
     if declared := table.declared_levels(column):
@@ -50,7 +50,7 @@ def sort_levels(levels: Collection[Any]) -> Levels:
 
 
 def code_table(
-    table: Table, columns: Sequence[int], levels: Mapping[int, Levels], name: str,
+    table: InputTable, columns: Sequence[int], levels: Mapping[int, Levels], name: str,
     remedy: Remedy | None = None, is_ignored: Callable[[int, Hashable], bool] | None = None,
 ) -> Floats:  # fmt: skip
     """Build the float64 matrix of a table's `columns`; its nulls become NaN.
@@ -90,7 +90,7 @@ def code_table(
 
 
 def _require_room_for_coding(
-    table: Table, columns: Sequence[int], widths: list[int], name: str
+    table: InputTable, columns: Sequence[int], widths: list[int], name: str
 ) -> None:
     n_rows, widest = table.shape[0], max(widths)
     if widest == 1:
@@ -147,7 +147,7 @@ def _codes(
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
 
 
-def is_text(table: Table, column: int) -> bool:
+def is_text(table: InputTable, column: int) -> bool:
     """Tell a column that holds any text."""
     return any(issubclass(kind, str | bytes) for kind in set(map(type, table.items(column))))
 

@@ -20,7 +20,7 @@ from lars_path.inputs.coding import code_table, find_levels, is_text
 from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse, unseen_levels
 from lars_path.inputs.tables import (
     ArrayTable,
-    Table,
+    InputTable,
     as_table,
     require_distinct,
     single_precision,
@@ -82,7 +82,7 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
     return matrix, schema
 
 
-def _describe(table: Table, categorical: Any, name: str) -> Schema:
+def _describe(table: InputTable, categorical: Any, name: str) -> Schema:
     """Name the columns, and find the levels of the categorical ones."""
     uncoded = Schema(table.shape[1], table.labels, single_precision=table.single_precision())
     if table.labels is not None:
@@ -96,7 +96,7 @@ def _describe(table: Table, categorical: Any, name: str) -> Schema:
     return replace(uncoded, categories=categories, unseen=unseen)
 
 
-def _listed(table: Table, uncoded: Schema, categorical: Any, name: str) -> list[int]:
+def _listed(table: InputTable, uncoded: Schema, categorical: Any, name: str) -> list[int]:
     """The positions of the columns that `categorical=` picks."""
     if isinstance(categorical, str) and categorical == "text" and "text" not in uncoded.input_names:
         return [j for j in table.irregular() if is_text(table, j)]
@@ -111,7 +111,7 @@ def _listed(table: Table, uncoded: Schema, categorical: Any, name: str) -> list[
     return [j for j, flag in enumerate(keys) if flag]
 
 
-def _advise_on_categories(table: Table, schema: Schema, refused: str) -> str:
+def _advise_on_categories(table: InputTable, schema: Schema, refused: str) -> str:
     """List every column that `categorical=` would need, so that one more call will do."""
     text = {j for j in table.irregular() if is_text(table, j)}
     needed = text | {j for j, _ in schema.categories} | {schema.input_names.index(refused)}

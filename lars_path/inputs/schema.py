@@ -18,7 +18,7 @@ from lars_path.inputs.arrays import (
     show,
 )
 from lars_path.inputs.coding import Levels, code_table, level_name, sort_levels
-from lars_path.inputs.tables import ArrayTable, Table, as_table, is_pandas, require_distinct
+from lars_path.inputs.tables import ArrayTable, InputTable, as_table, is_pandas, require_distinct
 from lars_path.runtime.types import Floats, Indices, Mask
 
 
@@ -203,7 +203,7 @@ class Schema:
         places = (np.cumsum(is_needed[self.sources]) - 1)[columns]
         return code_table(table, found, levels, "X", is_ignored=is_ignored), places
 
-    def _as_rows(self, X: Any) -> Table:
+    def _as_rows(self, X: Any) -> InputTable:
         """View X as a table, deciding whether a 1-D X is a row or a column."""
         if self.n_inputs == 1 and isinstance(X, int | float | str | np.generic):
             X = [X]

@@ -12,7 +12,7 @@ from lars_path.inputs.arrays import FLOAT64, REAL_KINDS, as_array, require_table
 _SMALL = 2**16  # Up to so many values, NumPy picks columns out sooner than pandas does.
 
 
-class Table(ABC):
+class InputTable(ABC):
     """Rows and columns whose values have not been checked yet.
 
     Attributes
@@ -59,7 +59,7 @@ class Table(ABC):
         return columns == everything or list(columns) == list(everything)
 
 
-class ArrayTable(Table):
+class ArrayTable(InputTable):
     """A 2-D array."""
 
     def __init__(self, array: np.ndarray) -> None:
@@ -88,7 +88,7 @@ class ArrayTable(Table):
         return True
 
 
-class _ColumnTable(Table):
+class _ColumnTable(InputTable):
     """A mapping from labels to columns; a scalar is a column of one row."""
 
     def __init__(self, columns: Mapping[Any, Any], name: str) -> None:
@@ -122,7 +122,7 @@ class _ColumnTable(Table):
         return tuple(j for j, table in enumerate(self.columns) if table.single_precision())
 
 
-class _NarwhalsTable(Table):
+class _NarwhalsTable(InputTable):
     """A polars or Arrow frame, or any other that narwhals reads."""
 
     def __init__(self, frame: Any) -> None:
@@ -177,7 +177,7 @@ def _irregular_dtypes(frame: Any) -> dict[str, Any]:
     return {name: dtype for name, dtype in frame.schema.items() if type(dtype) not in regular}
 
 
-class _PandasTable(Table):
+class _PandasTable(InputTable):
     """A pandas frame. Its own block methods read wide frames far faster than column by column."""
 
     def __init__(self, frame: Any) -> None:
@@ -230,14 +230,14 @@ def _is_single(dtype: Any) -> bool:
     return dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
 
 
-def as_table(data: Any, name: str) -> tuple[Table, bool]:
+def as_table(data: Any, name: str) -> tuple[InputTable, bool]:
     """View `data` as a non-empty table, and say whether it was 1-D, and so became one column."""
     table, is_flat = _view(data, name)
     require_table_shape(table.shape, name)
     return table, is_flat
 
 
-def _view(data: Any, name: str) -> tuple[Table, bool]:
+def _view(data: Any, name: str) -> tuple[InputTable, bool]:
     if isinstance(data, Mapping):
         return _ColumnTable(data, name), False
     if isinstance(data, list | tuple) and data and all(map(_is_record, data)):
@@ -259,7 +259,7 @@ def _view(data: Any, name: str) -> tuple[Table, bool]:
     return ArrayTable(array[:, None] if array.ndim == 1 else array), array.ndim == 1
 
 
-def _view_through_narwhals(data: Any, name: str) -> tuple[Table, bool] | None:
+def _view_through_narwhals(data: Any, name: str) -> tuple[InputTable, bool] | None:
     import narwhals.stable.v2 as nw
 
     if hasattr(data, "column_names"):  # Arrow alone allows duplicates, and has record batches.
@@ -275,7 +275,7 @@ def _view_through_narwhals(data: Any, name: str) -> tuple[Table, bool] | None:
     return (_NarwhalsTable(frame), False) if isinstance(frame, nw.DataFrame) else None
 
 
-def _one_column(values: Any, name: str) -> Table:
+def _one_column(values: Any, name: str) -> InputTable:
     is_scalar = isinstance(values, str | bytes) or not isinstance(values, Iterable)
     table, _ = _view([values] if is_scalar else values, name)
     if table.shape[1:] != (1,):

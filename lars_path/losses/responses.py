@@ -8,7 +8,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import is_sparse, locate, refuse_value, show
 from lars_path.inputs.coding import code_table, is_missing, sort_levels
-from lars_path.inputs.tables import Table, as_table
+from lars_path.inputs.tables import InputTable, as_table
 from lars_path.runtime.types import Floats, Indices, Mask
 
 _EVENT_NAMES = {"event", "events", "status", "observed", "dead", "death", "died"}
@@ -59,7 +59,7 @@ def require_rows(count: int, n_rows: int | None, name: str) -> None:
         )
 
 
-def read_matrix(table: Table, name: str) -> Floats:
+def read_matrix(table: InputTable, name: str) -> Floats:
     """Return a table of finite numbers as a new array."""
     matrix = np.array(code_table(table, range(table.shape[1]), {}, name))
     for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
@@ -101,7 +101,7 @@ def read_survival(y: Any) -> Floats:
     return np.column_stack([start, stop, event])
 
 
-def _has_event_first(table: Table) -> bool:
+def _has_event_first(table: InputTable) -> bool:
     """Tell scikit-survival's order, (event, time), by the first column's name or type."""
     is_named = table.labels is not None and str(table.labels[0]).lower() in _EVENT_NAMES
     return is_named or isinstance(table.items(0)[0], bool | np.bool_)

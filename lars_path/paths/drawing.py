@@ -55,9 +55,10 @@ def draw_coefs(
     coefs, names, ylabel = (lines or partial(_coefficient_lines, record))(profile.coefs)
     profile = profile._replace(coefs=coefs)
     if read_flag(zoom, "zoom") and marks and (start := _start(profile, list(marks.values()))):
-        shown = np.flatnonzero(start.coefs.any(axis=0)).tolist()
-        profile, names = start._replace(coefs=start.coefs[:, shown]), [names[j] for j in shown]
-        title += ": the start of the path"
+        profile, title = start, f"{title}: the start of the path"
+    shown = np.flatnonzero(profile.coefs.any(axis=0)).tolist()
+    if len(shown) < len(names):  # A variable that never enters has no line.
+        profile, names = profile._replace(coefs=profile.coefs[:, shown]), [names[j] for j in shown]
     return plot_profiles(
         profile.x, profile.coefs, names, ylabel=ylabel, sizes=profile.sizes, knots=profile.knots,
         marks=marks, title=title, ax=ax, **axis_style(record, xvar),

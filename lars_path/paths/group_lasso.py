@@ -70,10 +70,8 @@ class GroupLassoPath(Path):
         lines = self._group_lines if read_flag(by_group, "by_group") else None
         return drawing.draw_coefs(self._record, xvar, mark, zoom, ax, lines)
 
-    def _group_lines(self, coefs: Floats) -> tuple[Floats, list[str], str]:
-        norms = self._group_norms(coefs)
-        shown = np.flatnonzero(norms.any(axis=0))
-        return norms[:, shown], [self._groups.names[g] for g in shown], "Norm of the group"
+    def _group_lines(self, coefs: Floats) -> tuple[Floats, tuple[str, ...], str]:
+        return self._group_norms(coefs), self._groups.names, "Norm of the group"
 
     @property
     def _groups(self) -> NamedGroups:

@@ -22,6 +22,7 @@ from lars_path.runtime.types import Floats, Indices
 def likelihood_of(family: Family, y: Any, n_rows: int, weights: Any, strata: Any) -> Likelihood:
     """Bind a fit's loss to new rows, which unlike those of a fit may lack a class or any event."""
     loss, kind = family.loss, Likelihood
+    values: np.ndarray
     if isinstance(loss, Cox):
         kind, values = CoxLikelihood, read_survival(y)
     elif family.n_outputs > 1:

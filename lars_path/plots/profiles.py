@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -131,9 +132,13 @@ def _mark_models(ax: Axes, x: Floats, marks: Mapping[str, float]) -> None:
         mark_choice(ax, x, at, label, "#30343a", style)
         for (label, at), style in zip(marks.items(), cycle(_MARK_STYLES), strict=False)
     ]
-    legend = ax.legend(rules, ["."] * len(rules), loc="upper left", fontsize="small")
-    legend.set_in_layout(False)
-    legend.get_frame().set_linewidth(0)
+    # It goes below the axis's label, since lines or names may fill every corner.
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, 0.0),
+        "borderaxespad": 5.0,
+    }
+    legend = ax.legend(rules, ["."] * len(rules), ncols=3, fontsize="small", frameon=False, **place)
     for text, rule in zip(legend.get_texts(), rules, strict=True):
         text.set(text=rule.get_label(), **PLAIN)  # A legend would hide "_a", and parse "$a$".
 

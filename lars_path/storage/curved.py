@@ -25,7 +25,7 @@ from lars_path.storage.structured import read_problem, read_signs, write_problem
 def write_curved(record: Any, extra: Floats) -> Document:
     """Describe a path on its grid, where its criteria are least, and at some `extra` lambdas."""
     noise, choices = _noise_and_choices(record)
-    kept = record.solved.lambdas if isinstance(record, SampledRecord) else []
+    kept: Any = record.solved.lambdas if isinstance(record, SampledRecord) else []
     more = np.setdiff1d([*kept, *choices.values(), *extra], record.lambdas)[::-1]
     lambdas = np.r_[record.lambdas, more]
     document = {
@@ -114,7 +114,8 @@ def read_curved(fields: Fields, common: Common) -> Path:
     state |= {"structure": structure, "signs": signs}
     if signal is None:
         return StructuredPath(SampledStructuredRecord(*common, **state))
-    return SignalPath(SampledSignalRecord(*common, **state | {"signal": signal}))
+    state["signal"] = signal
+    return SignalPath(SampledSignalRecord(*common, **state))
 
 
 def _read_solutions(fields: Fields, common: Common, on_grid: int) -> Solved:

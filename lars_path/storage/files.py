@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import numpy as np
 
-from lars_path import __version__
 from lars_path.inputs.options import read_number
 from lars_path.losses.base import Loss
 from lars_path.paths.base import Path
@@ -59,7 +58,7 @@ def save(result: Model | Path, file: str | os.PathLike[str], *, lambdas: Any = N
         body = write_model(result)
     else:
         raise TypeError("lambdas= is for a path, and a model has only one. Leave it out.")
-    head = {"format": FORMAT, "version": VERSION, "written_by": __version__, "content": content}
+    head = {"format": FORMAT, "version": VERSION, "content": content}
     with _replacing(target) as stream:
         (write_json if is_model else write_archive)(head | body, stream)
 
@@ -104,7 +103,7 @@ def _read(fields: Fields, own: Loss | None) -> Model | Path:
         raise UnreadableError(f'{FOREIGN}: its field "format" is not "{FORMAT}".')
     if (version := fields.count("version", at_least=1)) > VERSION:
         raise UnreadableError(
-            f"has the format version {version}, and lars_path {__version__} reads up to version "
+            f"has the format version {version}, and this release reads up to version "
             f"{VERSION}. Upgrade lars_path."
         )
     read = read_model if fields.text("content", ["model", "path"]) == "model" else read_path

@@ -12,7 +12,6 @@ from lars_path.paths.base import Path
 from lars_path.paths.criteria import CRITERIA
 from lars_path.paths.discrete import ComponentPath, DiscreteRecord, SubsetPath
 from lars_path.paths.lars import LarsRecord
-from lars_path.paths.record import Record
 from lars_path.paths.relaxed import RelaxedRecord
 from lars_path.paths.ridge import RidgePath, RidgeRecord
 from lars_path.paths.structured.base import StructuredRecord
@@ -174,7 +173,7 @@ def _read_steps(fields: Fields, common: Common) -> Path:
 class _Kind(NamedTuple):
     """A kind of path that is stored whole."""
 
-    record: type[Record]
+    record: type
     write: Callable[[Any], Document]
     read: Callable[[Fields, Common], Path]
 
