@@ -91,7 +91,8 @@ def test_the_order_of_rows_and_columns_does_not_matter(family, data):
 @for_every_family
 def test_the_units_of_columns_do_not_matter(family, data):
     case = data.draw(cases(family)).but(standardize=True)
-    choices = st.sampled_from([1.0, 3.0, 1e-9, 1e12] + [-1.0] * (not case.objective.positive))
+    is_symmetric = not case.objective.positive and case.penalty != "structured"
+    choices = st.sampled_from([1.0, 3.0, 1e-9, 1e12] + [-1.0] * is_symmetric)
     units = np.array([data.draw(choices) for _ in case.X.T])
     path, other = case.fit(), replace(case, X=case.X * units).fit()
     assert_same(case, path, other, lambdas_of(case, path), units=units)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from hypothesis import reject
+from hypothesis import assume, reject
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -56,14 +56,21 @@ class Case:
         functions = {"lasso": lp.lasso, "ridge": lp.ridge, "groups": lp.group_lasso}
         function = lp.generalized_lasso if "D" in options else functions.get(self.penalty)
         family = losses.get(self.family, self.family)
+        if "D" in options and not options["l2"]:
+            assume(self.has_independent_columns)
         try:
             return (function or lp.elastic_net)(*data or (self.X, self.y), family=family, **options)
         except ValueError as error:
             can_separate = self.family not in ("gaussian", "gamma", "log_cosh")
             has_free = "D" in options or not np.all(options.get("penalty_factor", 1))
-            if can_separate and has_free and "no lambda has a solution" in str(error):
+            if can_separate and has_free and "no lambda has a solution" in str(error).lower():
                 reject()
             raise
+
+    @property
+    def has_independent_columns(self):
+        rows = self.X[self.objective.w > 0]
+        return np.linalg.matrix_rank(rows - self.objective.centre) == self.X.shape[1]
 
     @property
     def objective(self):
@@ -120,7 +127,8 @@ def _response(draw, family, n):
 @st.composite
 def _penalty_options(draw, penalty, p):
     if penalty == "structured":
-        return {"D": draw(_whole((draw(st.integers(1, p + 1)), p), -1, 1)), "standardize": False}
+        D = draw(_whole((draw(st.integers(1, p + 1)), p), -1, 1))
+        return {"D": D, "l2": draw(st.sampled_from([0.5, 0.0])), "standardize": draw(st.booleans())}
     options, groups = {}, np.arange(p)
     if penalty == "net":
         options["l1_ratio"] = draw(st.sampled_from([0.5, 0.1, 0.99]))
@@ -136,8 +144,9 @@ def _penalty_options(draw, penalty, p):
 
 
 @st.composite
-def cases(draw, family, penalties=PENALTIES):
+def cases(draw, family, penalties=None):
     """Coarse values make ties, dependent columns and separation common. float32 holds them all."""
+    penalties = penalties or PENALTIES + ["structured"] * (family != "multinomial")
     penalty = draw(st.sampled_from(penalties))
     n, p = draw(st.integers(3, 14)), draw(st.integers(1, 6))
     reach = draw(st.sampled_from([1, 3, 40]))
