@@ -129,7 +129,11 @@ class CoxLikelihood(Likelihood):
             spread = sets.spread(means * (sets.weights / risks.sums), risks.factors)
             return expected * vectors - risks.rows * spread
 
-        return Curvature(expected, product)
+        def deficit(vectors: Floats) -> Floats:
+            sums = sets.sums(vectors * risks.rows, risks.factors)
+            return np.multiply(sums, np.sqrt(sets.weights) / risks.sums, out=sums)
+
+        return Curvature(expected, product, deficit)
 
     @quietly
     def row_deviances(self, eta: Floats) -> Floats:

@@ -30,10 +30,13 @@ class Curvature:
         Its diagonal, or an upper bound of it.
     product : function, optional
         What `apply` does, unless the Hessian is diagonal.
+    deficit : function, optional
+        Multiplies each row of an array by L, if the Hessian is ``diag(diagonal) - L L'``.
     """
 
     diagonal: Floats
     product: Callable[[Floats], Floats] | None = None
+    deficit: Callable[[Floats], Floats] | None = None
 
     @property
     def is_diagonal(self) -> bool:

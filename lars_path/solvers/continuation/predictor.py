@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from lars_path.designs.base import Design
-from lars_path.runtime.blas import product
+from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
 
 
@@ -105,6 +105,11 @@ class LinearPredictor:
         """The Hessian in the variables, from that in eta. `per_weight` is 1 / w."""
         if curvature.is_diagonal:
             table = self._weighted_gram(curvature.diagonal * per_weight, dtype)
+        elif curvature.deficit and dtype is np.float32 and self.design.is_small:
+            rows = np.vstack([self.design.columns().T, self.basis])
+            rows *= np.sqrt(per_weight)
+            table = self._weighted_gram(curvature.diagonal * per_weight, dtype)
+            table -= gram_of(curvature.deficit(rows).T.astype(dtype))
         elif self.n_outputs == 1:
             table = self._coupled_gram(curvature, np.sqrt(per_weight))
         else:
