@@ -146,7 +146,9 @@ class LocalLikelihood:
     def hessian(self, eta: Floats, dtype: type = np.float64) -> Hessian:
         """The Hessian in the variables."""
         curvature = self.fitting.likelihood.hessian(eta)
-        return Hessian(self.predictor.gram(curvature, self.fitting.per_root**2, dtype))
+        gram = self.predictor.gram(curvature, self.fitting.per_root**2, dtype)
+        np.fill_diagonal(gram, gram.diagonal().clip(0))  # A coupled loss's terms may cancel.
+        return Hessian(gram)
 
     def is_wide(self, lam: float) -> bool:
         """Whether a ridge term holds far more variables than there are rows."""
