@@ -24,7 +24,7 @@ SOURCES = {
     for file in sorted((ROOT / "lars_path").rglob("*.py"))
 }
 LAYERS = [
-    *("runtime", "linalg", "data", "inputs", "designs", "losses", "problems", "penalties"),
+    *("runtime", "linalg", "inputs", "designs", "losses", "problems", "penalties"),
     *("solvers", "plots", "paths", "models", "selection", "inference", "storage", "sklearn"),
 ]
 
