@@ -62,14 +62,13 @@ def write_labels(labels: Iterable[Any]) -> list[Any]:
     return list(map(write_label, labels))
 
 
-def read_label(fields: Fields, key: str) -> Hashable:
-    """Read a field that is one label."""
-    return _decode_all(fields, key, [fields.value(key)])[0]
-
-
 def read_labels(fields: Fields, key: str, distinct: bool = True) -> tuple[Hashable, ...]:
     """Read a list of labels."""
-    labels = _decode_all(fields, key, fields.items(key))
+    values = fields.items(key)
+    try:
+        labels = tuple(map(_decode, values))
+    except MALFORMED as error:
+        fields.refuse(key, f"holds something that is not a label ({show(error)})")
     if distinct and len(set(labels)) < len(labels):
         fields.refuse(key, "repeats a label")
     return labels
@@ -78,13 +77,6 @@ def read_labels(fields: Fields, key: str, distinct: bool = True) -> tuple[Hashab
 def zone_name(zone: Any) -> str | None:
     """Return the IANA name of a time zone of zoneinfo or pytz, if it has one."""
     return getattr(zone, "key", getattr(zone, "zone", None))
-
-
-def _decode_all(fields: Fields, key: str, values: list[Any]) -> tuple[Hashable, ...]:
-    try:
-        return tuple(map(_decode, values))
-    except MALFORMED as error:
-        fields.refuse(key, f"holds something that is not a label ({show(error)})")
 
 
 def _decode(value: Any) -> Hashable:

@@ -21,7 +21,7 @@ PAIRS = [
     (False, True),
     (2**70, 2**70 + 1),
     (0.1, 2.0),
-    (np.float32(0.1), np.float32(3)),
+    (np.float32(0.3), np.float32(3)),
     (np.int8(1), np.str_("b")),
     (1j, 2 + 1j),
     (Decimal("1.10"), Decimal("2")),
