@@ -71,18 +71,19 @@ def settings(name, X, y):
 
 
 def time_peer(estimator, X, y, timer, limit):
-    """The median time of a fit, or inf if it takes more than `limit` seconds."""
+    """The median time of a fit, or inf if it takes more than `limit` seconds by that clock."""
+    is_cpu = timer.keywords["clock"] is time.process_time
     answer, sender = multiprocessing.Pipe()
 
     def fit():
-        signal.setitimer(signal.ITIMER_REAL, limit)  # Its alarm ends the process.
+        signal.setitimer(signal.ITIMER_PROF if is_cpu else signal.ITIMER_REAL, limit)  # Ends it.
         estimator.fit(X, y)
 
     # A process of its own, because compiled loops cannot be interrupted.
     child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(timer(fit)[0]))
     child.start()
     child.join()
-    if child.exitcode == -signal.SIGALRM:
+    if child.exitcode in (-signal.SIGALRM, -signal.SIGPROF):
         return np.inf
     if child.exitcode:
         raise RuntimeError(f"{estimator} failed.")

@@ -32,6 +32,8 @@ from lars_path.solvers.quadratic.descent import (
 )
 from lars_path.solvers.ridge_single import solve_ridge
 
+_FAINT = 1e-6  # Of a squared norm. With less of a ridge term, rounding decides between ties.
+
 
 class OneModel(NamedTuple):
     """A model, and the path that it lies on."""
@@ -68,7 +70,9 @@ def elastic_net_at(X: Coded, y: Any, lam: float, ratio: float, **options: Any) -
     if suits_descent(problem.design):
         problem = _on(problem, stored_by_columns(problem.design))
     trace = partial(at_fixed_ratio, ratio=ratio, limits=Limits(), progress=False)
-    if not (lam and ratio) or suits_descent(problem.design):
+    design, l2 = problem.design, lam * (1 - ratio) * problem.setup.units.l2
+    may_tie = design.in_memory and l2 <= _FAINT * design.squared_norms.max()
+    if not (lam and ratio) or may_tie or suits_descent(design):
         return on_path(trace(problem), lam)
     # The straight path at this model's own l2 leads to it too, and copies no memory map.
     problem = _on(problem, problem.design.detached())

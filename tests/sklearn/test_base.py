@@ -80,6 +80,7 @@ def test_a_pickle_holds_no_rows(name, shape, form):
             loaded.path_  # noqa: B018
     if name in TUNED:
         assert np.array_equal(loaded.cv_result_.mean, fitted.cv_result_.mean)
+        assert repr(loaded.cv_result_) == repr(fitted.cv_result_)
     assert_allclose(fitted.path_.coef(alpha, "lambda"), fitted.coef_.squeeze(), atol=1e-10)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from lars_path.runtime.compile import kernel, lean_kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.solvers.quadratic.descent_kernels import inner, subtract
 
 _ROUGH_ROUNDS = 6  # For so long, a round that admits variables solves only roughly.
 _ROUGH = 1e-2
@@ -26,20 +27,6 @@ WORK_ROWS = _SPARE + _BATCH + 1
 FAILED = -1
 # The rows of the table, which has a column for each variable of the working set.
 TARGETS, NORMS, WEIGHTS, RIDGE, COEFS, SIGNS, CORRELATIONS = range(7)
-
-
-@summing_step
-def _dot(left: Floats, right: Floats, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += left[i] * right[i]
-    return total
-
-
-@summing_step
-def _add_multiple(target: Floats, factor: float, source: Floats, count: int) -> None:
-    for i in range(count):
-        target[i] += factor * source[i]
 
 
 @summing_step
@@ -86,8 +73,8 @@ def _append(factor: Floats, size: int, columns: Floats, smallest_pivot: float) -
         column, end = columns[k], size + k
         for i in range(size, end):
             above = columns[i - size]
-            column[i] = (column[i] - _dot(above, column, i)) / above[i]
-        pivot = column[end] - _dot(column, column, end)
+            column[i] = (column[i] - inner(above[:i], column)) / above[i]
+        pivot = column[end] - inner(column[:end], column)
         if not pivot > smallest_pivot * column[end]:
             return False
         column[end] = np.sqrt(pivot)
@@ -157,7 +144,7 @@ def conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: floa
         if worst <= target:
             return steps
         _solve_lower(factor, work[4:5], size)
-        current = _dot(solved, solved, size)
+        current = inner(solved[:size], solved)
         _solve_upper(factor, solved, size)
         momentum, curvature = current / previous, 0.0
         for i in range(size):
@@ -165,8 +152,8 @@ def conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: floa
             image[i] = residual[i] + momentum * image[i]
             solved[i] = image[i] + drift[i] * search[i]
             curvature += search[i] * solved[i]
-        _add_multiple(move, current / curvature, search, size)
-        _add_multiple(residual, -current / curvature, solved, size)
+        subtract(move[:size], -current / curvature, search)
+        subtract(residual[:size], current / curvature, solved)
         previous = current
     return _MAX_GRADIENT_STEPS
 
@@ -189,7 +176,7 @@ def _advance(gram: Floats, table: Floats, active: Indices, size: int, work: Floa
             j = active[i]
             if signs[j] * move[i] < 0 and abs(coefs[j]) <= length * abs(move[i]):
                 length, blocker = abs(coefs[j] / move[i]), i
-        _add_multiple(residual, -length, image, size)
+        subtract(residual[:size], length, image)
         for i in range(size):
             coefs[active[i]] += length * move[i]
         if blocker < 0:
@@ -200,8 +187,8 @@ def _advance(gram: Floats, table: Floats, active: Indices, size: int, work: Floa
                 for i in range(size):
                     image[i] -= move[k] * gram[j, active[i]]
                 coefs[j] = signs[j] = move[k] = 0.0
-        curvature = _dot(move, image, size)
-        length = min(_dot(move, residual, size) / curvature, 1.0) if curvature > 0 else 0.0
+        curvature = inner(move[:size], image)
+        length = min(inner(move[:size], residual) / curvature, 1.0) if curvature > 0 else 0.0
 
 
 @step
@@ -255,7 +242,7 @@ def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: i
         for j in range(count):
             correlations[j] -= at_a * row_a[j] + at_b * row_b[j] + at_c * row_c[j] + at_d * row_d[j]
     for i in range(size - size % 4, size):
-        _add_multiple(correlations, -coefs[active[i]], gram[active[i]], count)
+        subtract(correlations[:count], coefs[active[i]], gram[active[i]])
 
 
 @step
@@ -279,19 +266,9 @@ def gather(gram: Floats, active: Indices, out: Floats) -> None:
 
 @kernel
 def settle(
-    gram: Floats,
-    table: Floats,
-    count: int,
-    factor: Floats,
-    active: Indices,
-    size: int,
-    lam: float,
-    factored_at: float,
-    smallest_pivot: float,
-    positive: bool,
-    is_fresh: bool,
-    work: Floats,
-) -> tuple[int, int]:
+    gram: Floats, table: Floats, count: int, factor: Floats, active: Indices, size: int, lam: float,
+    factored_at: float, smallest_pivot: float, positive: bool, is_fresh: bool, work: Floats,
+) -> tuple[int, int]:  # fmt: skip
     """Move the first `count` variables of `table` to the solution at `lam`.
 
     `is_fresh` says that the correlations of the active variables are already right.
@@ -308,7 +285,7 @@ def settle(
             _correlate(gram, active, size, table, count)
         # Terms of one sign pile up more error than is usual, which only further rounds reveal.
         noise = _rounding_error(table, count) * max(1.0, exact_rounds - 1.0)
-        # The first round admits nobody: the old solution overstates who wants to enter.
+        # The first round admits nobody: the old solution overstates the violators.
         old = size
         for j in range(count if round_ else 0):
             magnitude = correlations[j] if positive else abs(correlations[j])

@@ -115,6 +115,14 @@ def test_a_lambda_on_its_own_has_the_solution_that_the_grid_finds(form):
     assert_close(alone.coefs, grid.coefs, 1e-11)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_faint_ridge_term_shares_out_tied_columns_as_the_path_does(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 2, (40, 4))[:, [0, 1, 2, 3, 0]]
+    fitted = ElasticNet(0.1, l1_ratio=1 - 1e-12).fit(X, 2.0 * X[:, 0] + rng.integers(-2, 3, 40))
+    assert_close(fitted.coef_, fitted.path_.coef(0.1, "lambda"), 1e-9)
+
+
 def wide_sparse(trait):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 300)) * (rng.random((40, 300)) < 0.2)
