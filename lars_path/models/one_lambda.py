@@ -87,10 +87,13 @@ def ridge_at(X: Coded, y: Any, lam: float, **options: Any) -> OneModel:
     problem = _prepare(X, y, wants_gram, options | {"for_ridge": True})
     problem = _on(problem, problem.design.detached())
     trace = partial(ridge_path, problem, None, False)
-    coefs = solve_ridge(problem.loss, lam * problem.setup.units.ridge)
+    setup = problem.setup
+    coefs = solve_ridge(problem.loss, lam * setup.units.ridge, setup.spec.intercept)
+    if coefs is None and not problem.design.in_memory:  # The decomposition needs the rows.
+        return ridge_at(X._replace(matrix=np.array(X.matrix, dtype=float)), y, lam, **options)
     if coefs is None:
         return on_path(trace(), lam)
-    return OneModel(_predictor(problem.setup, coefs), trace, not _has_small_gram(problem.setup))
+    return OneModel(_predictor(setup, coefs), trace, not _has_small_gram(setup))
 
 
 def _has_small_gram(setup: Setup) -> bool:
@@ -104,8 +107,8 @@ def _prepare(X: Coded, y: Any, wants_gram: bool, options: dict[str, Any]) -> Pro
     n, p = X.matrix.shape
     if not (wants_gram and n > 4 * p):
         return prepare(X, y, **options)
-    moments = Moments(X, y, weights=options.get("weights"))
-    return prepare(moments, None, **options | {"weights": None})
+    others = {name: value for name, value in options.items() if name != "weights"}
+    return prepare(Moments(X, y, weights=options.get("weights")), None, **others)
 
 
 def _on(problem: Problem, design: Any) -> Problem:

@@ -3,7 +3,6 @@
 They are dataclasses, which writes the ``__init__`` that scikit-learn asks for.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -39,10 +38,10 @@ class LinearModel(BaseEstimator):
     def path_(self) -> Path:
         """The path that the model lies on. Its lambda is alpha."""
         check_is_fitted(self, "coef_")
-        if callable(self._path):
-            self._path = self._path()
-        if isinstance(self._path, LeftOut):
+        path: Any = self._path
+        if isinstance(path, LeftOut):
             raise AttributeError(LEFT_OUT)
+        self._path: Any = path() if callable(path) else path  # It may have waited to be traced.
         return self._path
 
     @property
@@ -67,7 +66,7 @@ class LinearModel(BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
         """Read the data as a fitting function does, which finds any NaN in X for free."""
         for name in ("_path", "coef_"):  # An earlier fit's copy of X need not outlast it.
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         read_choice(self.unknown, "unknown", ("error", "ignore"))
         if self.keep_rows is not None:
             read_flag(self.keep_rows, "keep_rows")
@@ -88,12 +87,12 @@ class LinearModel(BaseEstimator):
     def _take(self, model: OneModel) -> Self:
         """Become this model."""
         predictor = model.predictor
-        self._path: Path | Callable[[], Path] | Any = model.path
+        self._path = model.path
         self._schema, self._needs_rows = predictor.schema, model.needs_rows
         self._set_coefficients(predictor.dense_coefs(), predictor.intercepts)
         if self.keep_rows is not None and not self.keep_rows:
             self._needs_rows |= callable(model.path)  # Tracing it may take longer than the fit.
-            vars(self).update(self._without_rows())
+            self.__dict__.update(self._without_rows())
         return self
 
     def _set_coefficients(self, coefs: Floats, intercepts: Floats) -> None:

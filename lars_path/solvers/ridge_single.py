@@ -18,7 +18,7 @@ from lars_path.solvers.ridge_sparse import Columns
 _MAX_CONDITION = 1e6
 
 
-def solve_ridge(loss: SquaredError, l2: float) -> Floats | None:
+def solve_ridge(loss: SquaredError, l2: float, is_centred: bool) -> Floats | None:
     """The coefficients, or None if these quick ways to them would lose digits."""
     design = loss.design
     is_wide = design.has_observations and design.n_columns >= design.n_rows
@@ -28,6 +28,9 @@ def solve_ridge(loss: SquaredError, l2: float) -> Floats | None:
         if coefs is not None or (coefs := _iterate_on_rows(loss, l2)) is not None:
             return coefs
     matrix = _row_products(design) if is_wide else design.gram().copy()
+    if is_wide and is_centred:  # y has no part along the intercept, whose eigenvalue is lifted.
+        unit = design.root_weights / np.linalg.norm(design.root_weights)
+        matrix += matrix.diagonal().mean() * np.outer(unit, unit)
     matrix.flat[:: len(matrix) + 1] += l2
     norms = np.sqrt(matrix.diagonal())
     if (factor := cholesky(matrix)) is None:

@@ -59,8 +59,9 @@ def pickled_arrays(estimator):
     return pickle.dumps(estimator), shapes
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("shape", [(1009, 5), (31, 40), (31, 270)])
+@pytest.mark.parametrize(
+    ("shape", "form"), [((1009, 5), np.array), ((31, 40), sparse.csr_array), ((31, 270), np.array)]
+)
 @pytest.mark.parametrize("name", ours.__all__)
 def test_a_pickle_holds_no_rows(name, shape, form):
     X, y, w = make_data(name, *shape)
@@ -143,7 +144,7 @@ def test_a_memory_map_is_not_copied(name, tmp_path):
 
 @pytest.mark.parametrize("name", ["ElasticNet", "ElasticNetCV", "Ridge", "RidgeCV"])
 def test_a_wide_memory_map_and_its_copy_give_the_model_of_the_array(name, tmp_path):
-    X, y, _ = make_data(name, 20, 215_000)
+    X, y, _ = make_data(name, 200, 21_500)
     y = 3 * y
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")

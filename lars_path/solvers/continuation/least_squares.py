@@ -110,8 +110,8 @@ class LeastSquaresProblem(GroupedProblem):
 
     def _descends(self, start: float, target: float) -> bool:
         """Whether this is one lambda on its own, far below the null model."""
-        is_alone = start == self.null.lam and target == self._lowest
-        return self._may_descend and is_alone and _QUICK_FLOOR < target / start < _SHORT_STRIDE
+        is_alone = self._may_descend and start == self.null.lam and target == self._lowest
+        return bool(is_alone and _QUICK_FLOOR * start < target < _SHORT_STRIDE * start)
 
     def stride(self, start: float, target: float) -> float:
         """Descent and the dual method need no strides."""
@@ -166,7 +166,8 @@ class LeastSquaresProblem(GroupedProblem):
     def _method(self, lam: float, groups: Indices, n_active: int) -> WorkingSet:
         """The quickest method that suits `lam`, with `groups` in its working set."""
         kinds = self._quick_methods(n_active) if lam > self._quick_above() else []
-        for kind in [*kinds, DualMethod]:
+        kinds.append(DualMethod)
+        for kind in kinds:
             if kind in self._methods and self._methods[kind].include(groups):
                 break
             self._methods[kind] = kind(self.data, self.penalty)

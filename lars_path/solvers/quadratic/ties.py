@@ -44,7 +44,7 @@ def may_be_dependent(
 
     # As a rule one test clears all the rows, with each group's last direction.
     last = penalty.spread(len(tight) - 1 - tight[::-1].argmax(axis=0))
-    if not is_dependent(tight.any(axis=0), subgradients[last, np.arange(len(last))]):
+    if not is_dependent(np.logical_or.reduce(tight), subgradients[last, np.arange(len(last))]):
         return np.zeros(len(tight), bool)
     return np.array(list(map(is_dependent, tight, subgradients)))
 
