@@ -163,8 +163,7 @@ def cases(draw, family, penalties=None):
     if family == "cox":
         options["ties"] = draw(st.sampled_from(["efron", "breslow"]))
         options |= {"strata": draw(_whole(n, 0, 1))} if draw(st.booleans()) else {}
-    elif draw(st.booleans()):
-        options["intercept"] = False
+    options["intercept"] = family == "cox" or not draw(st.booleans())
     return Case(family, penalty, X, y, options)
 
 
