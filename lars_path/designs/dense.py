@@ -43,7 +43,7 @@ class DenseDesign(Design):
     def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
         """Multiply by a copy of Z in 16-bit integers, which is made at the first call."""
         if self._quantised is None:
-            matrix = self._by_rows if self._by_columns is None else self._by_columns.T
+            matrix: Any = self._by_rows if self._by_columns is None else self._by_columns.T
             self._quantised = QuantisedColumns(matrix, self.root_weights, self._scaling)
         return self._quantised.correlate(vectors)
 

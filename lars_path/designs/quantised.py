@@ -109,7 +109,7 @@ def _multiply(
     """Multiply every panel by a batch of vectors, and restore the units."""
     for b in range(len(panels)):
         for strip in range(_PANEL // _WIDTH):
-            _multiply_strip(panels[b], pairs, sums, strip)
+            _multiply_strip(panels[b], pairs, sums, strip)  # type: ignore[call-arg]
         first = np.uintp(_PANEL * b)
         for k in range(len(out)):
             unit = vector_units[k]

@@ -101,7 +101,7 @@ class PoolWalker:
     def _allocate(self, size: int) -> Floats:
         """Room for a pool's columns, if there is also memory for the walk on them."""
         n_rows = self._all.loss.design.n_rows
-        n_active = np.count_nonzero(self._last.sign) if self._last else 0
+        n_active = int(np.count_nonzero(self._last.sign)) if self._last else 0
         order = n_rows if self._all.outgrow_tableau(n_active) else size
         require_memory(
             8.0 * size * (2 * n_rows + 3 * order),

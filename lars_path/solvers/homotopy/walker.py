@@ -76,7 +76,8 @@ class Variables(NamedTuple):
 
     def outgrow_tableau(self, n_active: int) -> bool:
         """Whether a pivot is quicker in the space of the rows."""
-        return self.ridge.any() and n_active > max(_QUICK_TABLEAU, 4 * self.loss.design.n_rows)
+        is_large = n_active > max(_QUICK_TABLEAU, 4 * self.loss.design.n_rows)
+        return is_large and bool(self.ridge.any())
 
 
 class Walker:
