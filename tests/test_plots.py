@@ -330,3 +330,12 @@ def test_a_mark_is_found_on_every_kind_of_path(diabetes):
         ridge.plot(mark=subsets.best())
     with pytest.raises(TypeError, match="mapping from labels"):
         ridge.plot(mark=[0.1, 0.2])
+
+
+def test_a_short_curved_path_names_only_what_enters_and_has_several_ticks(diabetes):
+    X, y = diabetes
+    path = lp.lasso(X, y > 140, family="binomial", max_features=5)
+    ax = path.plot()
+    ax.figure.canvas.draw()
+    assert {text.get_text() for text in shown(ax)} == set(X.columns[path.coefs.any(axis=0)])
+    assert len([label for label in ax.get_xticklabels() if label.get_text()]) > 1

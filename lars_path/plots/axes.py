@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator, StrMethodFormatter
+from matplotlib.ticker import (
+    Formatter,
+    Locator,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    NullLocator,
+    StrMethodFormatter,
+)
 from numpy.typing import ArrayLike
 
 from lars_path.runtime.types import Floats, Mask
@@ -93,6 +101,14 @@ def count_in_whole_numbers(ax: Axes, x: Floats) -> None:
     locator = ax.xaxis.get_major_locator()
     if isinstance(locator, MaxNLocator) and len(x) > 2 and (x == np.round(x)).all():
         locator.set_params(integer=True)
+
+
+def tick_within_decades(ax: Axes, x: Floats) -> None:
+    """Label 2 and 5 as well on a short log axis, which may pass only one power of ten."""
+    if ax.get_xscale() == "log" and 3 < x.max() / x.min() < 100:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def mark_choice(ax: Axes, x: Floats, at: float, label: str, colour: str, style: str) -> Line2D:

@@ -20,6 +20,7 @@ from lars_path.plots.axes import (
     keep_ticks_within,
     make_axes,
     mark_choice,
+    tick_within_decades,
 )
 from lars_path.plots.labels import LARGEST_FEW, MOST_NAMES, MUTED, EndLabels
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -86,6 +87,7 @@ def plot_profiles(
         return ax
     ax.hlines(0.0, x.min(), x.max(), color=GREY, linewidth=0.8, zorder=1.5)
     count_in_whole_numbers(ax, x)
+    tick_within_decades(ax, x)
     if knots is not None:
         _mark_knots(ax, np.asarray(knots, dtype=float), log_x)
     if marks:
