@@ -1,7 +1,7 @@
 """Paths and models of other families, on a record that is written out by hand."""
 
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -48,14 +48,17 @@ class ThreeModels(Record):
         (k,) = self.steps(np.array([s]), mode)
         return Fit(self.lambdas[k], self.df[k], self.deviance[k])
 
+    def minus_two_log_likelihood(self, deviance):
+        return deviance
+
     def check(self, X, y):
         raise NotImplementedError
 
 
-def path_of(name, coefs=COEFS, intercepts=INTERCEPTS, stop_reason=None, options=(), **family):
-    setup = prepare(X, np.zeros(30), **dict(options, intercept=name != "cox")).setup
+def path_of(name, coefs=COEFS, intercepts=INTERCEPTS, **family):
+    setup = prepare(X, np.zeros(30), intercept=name != "cox").setup
     fields = Family(LOSSES[name], **family), Estimates(coefs, intercepts)
-    return lp.Path(ThreeModels("Lasso", setup, np.arange(2), stop_reason, *fields))
+    return lp.Path(ThreeModels("Lasso", setup, np.arange(2), None, *fields))
 
 
 def test_a_binomial_predicts_probabilities_links_and_labels():
@@ -105,9 +108,10 @@ def test_criteria_come_from_the_likelihood():
     for criterion, sigma2 in [("cp", None), ("gcv", None), ("adj_r2", None), ("aic", 1.0)]:
         with pytest.raises(ValueError, match="Use 'aic' or 'bic'"):
             path.best(criterion, sigma2=sigma2)
-    shares = path_of("poisson", options={"weights": np.full(30, 1 / 30)}).record
-    scaled = shares.minus_two_log_likelihood(shares.deviance / 30)
-    assert_allclose(scaled, shares.deviance)
+    counts = np.floor(np.exp(X["a"] / 3))
+    plain = lp.lasso(X, counts, family="poisson")
+    shares = lp.lasso(X, counts, family="poisson", weights=np.full(30, 1 / 30))
+    assert_allclose(shares.summary()["AIC"], plain.summary()["AIC"])
 
 
 def test_an_offset_is_needed_if_the_fit_had_one():
@@ -153,14 +157,14 @@ def test_a_cox_model_has_no_intercept():
 
 
 def test_a_path_without_an_unpenalised_optimum():
-    path = path_of("binomial", stop_reason="the classes are separable", classes=(0, 1))
+    path = lp.lasso(X, X["a"] > 3, family="binomial")
     assert not path.complete
     assert "separable" in repr(path)
-    assert path.at(1, "lambda").df == path.best().df == 2
+    assert path.at(0.3, "lambda").active == ("a",)
     for query in [(0, "lambda"), ([1, 0], "lambda"), (0.5,)]:
         with pytest.raises(ValueError, match=r"separable.*Use a positive lambda"):
             path.coef(*query)
     assert path.plot().get_xscale() == "log"
-    stopped = lp.Path(replace(path.record, stop_reason="max_steps"))
+    stopped = lp.lasso(X, X["a"] > 3, family="binomial", max_steps=0)
     with pytest.raises(ValueError, match="without max_steps="):
         stopped.coef(0.5)
