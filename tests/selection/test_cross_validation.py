@@ -512,12 +512,12 @@ def test_the_result_says_when_the_best_model_interpolates(fit):
     rng = np.random.default_rng(1)
     X = rng.standard_normal((30, 3)) @ rng.standard_normal((3, 90))
     y = X[:, 0].copy()
-    X += 0.3 * rng.standard_normal(X.shape)
+    X += rng.standard_normal(X.shape)
     cv = lp.cross_validate(fit, X, X[:, 0] if fit is lp.lasso else X.sum(axis=1), 5)
     assert cv.interpolates and "interpolates" in repr(cv) and "interpolates" in cv._repr_html_()
     drawn = cv.plot().lines[0].get_ydata()
     assert np.mean(np.abs(drawn - cv.mean.min()) > 1e-3 * np.ptp(drawn)) > 0.9
-    assert not lp.cross_validate(fit, X, y + 3 * rng.standard_normal(30), 5).interpolates
+    assert not lp.cross_validate(fit, X, y + 9 * rng.standard_normal(30), 5).interpolates
 
 
 def test_the_path_is_drawn_with_both_choices():

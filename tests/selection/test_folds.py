@@ -99,8 +99,12 @@ def test_repeats_do_not_shrink_the_standard_error(fit):
     each = [lp.cross_validate(fit, X, y, pairs[k : k + 4], lambdas=cv.s) for k in range(0, 20, 4)]
     assert_allclose(cv.mean, np.mean([one.mean for one in each], axis=0))
     assert_allclose(cv.se**2, np.mean([one.se**2 for one in each], axis=0))
-    shuffled = lp.cross_validate(fit, X, y, ShuffleSplit(40, test_size=12, random_state=0), 0, cv.s)
-    assert_allclose(shuffled.se, cv.se, rtol=0.5)
+
+
+def test_forty_overlapping_quarters_count_as_four_folds():
+    pairs = list(ShuffleSplit(40, test_size=12, random_state=0).split(X))
+    errors = [validate([pair], lambdas=[1.0]).mean[0] for pair in pairs]
+    assert validate(pairs, lambdas=[1.0]).se[0] == pytest.approx(np.std(errors, ddof=1) / 2)
 
 
 def test_one_validation_split():
