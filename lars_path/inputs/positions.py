@@ -97,7 +97,7 @@ def _as_times(values: Any) -> Any:
     """Times as an Index if they are pandas' or have a zone, or as an array. None for the rest."""
     if np.ndim(values) != 1 or not len(values):
         return None
-    first = next((value for value in values if value is not None), None)
+    first: Any = next((value for value in values if value is not None), None)
     if hasattr(first, "as_py"):  # Arrow wraps its scalars.
         first = first.as_py()
     has_zone = getattr(first, "tzinfo", None) is not None

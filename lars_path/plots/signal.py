@@ -53,7 +53,8 @@ def plot_signal(
     -------
     Axes
     """
-    xlabel = str(xlabel or ("Node" if order is None else "Position"))
+    is_dated = spacing is None and places.dtype.kind not in "iuf"
+    xlabel = str(xlabel or ("Time" if is_dated else "Node" if order is None else "Position"))
     ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title)
     x, seen, crowding = _set_axis(ax, places, spacing), ~np.isnan(y), max(len(y) / 300, 1.0)
     if seen.any():
