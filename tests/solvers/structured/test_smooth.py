@@ -240,7 +240,7 @@ def test_a_spline_is_extended_rightly_beside_nearly_equal_positions(order, x):
     signs = np.eye(len(x) - order - 1, dtype=np.int8)[row]
     derivatives = derivatives_of(x, spline(x), order, signs)
     np.testing.assert_allclose(extend(x, spline(x), derivatives, new), spline(new), 1e-11)
-    power = (x / x[-1] - 0.3) ** order
+    power = 5 + (x / x[-1] - 0.3) ** order
     np.testing.assert_allclose(
-        interpolate(x, power, order, new), (new / x[-1] - 0.3) ** order, 1e-9
+        interpolate(x, power, order, new), 5 + (new / x[-1] - 0.3) ** order, 1e-11
     )
