@@ -75,12 +75,16 @@ def time_peer(estimator, X, y, timer, limit):
     is_cpu = timer.keywords["clock"] is time.process_time
     answer, sender = multiprocessing.Pipe()
 
-    def fit():
-        signal.setitimer(signal.ITIMER_PROF if is_cpu else signal.ITIMER_REAL, limit)  # Ends it.
-        estimator.fit(X, y)
+    def measure():
+        alarm = signal.ITIMER_PROF if is_cpu else signal.ITIMER_REAL
+        fit = partial(estimator.fit, X, y)
+        signal.setitimer(alarm, limit)  # It ends the process.
+        fit()
+        signal.setitimer(alarm, 0)  # While it is set, the CPU clock moves only in whole ticks.
+        sender.send(timer(fit)[0])
 
     # A process of its own, because compiled loops cannot be interrupted.
-    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(timer(fit)[0]))
+    child = multiprocessing.get_context("fork").Process(target=measure)
     child.start()
     child.join()
     if child.exitcode in (-signal.SIGALRM, -signal.SIGPROF):
@@ -93,7 +97,7 @@ def time_peer(estimator, X, y, timer, limit):
 def race(name, options, X, y, timer, lead):
     """One cell of the table. scikit-learn is stopped when it has taken `lead` times as long."""
     mine = getattr(ours, name)(**options)
-    mine.fit(X[:200, :400], y[:200])  # Loads the kernels, which a long fit has no warm-up to do.
+    mine.fit(X[:500, :400], y[:500])  # Loads the kernels, which a long fit has no warm-up to do.
     seconds = timer(partial(mine.fit, X, y))[0]
 
     peer = getattr(linear_model, COUNTERPARTS.get(name, name))(**options)
