@@ -119,7 +119,7 @@ def _at_fixed_l2(
     if rescale and not (is_plain and (spec.penalty == 1).all()):
         raise ValueError(
             "rescale=True undoes one shrinkage of 1 + l2, which holds only for squared error, "
-            "convention='lars' and penalty factors of 1 or inf. Leave out rescale=, or those options."
+            "convention='lars' and penalty factors of 1 or inf. Leave out rescale=, or those."
         )
     title, units = f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem.setup.units
     if not spec.family.is_gaussian:

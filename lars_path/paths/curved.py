@@ -210,8 +210,8 @@ class CurvedRecord(Record):
             return lambdas
         if self.family.loss.n_dispersions:
             raise ValueError(
-                "This path comes to fit the data exactly, so it gives no estimate of the dispersion "
-                "for a criterion. Use cross_validate."
+                "This path comes to fit the data exactly, so it gives no estimate of the "
+                "dispersion for a criterion. Use cross_validate."
             )
         count = bisect_left(lambdas, True, key=could_interpolate)
         return lambdas[: max(count, lambdas[0] == self.lambdas[0])]

@@ -63,8 +63,8 @@ class SparseModel:
         penalty, count = self._penalty, len(self._diagonal)
         free_step = product(correlations[:, count:], self._inverse)
         reduced = correlations[:, :count] - product(free_step, self._coupling)
-        old, (n_rows, n_free) = coefs[:, :count].T.copy(), (self._columns.shape[0], len(self._inverse))
-        new, room = old.copy(), np.zeros((n_rows + n_free + 1, len(lambdas)))
+        old, new = coefs[:, :count].T.copy(), coefs[:, :count].T.copy()
+        room = np.zeros((self._low_rank.shape[1] + self._columns.shape[0] + 1, len(lambdas)))
         sweeps = _descend(
             (compressed(self._columns), self._low_rank, self._diagonal, self._extra),
             (penalty.weights, penalty.ridge, penalty.positive), lambdas.copy(), reduced.T.copy(),

@@ -74,7 +74,8 @@ def test_the_df_of_a_wide_ridge_is_that_of_its_principal_components(family, stor
 
 def test_a_newton_step_that_runs_away_is_not_taken_for_a_solution():
     X = np.array([[3, 3, 2, 1, 1, -3], [-2, 2, -2, 2, 0, -2], [2, -2, -3, -2, -3, 3],
-                  [3, -1, 0, 2, 1, 3], [-1, 0, -1, 1, -2, -1], [-1, -3, -2, -2, -2, -1.0]])  # fmt: skip
+                  [3, -1, 0, 2, 1, 3], [-1, 0, -1, 1, -2, -1],
+                  [-1, -3, -2, -2, -2, -1]])  # fmt: skip
     y = np.array([-1.0, 0, 3, -1, 1, -1])
 
     class LogCosh(lp.Loss):
