@@ -26,9 +26,9 @@ def read_vector(values: Any, name: str, n_rows: int | None) -> Floats:
     return values
 
 
-def require_length(count: int, n_rows: int, name: str) -> None:
+def require_length(count: int, n_rows: int | None, name: str) -> None:
     """Refuse an argument that does not have one value for each row."""
-    if count != n_rows:
+    if n_rows is not None and count != n_rows:
         raise ValueError(
             f"{name} has {count} values, but X has {n_rows} rows. Give one for each row."
         )

@@ -9,10 +9,11 @@ from scipy.sparse.linalg import LinearOperator
 from scipy.special import xlogy
 
 from lars_path.inputs.arrays import show
+from lars_path.inputs.vectors import require_length
 from lars_path.losses.base import Family, Loss
 from lars_path.losses.exponential import exp
 from lars_path.losses.likelihood import Curvature, Likelihood, quietly
-from lars_path.losses.responses import read_survival, require_rows
+from lars_path.losses.responses import read_survival
 from lars_path.losses.risk_sets import RiskSets
 from lars_path.runtime.types import Floats, Indices
 
@@ -69,7 +70,7 @@ class Cox(Loss):
     def read(self, y: Any, weights: Floats | None) -> tuple[Floats, None]:
         """Return the columns (start, stop, event), with at least one event."""
         y = read_survival(y)
-        require_rows(len(y), None if weights is None else len(weights), "y")
+        require_length(len(y), None if weights is None else len(weights), "y")
         if not (y if weights is None else y[weights > 0])[:, 2].any():
             raise ValueError(
                 "y has no events: every row that has weight is censored. Include rows with an "

@@ -6,14 +6,14 @@ import numpy as np
 
 from lars_path.inputs.arrays import show
 from lars_path.inputs.tables import as_table, require_same_index
-from lars_path.inputs.vectors import read_vector, read_weights
+from lars_path.inputs.vectors import read_vector, read_weights, require_length
 from lars_path.losses.base import Family, Gaussian, Loss
 from lars_path.losses.cox import Cox, CoxLikelihood
 from lars_path.losses.derivatives import check_derivatives, couples_rows
 from lars_path.losses.glm import Binomial, Tweedie
 from lars_path.losses.likelihood import CoupledLikelihood, Likelihood
 from lars_path.losses.multinomial import Multinomial, MultinomialLikelihood
-from lars_path.losses.responses import read_labels, read_matrix, require_rows
+from lars_path.losses.responses import read_labels, read_matrix
 from lars_path.runtime.types import Floats
 
 LOSSES = {
@@ -48,7 +48,7 @@ def read_family(
     and strata, takes `weights` in place of its own, and is not checked again.
     """
     if isinstance(y, Likelihood):
-        require_rows(len(y), n_rows, "y")
+        require_length(len(y), n_rows, "y")
         return y.family, y if weights is None else y.reweighted(read_weights(weights, len(y)))
     loss = read_loss(family)
     require_same_index(y=y, weights=weights, offset=offset, strata=strata)
@@ -58,14 +58,14 @@ def read_family(
     if n_rows is None:
         n_rows = len(y)
     weights = np.ones(n_rows) if weights is None else weights.copy()
-    require_rows(len(weights), n_rows, "weights")
+    require_length(len(weights), n_rows, "weights")
 
     kind: type[Likelihood] = Likelihood
     if isinstance(loss, Cox | Multinomial):
         kind = CoxLikelihood if isinstance(loss, Cox) else MultinomialLikelihood
     is_users = kind is Likelihood and type(loss) not in _BUILT_IN
     if not is_users:
-        require_rows(len(y), n_rows, "y")
+        require_length(len(y), n_rows, "y")
     elif _couples_rows(loss, y, n_rows):
         kind = CoupledLikelihood
     n_outputs = len(classes or ()) if kind is MultinomialLikelihood else 1
@@ -99,7 +99,7 @@ def _couples_rows(loss: Loss, y: Any, n_rows: int) -> bool:
         return couples_rows(loss, y, n_rows)
     except ValueError:
         if isinstance(y, np.ndarray) and y.ndim:
-            require_rows(len(y), n_rows, "y")
+            require_length(len(y), n_rows, "y")
         raise
 
 
@@ -112,5 +112,5 @@ def _read_strata(strata: Any, loss: Loss, n_rows: int) -> tuple[Any, Any]:
             "add it to X as a categorical column with the penalty factor 0."
         )
     codes, labels = read_labels(strata, "strata")
-    require_rows(len(codes), n_rows, "strata")
+    require_length(len(codes), n_rows, "strata")
     return codes, labels

@@ -9,6 +9,7 @@ import numpy as np
 from lars_path.inputs.arrays import is_sparse, locate, refuse_value, show
 from lars_path.inputs.coding import code_table, is_missing, sort_levels
 from lars_path.inputs.tables import InputTable, as_table
+from lars_path.inputs.vectors import require_length
 from lars_path.runtime.types import Floats, Indices, Mask
 
 _EVENT_NAMES = {"event", "events", "status", "observed", "dead", "death", "died"}
@@ -37,7 +38,7 @@ def read_labels(
             f"{name} must be one column of labels, but has shape {table.shape}. Give each row one "
             "label. For counts of successes, pass their proportions, and the trials as weights=."
         )
-    require_rows(table.shape[0], None if weights is None else len(weights), name)
+    require_length(table.shape[0], None if weights is None else len(weights), name)
     items = table.items(0)
     distinct = set(items)
     if any(map(is_missing, distinct)):
@@ -49,14 +50,6 @@ def read_labels(
     labels = tuple(label for label in order or sort_levels(present) if label in present)
     code_of = dict.fromkeys(distinct, 0) | {label: code for code, label in enumerate(labels)}
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items)), labels
-
-
-def require_rows(count: int, n_rows: int | None, name: str) -> None:
-    """Refuse an argument that does not have one entry for each row."""
-    if n_rows is not None and count != n_rows:
-        raise ValueError(
-            f"{name} has {count} values, but X has {n_rows} rows. Give one for each row."
-        )
 
 
 def read_matrix(table: InputTable, name: str) -> Floats:

@@ -173,9 +173,9 @@ class Dependence:
             marked = np.arange(len(local.groups)) >= self._count
             marked[groups] = True
             suspects = self._suspects(marked)
-            doubtful = np.flatnonzero(marked[suspects] & (suspects < self._count))
-            certain = len(groups) - len(doubtful)
-            return certain + Dependence(local.subset(suspects)).rank(doubtful)
+            unsettled = np.flatnonzero(marked[suspects] & (suspects < self._count))
+            certain = len(groups) - len(unsettled)
+            return certain + Dependence(local.subset(suspects)).rank(unsettled)
         return self.rank(groups)
 
     def rank(self, groups: Indices) -> float:

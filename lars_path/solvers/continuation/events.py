@@ -41,7 +41,7 @@ class Knot(NamedTuple):
 
 
 @dataclass
-class _Sample:
+class _Solved:
     """A solution, with the signs just above and just below it. They differ at an event."""
 
     point: Point
@@ -113,15 +113,15 @@ class EventScan:
         (end,) = self._solve(np.zeros(1))
         return bool(((end.above != 0) & (self._samples[-1].below == 0)).any())
 
-    def _solve(self, lambdas: Floats) -> list[_Sample]:
+    def _solve(self, lambdas: Floats) -> list[_Solved]:
         return self._sample(self._tracker.solve(lambdas))
 
-    def _sample(self, points: list[Point]) -> list[_Sample]:
+    def _sample(self, points: list[Point]) -> list[_Solved]:
         margins = self._problem.margins(points) if points else []
         pairs = zip(points, margins, strict=True)
-        return [_Sample(point, own, own.signs.copy(), own.signs.copy()) for point, own in pairs]
+        return [_Solved(point, own, own.signs.copy(), own.signs.copy()) for point, own in pairs]
 
-    def _knot(self, sample: _Sample) -> Knot | None:
+    def _knot(self, sample: _Solved) -> Knot | None:
         moved = np.flatnonzero(sample.above != sample.below)
         entered, left = moved[sample.above[moved] == 0], moved[sample.below[moved] == 0]
         if not len(entered) + len(left):
@@ -129,7 +129,7 @@ class EventScan:
         point = self._problem.without(sample.point, moved)
         return Knot(point, entered, left, self._problem.size(sample.below))
 
-    def _split_dips(self, samples: list[_Sample], high: float, low: float) -> list[_Sample]:
+    def _split_dips(self, samples: list[_Solved], high: float, low: float) -> list[_Solved]:
         """The samples from `high` to `low`, with more where a term may change and change back."""
         for _ in range(_DIP_HALVINGS):
             gaps = [k for k, sample in enumerate(samples) if low < sample.lam <= high]
@@ -139,7 +139,7 @@ class EventScan:
             samples = sorted(samples + self._solve(middles), key=lambda sample: -sample.lam)
         return [sample for sample in samples if low <= sample.lam <= high]
 
-    def _close_gaps(self, samples: list[_Sample]) -> None:
+    def _close_gaps(self, samples: list[_Solved]) -> None:
         """Add samples until the signs change only at samples.
 
         Where rounding makes signs flicker, the budget ends the search.
@@ -162,7 +162,7 @@ class EventScan:
         for high, low in pairwise(samples):
             low.above = high.below.copy()
 
-    def _correct(self, samples: list[_Sample], gaps: list[int]) -> tuple[list[Any], list[int]]:
+    def _correct(self, samples: list[_Solved], gaps: list[int]) -> tuple[list[Any], list[int]]:
         """The events that the corrector finds, and the gaps in which it finds none."""
         wide = [k for k in gaps if samples[k + 1].lam < samples[k].lam * (1 - _NARROW)]
         asked = [(k, crossing) for k in wide for crossing in _crossings(*samples[k : k + 2])]
@@ -182,7 +182,7 @@ class EventScan:
         return found, [k for k in gaps if k not in solved]
 
 
-def _movers(high: _Sample, low: _Sample) -> Indices:
+def _movers(high: _Solved, low: _Solved) -> Indices:
     return np.flatnonzero(high.below != low.above)
 
 
@@ -191,7 +191,7 @@ def _is_same(first: float, second: float) -> bool:
 
 
 def _insert(
-    samples: list[_Sample], new: _Sample, terms: Any = slice(0), above: Any = 0, below: Any = 0
+    samples: list[_Solved], new: _Solved, terms: Any = slice(0), above: Any = 0, below: Any = 0
 ) -> None:
     """Add a sample at which `terms` go from the signs `above` to those `below`."""
     place = sum(sample.lam > new.lam for sample in samples)
@@ -202,7 +202,7 @@ def _insert(
     sample.above[terms], sample.below[terms] = above, below
 
 
-def _crossings(high: _Sample, low: _Sample) -> list[Crossing]:
+def _crossings(high: _Solved, low: _Solved) -> list[Crossing]:
     """The terms that enter or leave in a gap. Those that stand alike at both ends go together."""
     terms = _movers(high, low)
     terms = terms[high.below[terms] * low.above[terms] == 0]
@@ -216,7 +216,7 @@ def _crossings(high: _Sample, low: _Sample) -> list[Crossing]:
     return [Crossing(high.point, low.point, terms[k], guesses[k[0]]) for k in together if len(k)]
 
 
-def _secants(samples: list[_Sample], place: int) -> tuple[list[Any], float | None]:
+def _secants(samples: list[_Solved], place: int) -> tuple[list[Any], float | None]:
     """The events of a gap if secants have converged on them all, and else a lambda to try."""
     high, low = samples[place : place + 2]
     estimates = [(term, *_secant(samples, place, term)) for term in _movers(high, low).tolist()]
@@ -225,7 +225,7 @@ def _secants(samples: list[_Sample], place: int) -> tuple[list[Any], float | Non
     return [(lam, [term], high.below[term], low.above[term]) for term, lam, _ in estimates], None
 
 
-def _secant(samples: list[_Sample], place: int, term: int) -> tuple[float, bool]:
+def _secant(samples: list[_Solved], place: int, term: int) -> tuple[float, bool]:
     """The lambda of a term's event in this gap and True, or a lambda to try next and False."""
     high, low = samples[place : place + 2]
     near, outer = (high, place - 1) if high.below[term] else (low, place + 2)
@@ -246,7 +246,7 @@ def _secant(samples: list[_Sample], place: int, term: int) -> tuple[float, bool]
     return (high.lam + low.lam) / 2, high.lam - low.lam < 2.5 * _SAME * high.lam
 
 
-def _may_dip(samples: list[_Sample], place: int) -> bool:
+def _may_dip(samples: list[_Solved], place: int) -> bool:
     """Whether some term, extrapolated from both sides, would change inside this gap."""
     high, low = samples[place : place + 2]
     dips: Mask = high.below == low.above

@@ -53,7 +53,7 @@ class DampedLoss(LocalLoss, Protocol):
         """The loss, or inf where it overflows."""
 
 
-class _Errors:
+class _ErrorGauge:
     """Measures KKT violations, as multiples of the one that is accepted.
 
     Rounding error grows with the coefficients, and would excuse an iterate that has run away. So
@@ -91,7 +91,7 @@ def correct(
     loss: LocalLoss, model: Model, lambdas: Floats, guesses: Floats
 ) -> tuple[Floats, Mask, int]:
     """Solve at each lambda. Return the solutions, which of them converged, and the steps taken."""
-    errors = _Errors(loss)
+    errors = _ErrorGauge(loss)
 
     def update(rows: np.ndarray, coefs: Floats) -> tuple[Floats, Floats]:
         error, correlations, _ = errors.at(lambdas[rows], coefs)
@@ -110,7 +110,7 @@ def correct_events(
     The extra equation is ``|c_g| = lambda weight_g`` (Park and Hastie 2007). Each step corrects b
     at a fixed lambda, and then follows the tangent of the path to where that equation holds.
     """
-    penalty, leaders, errors = loss.penalty, held.argmax(axis=1), _Errors(loss)
+    penalty, leaders, errors = loss.penalty, held.argmax(axis=1), _ErrorGauge(loss)
     scales = penalty.norms(loss.norms)[leaders]
     tangents, slopes, steps = np.zeros_like(guesses), np.zeros(len(guesses)), np.zeros(len(guesses))
 

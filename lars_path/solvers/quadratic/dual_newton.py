@@ -32,7 +32,7 @@ _MAX_CENTRES = 100
 
 @dataclass(frozen=True)
 class _Shrinkage:
-    """The map from ``point = A theta + centre / reach`` to b: a soft threshold.
+    """The map from ``point = A theta + centre / step_size`` to b: a soft threshold.
 
     The `excess` of each group's norm over its weight is tiny when the step size is long. It is
     carried along by increments, since subtracting afresh would lose its digits.
