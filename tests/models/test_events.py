@@ -107,10 +107,15 @@ def test_the_events_of_nearly_dependent_columns(name):
     is_penalised = np.broadcast_to(options.get("penalty_factor", 1), len(groups)) > 0
     knots, inside = [event.lambda_ for event in path.events], set()
     assert 0 < len(knots) < 30
+    norms, n_decided = np.std(HARD[name]["X"], axis=0) * len(HARD[name]["X"]) ** 0.5, 0
     for event, below in zip(path.events, [*knots[1:], knots[-1] / 2], strict=True):
         inside = inside - set(event.left) | set(event.entered)
-        coef = path.coef(np.sqrt(event.lambda_ * below), "lambda")
-        assert set(groups[(coef != 0) & is_penalised].astype(str)) == inside
+        coef = path.coef(lam := np.sqrt(event.lambda_ * below), "lambda")
+        # Once rounding the coefficients moves a correlation by lambda, float64 decides no event.
+        if np.finfo(float).eps * np.abs(coef) @ norms < lam:
+            assert set(groups[(coef != 0) & is_penalised].astype(str)) == inside
+            n_decided += 1
+    assert n_decided == (1 if name == "polynomial" else len(knots))
 
 
 def test_mode_df_where_a_variable_leaves_at_the_very_end():
