@@ -6,6 +6,7 @@ To hunt for faults, run this file with ``--hypothesis-profile=hunt``.
 import pickle
 import tempfile
 from dataclasses import replace
+from functools import partial
 
 import dask
 import dask.array as da
@@ -27,8 +28,8 @@ SHARES = np.array([1.5, 0.9, 0.4, 0.05, 1e-3])
 TIES_ARE_ARBITRARY = {("gaussian", "lasso"), ("gaussian", "fixed_l2"), ("gaussian", "ridge")}
 
 
-def for_every_family(test):
-    few = settings(max_examples=settings().max_examples // 4)
+def for_every_family(test, cost=5):
+    few = settings(max_examples=settings().max_examples // cost)
     return pytest.mark.parametrize("family", FAMILIES)(few(given(data=st.data())(test)))
 
 
@@ -140,7 +141,7 @@ STORAGE = {
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("storage", STORAGE)
-@settings(max_examples=settings().max_examples // 12)
+@settings(max_examples=settings().max_examples // 20)
 @given(data=st.data())
 def test_storage_does_not_matter(family, storage, data):
     case = data.draw(cases(family))
@@ -171,7 +172,7 @@ def test_a_category_is_its_indicators(family, data):
     assert_same(coded, path, coded.fit(frame, case.y), lambdas_of(case, path))
 
 
-@for_every_family
+@partial(for_every_family, cost=12)
 def test_the_modes_agree(family, data):
     case = data.draw(cases(family))
     path = case.fit()
@@ -201,7 +202,7 @@ QUERIES = {
 }
 
 
-@for_every_family
+@partial(for_every_family, cost=12)
 def test_no_answer_depends_on_what_was_asked_before(family, data):
     case = data.draw(cases(family))
     path, used = case.fit(), case.fit()

@@ -103,6 +103,8 @@ def categorical(fit):
     labelled, coded = X[:, [0, 1, 2, 3, 5]], np.column_stack([X[:, :4], 1 - X[:, 5], X[:, 5]])
     groups = [0, 0, 1, 1, 2, 2]
     options = [{"groups": groups[:k]} if fit is MODELS["`group_lasso`"] else {} for k in (5, 6)]
+    if fit is MODELS["`fused_lasso(X=)`"]:  # The default chain does not enter a category.
+        options[1] = {"edges": [(0, 1), (1, 2), (2, 3), (4, 5)]}
     by_levels = coefficients(fit(labelled, y, categorical=[4], **options[0]))
     difference = coded @ (by_levels - coefficients(fit(coded, y, **options[1]))).T
     assert (

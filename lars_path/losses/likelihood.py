@@ -124,13 +124,24 @@ class Likelihood:
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """Return what AIC and BIC add their penalty to. Weights count as repeated rows."""
         deviance = np.maximum(deviance, 0.0)
-        own = self.loss.minus_two_log_likelihood(self.y, self.weights, deviance)
+        y, weights = self.y, self.weights
+        if self.weights_are_exposures:
+            y, weights = (weights * y).round(), np.ones(self.n_rows)
+        own = self.loss.minus_two_log_likelihood(y, weights, deviance)
         return deviance + 2 * self._saturated_total if own is None else own
 
     @property
     def weights_are_trials(self) -> bool:
         """Whether y holds proportions, whose weights count trials whatever the user says."""
         return self.family.name == "binomial" and bool((self.y % 1).any())
+
+    @property
+    def weights_are_exposures(self) -> bool:
+        """Whether y holds Poisson rates: it is not counts, but times the weights it is."""
+        if self.family.name != "poisson" or not (self.y % 1).any():
+            return False
+        counts = self.weights * self.y
+        return np.allclose(counts, counts.round(), rtol=1e-6, atol=1e-6)
 
     @property
     def n_observations(self) -> float:

@@ -155,7 +155,8 @@ class CurvedRecord(Record):
     def _counted(self) -> tuple[Likelihood, float]:
         """The likelihood with weights that count observations, and the factor that makes them."""
         likelihood: Any = self.likelihood
-        is_counted = self.setup.spec.frequency_weights or likelihood.weights_are_trials
+        has_units = likelihood.weights_are_trials or likelihood.weights_are_exposures
+        is_counted = self.setup.spec.frequency_weights or has_units
         factor = 1.0 if is_counted else self.setup.n_observations / self.setup.total_weight
         return likelihood.reweighted(likelihood.weights * factor), factor
 

@@ -121,7 +121,7 @@ def test_nothing_but_zeros(shape):
 @pytest.mark.parametrize("shape", [(22_000, 200), (150, 30_000)])
 def test_the_estimator_matches_scikit_learn_and_stays_small(shape):
     X, y = scattered(*shape, 0.01)
-    found = ours.RidgeCV(LAMBDAS).fit(X, y)
+    found = ours.RidgeCV(LAMBDAS, keep_rows=True).fit(X, y)
     expected = linear_model.RidgeCV(LAMBDAS, store_cv_results=True).fit(X, y)
     assert_allclose(found.cv_result_.mean, expected.cv_results_.mean(axis=0), rtol=1e-9)
     assert_close(found.coef_, expected.coef_, 1e-9)

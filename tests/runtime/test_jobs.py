@@ -17,11 +17,12 @@ def blas_threads():
 
 def test_overlapping_runs_give_blas_its_threads_back():
     with threadpool_limits(2, "blas"):
+        before = blas_threads()  # Some packages bring a BLAS that has only one thread.
         first, second = (Jobs(2, False).map(abs, [1, 2], 2) for _ in range(2))
         next(first), next(second)
         assert blas_threads() == {1}
         list(first), list(second)
-        assert blas_threads() == {2}
+        assert blas_threads() == before != {1}
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])

@@ -120,3 +120,14 @@ def test_the_lasso_takes_the_first_of_two_levels_and_the_net_takes_both():
     X, y = np.c_[is_student, ~is_student, x, x], rng.logistic(2 * is_student + x) > 0
     assert np.flatnonzero(lp.lasso(X, y, family="binomial").coef(0.5)).tolist() == [0, 2]
     assert lp.elastic_net(X, y, family="binomial", l1_ratio=0.5).coef(0.5).all()
+
+
+def test_rates_weighted_by_their_exposure_are_scored_as_their_counts():
+    rng = np.random.default_rng(0)
+    X, exposure = rng.normal(size=(150, 6)), rng.uniform(20, 200, 150)
+    counts = rng.poisson(exposure * np.exp(-1 + 0.3 * X[:, 0] + 0.1 * X[:, 1]))
+    options = {"family": "poisson", "standardize": False}
+    rates = lp.lasso(X, counts / exposure, weights=exposure, **options)
+    expected = lp.lasso(X, counts, offset=np.log(exposure), **options)
+    assert_allclose(rates.summary()["AIC"], expected.summary()["AIC"], rtol=1e-8)
+    assert_allclose(rates.best("bic").coef, expected.best("bic").coef, atol=1e-7)
