@@ -93,7 +93,7 @@ def main(first=0, last=39):
     for name, solve in SOLVERS.items():
         try:
             paths = list(solve(problems))
-        except (ImportError, FileNotFoundError, subprocess.CalledProcessError):
+        except ImportError, FileNotFoundError, subprocess.CalledProcessError:
             print(f"| {name} | missing | | |")
             continue
         faults, ends = np.transpose(

@@ -68,7 +68,7 @@ def measure(solve, problems):
     paths = list(solve(problems))
     stopped = [len(path) < len(problem[-1]) for problem, path in zip(problems, paths, strict=True)]
     with np.errstate(all="ignore"):
-        return np.array(list(map(violation, problems, paths))), np.array(stopped)
+        return np.array(list(map(violation, problems, paths, strict=True))), np.array(stopped)
 
 
 def print_table(headings, rows):

@@ -25,7 +25,7 @@ def judge(X, y, family, ratio, group, lambdas, intercepts, coefs):
     shape = (count, -1) if family == "multinomial" else (count,)
     lambdas = lambdas * np.sqrt(n)
     models = lambdas, intercepts.reshape(shape), coefs.reshape(*shape, p)
-    worst = max(map(objective.breach, *models)) / np.sqrt(group)
+    worst = max(map(objective.breach, *models, strict=True)) / np.sqrt(group)
 
     pulls = objective.pulls(objective.null_residuals).reshape(-1, group)
     top = np.linalg.norm(pulls, axis=1).max() / np.sqrt(group)

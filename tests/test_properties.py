@@ -78,7 +78,8 @@ def test_check_passes_and_the_grid_is_optimal(family, data):
     path = case.fit()
     assert path.check(case.X, case.y) < 1e-9
     listed = (values[::-11] for values in (path.lambdas, path.intercepts, path.coefs))
-    assert max(map(case.objective.breach, *listed)) < 1e-9 * case.objective.largest_pull
+    worst = max(map(case.objective.breach, *listed, strict=True))
+    assert worst < 1e-9 * case.objective.largest_pull
 
 
 @for_every_family

@@ -168,15 +168,15 @@ class Design(ABC):
         columns = self.columns()
         return np.array([product(product(columns, vector), columns) for vector in vectors])
 
-    def subset(self, index: Indices) -> "Design":
+    def subset(self, index: Indices) -> Design:
         """Return these columns, in the form that is cheapest for many products with them."""
         return PlainDesign(self.columns(index), self.root_weights, self.squared_norms[index])
 
-    def detached(self) -> "Design":
+    def detached(self) -> Design:
         """Return the design safe from later changes to an X in memory, by at most one copy."""
         return self
 
-    def restrict(self, index: Indices) -> "Design":
+    def restrict(self, index: Indices) -> Design:
         """Return a small design of these (sorted) columns that does not refer to the user's X.
 
         It may hold only their Gram matrix.

@@ -28,7 +28,7 @@ from lars_path.runtime.types import Floats, Indices
 _FETCHED = 2**25  # Values brought back at a time.
 
 
-def store_on_workers(array: Any, schema: Schema, progress: bool | None) -> "Stripes | Bands":
+def store_on_workers(array: Any, schema: Schema, progress: bool | None) -> Stripes | Bands:
     """Keep to the chunks of an array that has whole rows in them, and else cut it into stripes."""
     has_whole_rows = array.numblocks[1] == 1 < array.numblocks[0]
     return (Bands if has_whole_rows else Stripes)(array, schema, progress)

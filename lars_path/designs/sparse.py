@@ -113,7 +113,7 @@ class SparseDesign(LargeDesign):
             return super().gram_product(vectors)
         return self.correlate(self.fitted(vectors))
 
-    def subset(self, index: Indices) -> "SparseDesign":
+    def subset(self, index: Indices) -> SparseDesign:
         """Return these columns, still sparse."""
         return SparseDesign(
             self.matrix[:, index], self.root_weights, self._scaling.of(index), False

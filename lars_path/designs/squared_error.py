@@ -24,7 +24,7 @@ class SquaredError:
         y'y.
     """
 
-    _compact: "SquaredError | None" = None
+    _compact: SquaredError | None = None
 
     def __init__(
         self, design: Design, response: Floats, correlations: Floats | None = None,
@@ -47,14 +47,14 @@ class SquaredError:
         fitted = self.design.fitted(coefs, index)
         return np.subtract(self.response, fitted, out=fitted)
 
-    def on(self, design: Design, index: Indices | slice = slice(None)) -> "SquaredError":
+    def on(self, design: Design, index: Indices | slice = slice(None)) -> SquaredError:
         """Return the same response on another form of the design, or of its columns `index`."""
         correlations = self.correlations[index]
         if design.has_rows:
             return SquaredError(design, self.response, correlations, self.total_squares)
         return GramSquaredError(design, correlations, self.total_squares)
 
-    def compact(self) -> "SquaredError":
+    def compact(self) -> SquaredError:
         """Return the same error in at most p + 1 rows that are held as an array, computed once.
 
         They are R of the QR factorisation of [Z y], so nothing is lost to squaring.
@@ -65,7 +65,7 @@ class SquaredError:
             self._compact = self.factored(np.arange(self.design.n_columns))
         return self._compact
 
-    def restrict(self, index: Indices, *, accurate: bool = False) -> "SquaredError":
+    def restrict(self, index: Indices, *, accurate: bool = False) -> SquaredError:
         """Return the error on these (sorted) columns, in a small form apart from the user's X.
 
         Unless `accurate`, it may hold only inner products.
@@ -77,7 +77,7 @@ class SquaredError:
             design.allow_copy(len(index))
         return (self._compact or self).factored(index)
 
-    def factored(self, index: Indices) -> "SquaredError":
+    def factored(self, index: Indices) -> SquaredError:
         """Compute the compact form of some columns."""
         design, width = self.design, len(index) + 1
         if design.n_rows <= width:

@@ -47,7 +47,7 @@ class Scaling(NamedTuple):
     multiplier: Floats
     squared_norms: Floats
 
-    def of(self, index: Indices) -> "Scaling":
+    def of(self, index: Indices) -> Scaling:
         """The scaling of some columns."""
         return Scaling(*(values[index] for values in self))
 

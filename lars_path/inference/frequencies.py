@@ -1,5 +1,7 @@
 """The result of stability selection."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -104,7 +106,7 @@ class Stability(Frozen):
         columns = {"frequency": self._frequencies[order], "expected_false": bounds}
         return Table({self._kind: names} | columns, heading)
 
-    def plot(self, expected_false: float = 1, *, top: int = 30, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, expected_false: float = 1, *, top: int = 30, ax: Axes | None = None) -> Axes:
         """Draw the highest frequencies, and the threshold.
 
         Parameters

@@ -1,5 +1,7 @@
 """The table of estimates, intervals and p-values that both kinds of inference return."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -110,7 +112,7 @@ class Intervals(Frozen):
         )
         return Table({"variable": list(self._names)} | self._read_only_statistics(), heading)
 
-    def plot(self, *, top: int = 30, standardize: bool = True, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, top: int = 30, standardize: bool = True, ax: Axes | None = None) -> Axes:
         """Draw each estimate with its interval.
 
         Parameters

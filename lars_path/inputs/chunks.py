@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lars_path.inputs.arrays import is_dask, slices
 from lars_path.runtime.progress import Progress
-
-Result = TypeVar("Result")
 
 _FAN_IN = 8  # Results merged by one task.
 
@@ -33,7 +31,7 @@ def map_chunks(function: Callable[..., Any], chunks: list[Any]) -> list[Any]:
     return [delayed(_on_chunk)(shared, number, chunk) for number, chunk in enumerate(chunks)]
 
 
-def _on_chunk(function: tuple[Callable[..., Result]], number: int, chunk: Chunk) -> Result:
+def _on_chunk[Result](function: tuple[Callable[..., Result]], number: int, chunk: Chunk) -> Result:
     with blame_chunk(number):
         return function[0](chunk.X, **chunk.vectors)
 

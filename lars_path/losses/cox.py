@@ -60,7 +60,7 @@ class Cox(Loss):
         curvature = self._bind(y).hessian(eta)
         return LinearOperator((len(eta),) * 2, lambda v: curvature.apply(v.reshape(1, -1))[0])
 
-    def _bind(self, y: Floats) -> "CoxLikelihood":
+    def _bind(self, y: Floats) -> CoxLikelihood:
         return CoxLikelihood(Family(self), y, np.ones(len(y)))
 
     def mean(self, eta: Floats) -> Floats:

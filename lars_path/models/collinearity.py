@@ -1,5 +1,7 @@
 """Two views of collinearity: variance inflation factors, and a map of the correlations."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,8 +84,8 @@ def vif_table(
 
 
 def plot_correlations(
-    X: Any, y: Any = None, *, weights: Any = None, categorical: Any = None, ax: "Axes | None" = None
-) -> "Axes":
+    X: Any, y: Any = None, *, weights: Any = None, categorical: Any = None, ax: Axes | None = None
+) -> Axes:
     """Draw the correlations between the columns of X as a heat map.
 
     Parameters

@@ -335,8 +335,8 @@ def _fit_signal(
         else choose.smooth_signal(penalty.matrix(), loss)
     )
     search = start_search(problem, limits, progress)
-    curve = search.stopped_by, search, likelihood, progress
-    return SignalPath(CurvedSignalRecord(*common, *curve, penalty, signal))
+    curve = *common, search.stopped_by, search, likelihood, progress
+    return SignalPath(CurvedSignalRecord(*curve, penalty, signal))
 
 
 def _regress(
@@ -353,9 +353,9 @@ def _regress(
     if setup.family.is_gaussian:
         core = loss.compact()
         knots, solutions = choose.trace_regression(rows, core, ridge, limits, progress)
-        straight = knots.stopped_by, penalty, knots, solutions
-        return StructuredPath(RegressionRecord(*common, *straight, core, ridge))
+        straight = *common, knots.stopped_by, penalty, knots, solutions
+        return StructuredPath(RegressionRecord(*straight, core, ridge))
     smooth = RegressionLoss(loss, design, setup.spec.intercept, ridge)
     search = start_search(choose.smooth_regression(rows, smooth, setup.units.l1), limits, progress)
-    curve = search.stopped_by, search, loss, progress
-    return StructuredPath(CurvedRegressionRecord(*common, *curve, penalty))
+    curve = *common, search.stopped_by, search, loss, progress
+    return StructuredPath(CurvedRegressionRecord(*curve, penalty))

@@ -1,7 +1,9 @@
 """`Path`: the queries that every fitting function's result takes."""
 
+from __future__ import annotations
+
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,10 +25,8 @@ from lars_path.runtime.types import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-AnyRecord = TypeVar("AnyRecord", bound=Record, covariant=True)
 
-
-class Path(Frozen, Generic[AnyRecord]):
+class Path[AnyRecord: Record](Frozen):
     """A regularisation path: immutable, picklable, and exact wherever it is queried.
 
     Every query takes `s`, a number or a sequence, and a `mode` that says what `s` is:
@@ -223,7 +223,7 @@ class Path(Frozen, Generic[AnyRecord]):
         """
         return self._record.model(*choose(self._record, criterion, sigma2))
 
-    def relaxed(self) -> "Path":
+    def relaxed(self) -> Path:
         """Refit each active set without a penalty, which undoes the shrinkage.
 
         Returns
@@ -291,8 +291,8 @@ class Path(Frozen, Generic[AnyRecord]):
 
     def plot(
         self, xvar: XVar | None = None, *, mark: Any = None, zoom: bool = True,
-        ax: "Axes | None" = None,
-    ) -> "Axes":  # fmt: skip
+        ax: Axes | None = None,
+    ) -> Axes:  # fmt: skip
         """Draw the standardised coefficients along the path.
 
         Parameters
@@ -319,8 +319,8 @@ class Path(Frozen, Generic[AnyRecord]):
         xvar: XVar | None = None,
         *,
         sigma2: float | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw a criterion along the path, with its choice marked.
 
         Parameters

@@ -41,7 +41,7 @@ class DiscreteRecord(Record):
     def of_subsets(
         cls, title: str, setup: Setup, solutions: Sequence[Solution], full: tuple[int, float],
         stop_reason: str | None = None, guide: tuple[Criterion, float | None] = ("cp", None),
-    ) -> "DiscreteRecord":  # fmt: skip
+    ) -> DiscreteRecord:  # fmt: skip
         """The path through these fits."""
         used = np.unique(np.concatenate([solution.columns for solution in solutions]))
         coefs = np.zeros((len(solutions), len(used)))
@@ -53,7 +53,7 @@ class DiscreteRecord(Record):
         return cls(title, setup, used, stop_reason, coefs, counts, rss, full, members, None, guide)
 
     @classmethod
-    def of_components(cls, setup: Setup, spectrum: Spectrum) -> "DiscreteRecord":
+    def of_components(cls, setup: Setup, spectrum: Spectrum) -> DiscreteRecord:
         """The path through the first 0, 1, 2, ... principal components."""
         values, used = spectrum.values, np.arange(len(setup.multiplier))
         taken = np.tri(len(values) + 1, len(values), -1)
@@ -135,7 +135,7 @@ class DiscreteRecord(Record):
 
     def sizes(self) -> Floats:
         """The number of variables at each step."""
-        return self.supports().sum(axis=1)
+        return self.supports().sum(axis=1, dtype=float)
 
     def axis(self, xvar: str) -> Floats:
         """The norm is the size, and a fraction is a share of all the steps."""
@@ -159,7 +159,7 @@ class DiscreteRecord(Record):
             refuse_outside(s, len(counts) - 1, mode, further)
             return s.astype(np.intp)
         if not self.complete:
-            refuse_outside(s, counts.max(), mode, further)
+            refuse_outside(s, int(counts.max()), mode, further)
         matches = counts == s[:, None] if mode == "df" else counts <= s[:, None]
         if not (found := matches.any(axis=1)).all():
             raise ValueError(

@@ -1,5 +1,7 @@
 """From a record to the arrays and labels that `plots` draws. Matplotlib is imported on use."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -41,9 +43,9 @@ def axis_style(record: Record, xvar: str) -> dict[str, Any]:
 
 
 def draw_coefs(
-    record: Record, xvar: str | None, mark: Any, zoom: bool, ax: "Axes | None",
+    record: Record, xvar: str | None, mark: Any, zoom: bool, ax: Axes | None,
     lines: Callable[[Floats], tuple[Floats, Sequence[str], str]] | None = None,
-) -> "Axes":  # fmt: skip
+) -> Axes:  # fmt: skip
     """Draw a line for each coefficient, or the `lines` made of them, and rule the marks."""
     from lars_path.plots.profiles import plot_profiles
 
@@ -143,8 +145,8 @@ def _start(profile: Profile, marks: list[float]) -> Profile | None:
 
 def draw_criterion(
     record: Record, criterion: str | None, sigma2: float | None, xvar: str | None,
-    ax: "Axes | None",
-) -> "Axes":  # fmt: skip
+    ax: Axes | None,
+) -> Axes:  # fmt: skip
     """Draw a criterion at the listed points, and mark the place that `best` picks."""
     from lars_path.plots.criterion import plot_criterion
 

@@ -1,10 +1,8 @@
 """Results that cannot be changed by accident."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Array = TypeVar("Array", bound=np.ndarray)
 
 
 class Frozen:
@@ -20,7 +18,7 @@ class Frozen:
         return {name: value for name, value in self.__dict__.items() if name[0] == "_"}
 
 
-def read_only(array: Array) -> Array:
+def read_only[Array: np.ndarray](array: Array) -> Array:
     """Return a view that cannot be written to."""
     view = array.view()
     view.flags.writeable = False

@@ -1,5 +1,7 @@
 """The group lasso's path: a curved path whose events and plot speak of groups."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,8 +52,8 @@ class GroupLassoPath(Path):
 
     def plot(
         self, xvar: XVar | None = None, *, by_group: bool = True, mark: Any = None,
-        zoom: bool = True, ax: "Axes | None" = None,
-    ) -> "Axes":  # fmt: skip
+        zoom: bool = True, ax: Axes | None = None,
+    ) -> Axes:  # fmt: skip
         """Draw each group's norm along the path.
 
         Parameters

@@ -31,7 +31,7 @@ class GroupedRecord(CurvedRecord):
     def of(
         cls, title: str, problem: Problem, grouping: Grouping, unit: float, limits: Limits,
         progress: bool | None, *, l2: float = 0.0, group_names: tuple[str, ...] | None = None,
-    ) -> "GroupedRecord":  # fmt: skip
+    ) -> GroupedRecord:  # fmt: skip
         """Prepare a problem. `grouping` is for one class, and its usual weight is `unit`."""
         design, loss, setup = problem
         count = setup.family.n_outputs

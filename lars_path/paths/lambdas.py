@@ -70,7 +70,7 @@ class Lambda(np.float64, _Penalties):  # type: ignore[misc]
     def __reduce__(self) -> tuple[Any, ...]:
         return Lambda, (float(self),)
 
-    def __copy__(self, memo: Any = None) -> "Lambda":
+    def __copy__(self, memo: Any = None) -> Lambda:
         return self
 
     __deepcopy__ = __copy__

@@ -45,7 +45,7 @@ class LarsRecord(Record):
     @classmethod
     def of(
         cls, title: str, problem: Problem, rules: Rules, knots: Knots, scale: float = 1.0
-    ) -> "LarsRecord":
+    ) -> LarsRecord:
         """Keep what the queries need of a problem, apart from the user's X."""
         core = problem.loss.restrict(knots.used, accurate=knots.ill_conditioned)
         setup = problem.setup

@@ -1,5 +1,7 @@
 """One fitted linear model, taken from a path."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -288,7 +290,7 @@ class Model(Frozen):
                 notes.append("Where all of a column's levels are in, ratios are against the first")
         return Table(table, self._caption(), notes)
 
-    def plot(self, *, max_features: int = 30, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, max_features: int = 30, ax: Axes | None = None) -> Axes:
         """Draw the effects per standard deviation as bars, the largest first.
 
         Parameters

@@ -27,7 +27,7 @@ class Predictor(NamedTuple):
     coefs: Floats  # (..., len(columns))
     intercepts: Floats  # (...)
 
-    def first(self) -> "Predictor":
+    def first(self) -> Predictor:
         """The predictor at the first place alone."""
         return Predictor(self.schema, self.columns, self.coefs[0], self.intercepts[0])
 

@@ -131,7 +131,7 @@ class Record(ABC):
         """The model at one place."""
         return Model(self.model_record(s, mode))
 
-    def relaxed(self) -> "Record":
+    def relaxed(self) -> Record:
         """The unpenalised refits of the active sets."""
         raise ValueError(
             f"A {self.title.lower()} path has no relaxed form. Use lp.lasso, lp.elastic_net "
@@ -195,7 +195,7 @@ class Record(ABC):
 
     def sizes(self) -> Floats:
         """The size of the model at each listed point, for the top axis."""
-        return nonzero_columns(self.listed().coefs).sum(axis=1)
+        return nonzero_columns(self.listed().coefs).sum(axis=1, dtype=float)
 
     def axis(self, xvar: str) -> Floats:
         """Where each listed point lies on a horizontal axis."""

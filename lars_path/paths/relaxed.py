@@ -26,7 +26,7 @@ class RelaxedRecord(Record):
     core: SquaredError  # On the used columns.
 
     @classmethod
-    def of(cls, original: Record, core: SquaredError) -> "RelaxedRecord":
+    def of(cls, original: Record, core: SquaredError) -> RelaxedRecord:
         """The refits along a path."""
         title = f"Relaxed {original.title.lower()}"
         return cls(title, original.setup, original.used, original.stop_reason, original, core)

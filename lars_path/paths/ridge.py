@@ -1,5 +1,7 @@
 """The ridge path: a smooth curve, known in closed form from lambda = 0 to infinity."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -39,7 +41,7 @@ class RidgeRecord(Record):
     rows: Observations | None  # Only leave-one-out needs them.
 
     @classmethod
-    def of(cls, setup: Setup, spectrum: Spectrum, rows: Observations | None) -> "RidgeRecord":
+    def of(cls, setup: Setup, spectrum: Spectrum, rows: Observations | None) -> RidgeRecord:
         """The path of a decomposed problem."""
         if np.isnan(setup.total_squares):
             spectrum = replace(spectrum, least_rss=np.nan)
@@ -267,8 +269,8 @@ class RidgePath(Path[RidgeRecord]):
         xvar: XVar | None = None,
         *,
         sigma2: float | None = None,
-        ax: "Axes | None" = None,
-    ) -> "Axes":
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw a criterion of `best`, with its optimum marked. See `Path.plot_criterion`."""
         from lars_path.plots.criterion import plot_criterion
 

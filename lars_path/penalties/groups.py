@@ -50,13 +50,13 @@ class GroupPenalty:
         """The reciprocals of the weights, and 0 for an unpenalised group."""
         return 1 / np.where(self.weights > 0, self.weights, np.inf)
 
-    def subset(self, groups: Indices) -> "GroupPenalty":
+    def subset(self, groups: Indices) -> GroupPenalty:
         """The penalty on the columns of `groups`, in that order. Free ones must come last."""
         n_free = self.n_free and int(np.count_nonzero(groups >= len(self.sizes) - self.n_free))
         parts = self.sizes[groups], self.weights[groups], self.ridge[groups]
         return GroupPenalty(*parts, self.positive, n_free)
 
-    def with_free(self, count: int) -> "GroupPenalty":
+    def with_free(self, count: int) -> GroupPenalty:
         """The penalty with so many free columns after these."""
         parts = (self.sizes, 1), (self.weights, 0), (self.ridge, 0)
         sizes, weights, ridge = (np.append(part, np.full(count, fill)) for part, fill in parts)
@@ -147,7 +147,7 @@ class Grouping(NamedTuple):
     ridge: Floats
     positive: bool = False
 
-    def for_outputs(self, count: int, together: bool) -> "Grouping":
+    def for_outputs(self, count: int, together: bool) -> Grouping:
         """The penalty on `count` copies of the columns, whose groups are joined or each apart."""
         if together:
             return self._replace(labels=np.tile(self.labels, count))

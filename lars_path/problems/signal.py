@@ -41,7 +41,7 @@ class Signal(NamedTuple):
         shares = self.weights / np.where(weights > 0, weights, 1.0)[self.nodes]
         return np.bincount(self.nodes, shares * self.y).astype(float), weights
 
-    def per_observation(self, values: Floats) -> Floats:
+    def per_observation(self, values: np.ndarray) -> np.ndarray:
         """Spread the nodes' values over the observations, along the last axis."""
         return values if self.nodes is None else values[..., self.nodes]
 

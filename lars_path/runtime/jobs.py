@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, partial
 from threading import Event, Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lars_path.runtime.progress import Progress, run_until
-
-Result = TypeVar("Result")
 
 _BLAS_IS_LIMITED = Lock()
 
@@ -20,7 +18,7 @@ class Jobs(NamedTuple):
     progress: bool | None
     label: str = "Cross-validation"
 
-    def map(
+    def map[Result](
         self, task: Callable[[Any], Result], items: Iterable[Any], total: int, unit: str = " folds"
     ) -> Iterator[Result]:
         """Yield `task(item)` for each item. Items are made, and results kept, only as needed."""
@@ -38,7 +36,7 @@ class Jobs(NamedTuple):
         """Hold BLAS to one thread if there are several jobs. Its others spin long after use."""
         return _one_blas_thread() if self._workers()[1] > 1 else nullcontext()
 
-    def _start(
+    def _start[Result](
         self, task: Callable[[Any], Result], items: Iterable[Any], cancelled: Event
     ) -> Iterable[Result]:
         from joblib import Parallel, delayed

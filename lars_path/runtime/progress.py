@@ -5,15 +5,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from threading import Event
 from time import monotonic
-from typing import Any, Self, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any, Self
 
 _LONG = 1.5  # Seconds of work before a bar appears unasked.
 _CANCELLED: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
-def run_until(cancelled: Event, task: Callable[[Any], Result], item: Any) -> Result:
+def run_until[Result](cancelled: Event, task: Callable[[Any], Result], item: Any) -> Result:
     """Return `task(item)`, unless `cancelled` is set before one of its reports of progress.
 
     Ctrl-C reaches only the main thread, and this passes it on to another.

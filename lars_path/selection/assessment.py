@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     @np.errstate(all="ignore")
     def of(
         cls, s: Floats, errors: Sequence[Floats], weights: Sequence[Floats], reuse: Reuse
-    ) -> "Scores":
+    ) -> Scores:
         """Summarise the folds' errors, which have a row for each part and a column for each of `s`.
 
         An error of NaN is left out. Where all are, the mean is infinite.
@@ -45,7 +45,7 @@ class Scores(NamedTuple):
         best = first_least(self.mean)
         return best, int(np.argmax(self.mean <= self.mean[best] + np.nan_to_num(self.se[best])))
 
-    def take(self, index: np.ndarray | slice) -> "Scores":
+    def take(self, index: np.ndarray | slice) -> Scores:
         """Some of the places."""
         return Scores(self.s[index], self.mean[index], self.se[index])
 
@@ -69,12 +69,12 @@ class Assessment(NamedTuple):
     drawn: Scores
 
     @classmethod
-    def on_grid(cls, scores: Scores) -> "Assessment":
+    def on_grid(cls, scores: Scores) -> Assessment:
         """Choose among the places that were scored."""
         return cls(scores, scores.choices(), scores)
 
     @classmethod
-    def on_curve(cls, curve: Curve, unit: float) -> "Assessment":
+    def on_curve(cls, curve: Curve, unit: float) -> Assessment:
         """Choose among all lambdas, and list the knots and both choices. Errors are in `unit`s."""
 
         def scores_at(*lambdas: Floats | tuple[float, ...]) -> Scores:

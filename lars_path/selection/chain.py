@@ -8,8 +8,6 @@ Link i joins nodes i - 1 and i, and an open link stands for the group on its rig
 point lies on a link, and is predicted by the straight line between the link's two nodes.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from lars_path.inputs.arrays import slices
@@ -19,7 +17,7 @@ from lars_path.solvers.structured.chain import ChainSolutions
 from lars_path.solvers.structured.knots import KnotLog
 
 # The groups, their links, the held-out points in order, and the tree of sums.
-State: TypeAlias = tuple[Floats, Indices, Floats, Floats]
+type State = tuple[Floats, Indices, Floats, Floats]
 
 # The columns of `groups`. The last three describe the held-out points inside the group.
 SIGN, TOTAL, MASS, HELD_WEIGHT, HELD_MEAN, HELD_SQUARES = range(6)

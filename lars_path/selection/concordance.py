@@ -21,7 +21,7 @@ class Timeline(NamedTuple):
     actions: Indices
 
     @classmethod
-    def of(cls, start: Floats, stop: Floats, is_event: np.ndarray, strata: Indices) -> "Timeline":
+    def of(cls, start: Floats, stop: Floats, is_event: np.ndarray, strata: Indices) -> Timeline:
         """Rows are at risk after `start`. One censored at the time of an event outlives it."""
         every, events = np.arange(len(stop)), np.flatnonzero(is_event)
         rows = np.concatenate([every, every, events])

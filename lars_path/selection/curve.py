@@ -36,7 +36,7 @@ class Curve(NamedTuple):
     reuse: Reuse = Reuse()
 
     @classmethod
-    def of(cls, lambdas: Floats, squares: Floats, crosses: Floats, weight: float) -> "Curve":
+    def of(cls, lambdas: Floats, squares: Floats, crosses: Floats, weight: float) -> Curve:
         """One fold's curve, from r.r at each knot and the product of r at each with the next."""
         pieces = np.zeros((len(lambdas), WIDTH))
         _lay_out(lambdas, squares, crosses, pieces)
@@ -47,7 +47,7 @@ class Curve(NamedTuple):
         """The lambdas at which the pieces meet, down to the last that every fold reaches."""
         return self.pieces[:, LOW]
 
-    def joined(self, other: "Curve", is_repeat: bool = False) -> "Curve":
+    def joined(self, other: Curve, is_repeat: bool = False) -> Curve:
         """The errors of both, as far as both reach. The gap between repeats adds no variance."""
         weight = self.weight + other.weight
         pieces = np.empty((len(self.pieces) + len(other.pieces), WIDTH))
@@ -56,7 +56,7 @@ class Curve(NamedTuple):
         size = _pool(self.pieces, other.pieces, *shares, between, np.empty((2, WIDTH)), pieces)
         return Curve(pieces[:size], weight, self.n_errors + other.n_errors, self.reuse)
 
-    def spanning(self, high: float, low: float) -> "Curve":
+    def spanning(self, high: float, low: float) -> Curve:
         """The same curve, with a knot at `high`, and ending no lower than `low`."""
         bounds = np.zeros((2, WIDTH))
         bounds[:, LOW] = high, low

@@ -66,7 +66,7 @@ class FittedFolds:
         """Each fold's solutions at `s`."""
         links = (link for link, _ in self.folds.held_rows())
         if self._records:
-            return list(map(partial(_solve, s, self.mode), links, self._records))
+            return list(map(partial(_solve, s, self.mode), links, self._records, strict=True))
         task = partial(_fit_and_solve, self.fitter, s, self.mode)
         return list(self._map(task, zip(links, self.folds, strict=True)))
 

@@ -116,7 +116,7 @@ class Folds(ABC):
         """The rows that each fold holds out, and how to predict them."""
         return iter(())
 
-    def detached(self) -> "Folds":
+    def detached(self) -> Folds:
         """The same folds, which no later change to the user's arrays can reach."""
         return self
 
@@ -169,7 +169,7 @@ class SplitRows:
         return RowLink(self._by_row)
 
     @cached_property
-    def detached(self) -> "SplitRows":
+    def detached(self) -> SplitRows:
         """The same with a copy of X, unless that is on disk or in Dask."""
         matrix = self.X.matrix
         X = Coded(matrix if is_dask(matrix) or is_mapped(matrix) else matrix.copy(), self.X.schema)
@@ -230,7 +230,7 @@ class RowFolds(Folds):
         """The rows that each fold holds out, and how to predict them."""
         return ((self.rows.link, split.test) for split in self.rows.splits)
 
-    def detached(self) -> "RowFolds":
+    def detached(self) -> RowFolds:
         """The same folds, on a copy of X."""
         return RowFolds(self.rows.detached, self.scheme)
 

@@ -38,7 +38,7 @@ class OutOfFold(NamedTuple):
     links: Floats  # (rows, choices), then any classes. They include the offset.
 
     @classmethod
-    def of(cls, fitted: FittedFolds, s: Floats) -> "OutOfFold":
+    def of(cls, fitted: FittedFolds, s: Floats) -> OutOfFold:
         """Query the folds at the choices `s`."""
         likelihood, predictors = fitted.folds.likelihood, fitted.predictors(s)
         assert likelihood is not None
@@ -103,7 +103,7 @@ class OutOfFold(NamedTuple):
             yield family.mean(eta)
 
 
-def out_of_fold(fitted: FittedFolds, s: Floats) -> "OutOfFold | DeferredFits | None":
+def out_of_fold(fitted: FittedFolds, s: Floats) -> OutOfFold | DeferredFits | None:
     """Query the folds now if that is cheap. If not, keep what it takes to fit them again."""
     folds = fitted.folds
     if folds.likelihood is None:

@@ -52,7 +52,7 @@ def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> Cro
     return Search(name, {value: _validate(fit, sample, plan) for value, fit in fits.items()})
 
 
-def _validate(fit: "partial[Path]", sample: Sample, plan: Plan) -> CrossValidation:
+def _validate(fit: partial[Path], sample: Sample, plan: Plan) -> CrossValidation:
     fitter = fit
     if "progress" in signature(fit).parameters:
         fit, fitter = partial(fit, progress=plan.jobs.progress), partial(fit, progress=False)

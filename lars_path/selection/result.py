@@ -1,5 +1,7 @@
 """What cross-validation returns."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -224,7 +226,7 @@ class CrossValidation(Frozen):
             columns["df"] = [self.best("min").df, self.best("1se").df]
         return Table(columns, self._heading())
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, *, ax: Axes | None = None) -> Axes:
         """Draw the score with its standard-error band, both choices, and the model's size on top.
 
         Parameters
@@ -249,8 +251,8 @@ class CrossValidation(Frozen):
         )  # fmt: skip
 
     def plot_path(
-        self, xvar: XVar | None = None, *, zoom: bool = True, ax: "Axes | None" = None
-    ) -> "Axes":
+        self, xvar: XVar | None = None, *, zoom: bool = True, ax: Axes | None = None
+    ) -> Axes:
         """Draw the coefficients of `path`, with both choices marked.
 
         Parameters
@@ -359,7 +361,7 @@ class Search(CrossValidation):
         columns["best"] = ["*" if value == self._value else "" for value in self._results]
         return Table(columns, self._heading())
 
-    def plot_surface(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_surface(self, *, ax: Axes | None = None) -> Axes:
         """Draw the score over both parameters, with the best pair marked.
 
         Parameters

@@ -103,7 +103,7 @@ class SignalFolds(Folds):
             else:
                 yield NodeLink(), split.test
 
-    def _on_line(self, link: "LineLink", weights: Floats, held: HeldOut) -> Fold:
+    def _on_line(self, link: LineLink, weights: Floats, held: HeldOut) -> Fold:
         values, weights = self._signal._replace(weights=weights).pooled()
         line, kept = link.line, weights > 0
         options: dict[str, Any] = {"weights": weights[kept]}
@@ -126,7 +126,7 @@ class SignalFolds(Folds):
         points = np.flatnonzero(signal.weights)
         nodes = points if signal.nodes is None else signal.nodes[points]
         ranks = np.unique(nodes, return_inverse=True)[1]
-        is_inner, n_inner = (ranks > 0) & (ranks < ranks.max()), max(ranks.max() - 1, 0)
+        is_inner, n_inner = (ranks > 0) & (ranks < ranks.max()), max(int(ranks.max()) - 1, 0)
         count = read_fold_count(max(n_inner, 2) if folds == "loo" else folds, n_inner, "positions")
         return split_by_label(points[is_inner], (ranks[is_inner] - 1) % count)
 

@@ -44,7 +44,7 @@ class Reuse(NamedTuple):
     overlap: float = 1.0  # For other folds: how many times over they could hold out every row.
 
     @classmethod
-    def of(cls, splits: list[Split], n_rows: int) -> "Reuse":
+    def of(cls, splits: list[Split], n_rows: int) -> Reuse:
         """Recognise repeated folds, such as those of scikit-learn's RepeatedKFold."""
         held = np.concatenate([split.test for split in splits])
         n_repeats = int(np.bincount(held).max())
@@ -76,7 +76,7 @@ def read_splits(
         units = np.unique(units, return_inverse=True)[1]
         if not isinstance(folds, str):
             what = "rows" if groups is None else "groups"
-            count = read_fold_count(folds, units.max() + 1, what)
+            count = read_fold_count(folds, int(units.max()) + 1, what)
             units = _deal(count, units, seed, None if classes is None else classes[rows])
         splits = split_by_label(rows, units)
     elif isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):

@@ -56,7 +56,7 @@ class Regression:
         self.variances = np.empty(0)  # The diagonal of the inverse of T'T.
         self._peaks = np.empty(0)
 
-    def copy(self) -> "Regression":
+    def copy(self) -> Regression:
         """The same regression, to be changed apart from this one."""
         return deepcopy(self)
 

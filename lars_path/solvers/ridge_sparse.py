@@ -38,11 +38,11 @@ class Columns(NamedTuple):
     places: Indices
     scales: Floats
 
-    def part(self, chosen: Indices | slice) -> "Columns":
+    def part(self, chosen: Indices | slice) -> Columns:
         """Some of them."""
         return self._replace(places=self.places[chosen], scales=self.scales[chosen])
 
-    def blocks(self) -> "list[Columns]":
+    def blocks(self) -> list[Columns]:
         """All of them, in runs that are small enough to make dense."""
         width = max(256, TILE // self.design.n_rows)
         return [self.part(run) for run in slices(len(self.places), width)]

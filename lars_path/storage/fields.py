@@ -54,12 +54,12 @@ class Fields:
             self.refuse(key, f"is {show(self.values[key])}, and should be {wanted}")
         return self.values[key]
 
-    def part(self, key: str) -> "Fields":
+    def part(self, key: str) -> Fields:
         """An object."""
         values = self.value(key, dict, wanted="an object")
         return replace(self, values=values, prefix=f"{self.prefix}{key}.")
 
-    def parts(self, key: str) -> list["Fields"]:
+    def parts(self, key: str) -> list[Fields]:
         """A list of objects."""
         items = {f"{key}[{i}]": item for i, item in enumerate(self.items(key))}
         return list(map(replace(self, values=items).part, items))
@@ -158,5 +158,5 @@ class Fields:
                 self.refuse(key, f"has {show(item)} in place of a number")
         try:
             return np.array(value, dtype=float)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             self.refuse(key, "is not an even table of float64 numbers")

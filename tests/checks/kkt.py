@@ -194,7 +194,7 @@ class Objective:
     def violation(self, path, lambdas):
         """The largest breach by a path at some lambdas, relative to the largest pull."""
         models = lambdas, path.intercept(lambdas, "lambda"), path.coef(lambdas, "lambda")
-        return max(map(self.breach, *models)) / self.largest_pull
+        return max(map(self.breach, *models, strict=True)) / self.largest_pull
 
 
 def _partition(groups, shape, counted):

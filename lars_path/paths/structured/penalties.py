@@ -168,7 +168,7 @@ class Line(Structure):
         if self.places.dtype.kind in "iuf":
             starts = self.places[firsts].tolist()
             end = len(self.positions) if self._is_counted else np.inf
-        return tuple(map(Segment, starts, [*starts[1:], end], coef[firsts].tolist()))
+        return tuple(map(Segment, starts, [*starts[1:], end], coef[firsts].tolist(), strict=True))
 
     @property
     def _n_differences(self) -> int:

@@ -1,5 +1,7 @@
 """A structured path whose X is the identity, so that its coefficients are the fitted signal."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -84,7 +86,7 @@ class SignalModel(StructuredModel):
             return super().to_pandas()
         return self._series(self.coef, "coef")
 
-    def plot(self, *, ax: "Axes | None" = None) -> "Axes":  # type: ignore[override]
+    def plot(self, *, ax: Axes | None = None) -> Axes:  # type: ignore[override]
         """Draw the fitted means over the data, or the denoised image.
 
         Parameters
@@ -291,7 +293,7 @@ class SignalPath(StructuredPath):
         eta = eta[0] if is_scalar else eta.T
         return _from_link(eta, X, record.signal, record.family, kind, offset)
 
-    def plot_fit(self, s: float, mode: Mode | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_fit(self, s: float, mode: Mode | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw the fit at `s` over the data, or the denoised image.
 
         Parameters

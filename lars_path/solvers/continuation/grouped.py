@@ -216,7 +216,7 @@ class GroupedProblem(CurvedProblem):
         signs[:, groups] = is_in * np.where(part.sizes == 1, np.sign(coefs[:, part.starts]), 1)
         distances[:, groups] = np.where(is_in, sizes, distances[:, groups])
         signs[:, ~penalty.has_kink], distances[:, ~penalty.has_kink] = 1, 1.0
-        return list(map(Margins, signs, distances, noise))
+        return list(map(Margins, signs, distances, noise, strict=True))
 
     def locate(self, crossings: Sequence[Crossing]) -> list[Point | None]:
         """Correct neighbouring events together, on one model."""

@@ -196,7 +196,7 @@ class LeastSquaresProblem(GroupedProblem):
     def _correlations(self, columns: Indices, coefs: Floats) -> Floats:
         return self.data.correlations(columns, coefs)
 
-    def _restrict(self, groups: Indices) -> "_LocalSquares":
+    def _restrict(self, groups: Indices) -> _LocalSquares:
         return _LocalSquares(self, groups)
 
     def _may_tie(self, local: Any, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:

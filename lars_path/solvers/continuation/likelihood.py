@@ -335,7 +335,7 @@ class LikelihoodProblem(GroupedProblem):
             full[:, columns] = coefs
             table = full[:, :count].reshape(len(coefs), predictor.n_outputs, width)
             has_no_ridge = (penalty.ridge + self._l2)[:width] == 0
-            middle = np.min if penalty.positive else np.median
+            middle: Any = np.min if penalty.positive else np.median
             table[:, classes] -= has_no_ridge * middle(table[:, classes], axis=1, keepdims=True)
             full[:, :count] = table.reshape(len(coefs), count)
             columns, coefs = np.arange(len(self.norms)), full

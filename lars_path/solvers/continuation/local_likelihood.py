@@ -93,7 +93,7 @@ class LocalLikelihood:
         self.last_hessian: Hessian | None = None
         self._sensitivity = 0.0  # How far the rounding in a fit of unit norm moves a correlation.
 
-    def subset(self, groups: Indices) -> "LocalLikelihood":
+    def subset(self, groups: Indices) -> LocalLikelihood:
         """The loss on some of these groups, which include the free ones."""
         parts = self.predictor, self.penalty, self.norms, self.l2
         return LocalLikelihood(self.fitting, *parts, groups)

@@ -49,7 +49,7 @@ class LinearPredictor:
             else places
         )
 
-    def subset(self, index: Indices) -> "LinearPredictor":
+    def subset(self, index: Indices) -> LinearPredictor:
         """The predictor of these penalised variables, and the basis."""
         columns, sources = np.unique(self.sources[index], return_inverse=True)
         is_whole = len(columns) == self.design.n_columns

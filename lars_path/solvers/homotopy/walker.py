@@ -60,7 +60,7 @@ class Stretch(NamedTuple):
         """Knot k."""
         return Checkpoint(self.ledger[k, 0], self.coefs[k], self.signs[k])
 
-    def head(self, count: int) -> "Stretch":
+    def head(self, count: int) -> Stretch:
         """The first knots, after which the path goes on."""
         parts = self.ledger[:count], self.coefs[:count], self.signs[:count]
         return Stretch(self.positions, *parts, kernel.OUT_OF_ROOM)

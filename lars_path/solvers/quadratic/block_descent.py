@@ -32,7 +32,7 @@ class BlockDescent(WorkingSet):
     def _extend(self, groups: Indices) -> None:
         added = np.arange(len(self.groups))[-len(groups) :]
         self._axes = replace(self.penalty, sizes=np.minimum(self.penalty.sizes, self.data.n_rows))
-        old, new = len(self._curvatures), self._axes.sizes.sum()
+        old, new = len(self._curvatures), int(self._axes.sizes.sum())
         self._rotated = self._with_room(self._rotated, old, new)
         self._curvatures = np.concatenate([self._curvatures, np.empty(new - old)])
         for size in np.unique(self.penalty.sizes[added]):

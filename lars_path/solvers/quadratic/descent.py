@@ -32,13 +32,13 @@ class Sweeper(NamedTuple):
     penalty: GroupPenalty
 
     @classmethod
-    def of_rows(cls, rows: Floats, curvatures: Floats, penalty: GroupPenalty) -> "Sweeper":
+    def of_rows(cls, rows: Floats, curvatures: Floats, penalty: GroupPenalty) -> Sweeper:
         """Of dense columns, one to a row."""
         starts = rows.shape[1] * np.arange(len(rows) + 1)
         return cls((rows.ravel(), starts, np.empty(0)), None, curvatures, penalty)
 
     @classmethod
-    def of(cls, design: Design, penalty: GroupPenalty) -> "Sweeper":
+    def of(cls, design: Design, penalty: GroupPenalty) -> Sweeper:
         """Of all the columns of a design."""
         if not design.is_sparse:
             return cls.of_rows(stored_by_columns(design).columns().T, design.squared_norms, penalty)

@@ -19,7 +19,7 @@ class DualMethod(WorkingSet):
     _newton: DualNewton | None = None
 
     @classmethod
-    def on(cls, data: ProjectedData, penalty: GroupPenalty, groups: Indices) -> "DualMethod":
+    def on(cls, data: ProjectedData, penalty: GroupPenalty, groups: Indices) -> DualMethod:
         """Make one with exactly these groups in its working set."""
         method = cls(data, penalty)
         method.include(groups)

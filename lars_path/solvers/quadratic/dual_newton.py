@@ -43,7 +43,7 @@ class _Shrinkage:
     excess: Floats
     gain: Floats
 
-    def moved(self, shift: Floats, gain: Floats | None = None) -> "_Shrinkage":
+    def moved(self, shift: Floats, gain: Floats | None = None) -> _Shrinkage:
         penalty, point = self.penalty, self.point + shift
         growth = shift
         if not penalty.positive:

@@ -63,7 +63,7 @@ class ProjectedData:
         if len(free):
             self.targets = self.correlate(self.y[None])[0]
 
-    def compress(self) -> "ProjectedData":
+    def compress(self) -> ProjectedData:
         """The same problem, with any deferred compression done."""
         return ProjectedData(self.loss, self.order, self.free) if self.deferred else self
 

@@ -46,7 +46,7 @@ def may_be_dependent(
     last = penalty.spread(len(tight) - 1 - tight[::-1].argmax(axis=0))
     if not is_dependent(np.logical_or.reduce(tight), subgradients[last, np.arange(len(last))]):
         return np.zeros(len(tight), bool)
-    return np.array(list(map(is_dependent, tight, subgradients)))
+    return np.array(list(map(is_dependent, tight, subgradients, strict=True)))
 
 
 def directions_of(penalty: GroupPenalty, groups: Indices, subgradient: Floats) -> Floats:

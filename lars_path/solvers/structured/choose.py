@@ -1,7 +1,6 @@
 """Give each problem the fastest linear algebra that fits it, once it is known to be determined."""
 
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +21,7 @@ from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 from lars_path.solvers.structured.trend import TrendAlgebra, TrendSolutions
 
-Traced: TypeAlias = tuple[KnotLog, Solutions]
+type Traced = tuple[KnotLog, Solutions]
 
 
 def trace_line(

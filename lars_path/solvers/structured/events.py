@@ -13,7 +13,7 @@ On badly scaled data a quantity can cross its whole range within the last digit 
 step is measured by the share g / (g + h) that is *gone*, and not by the difference of lambdas.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 
-States: TypeAlias = NDArray[np.int8]
+type States = NDArray[np.int8]
 
 FREE, PARKED = 0, 2
 NOW, SINCE, TARGET, NOISE, ERROR = range(5)  # The columns of `lines`.

@@ -19,7 +19,7 @@ class Graph:
     strengths: Floats
 
     @staticmethod
-    def within(penalty: sparse.csr_array) -> tuple["Graph", Indices]:
+    def within(penalty: sparse.csr_array) -> tuple[Graph, Indices]:
         """The graph of those rows of D that are edges, and which rows they are.
 
         An edge has one entry, or two that cancel. A row of zeros is a loop at the ground.
@@ -32,7 +32,7 @@ class Graph:
         strengths[entries.row] = np.abs(entries.data)
         return Graph(size, ends, strengths), rows
 
-    def with_sparsity(self, sparsity: float) -> "Graph":
+    def with_sparsity(self, sparsity: float) -> Graph:
         """Add ``sparsity * norm1(b)`` to the penalty, as an edge from the ground to each node."""
         if not sparsity:
             return self

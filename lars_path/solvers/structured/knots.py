@@ -55,7 +55,7 @@ class KnotLog:
         drops = (self.lambdas[:-1] + self.lambdas[1:]) * np.diff(self.norms)
         return last + np.append(np.cumsum(drops[::-1])[::-1], 0.0)
 
-    def cut(self, limits: Limits) -> "KnotLog":
+    def cut(self, limits: Limits) -> KnotLog:
         """End the path at the first limit that it meets above lambda = 0."""
         floor, steps = self.lambdas[0] * (limits.stop_ratio or 0.0), np.arange(len(self.lambdas))
         for_each = limits_met(limits, steps, self.lambdas, self.lambdas[0], self.df_below)

@@ -13,7 +13,7 @@ numbered ``piece[i] + r``, for r = 0..d, have the values ``basis[d, i, r]``; the
 known when a kernel is compiled, so the short loops over r unroll.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.events import States
 
-Spacings: TypeAlias = tuple[Floats, ...]
+type Spacings = tuple[Floats, ...]
 
 PIVOT = 0  # The column of `band` for the diagonal; the unit triangle's entries follow it.
 COEF, SPARE, MASS, BOUND = range(4)  # The rows of `work`.

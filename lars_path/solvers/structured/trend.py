@@ -97,7 +97,7 @@ class TrendSolutions:
     weights: Floats
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, weights: Floats, order: int) -> "TrendSolutions":
+    def of(cls, x: Floats, y: Floats, weights: Floats, order: int) -> TrendSolutions:
         """The polynomial is never penalised. Without it, rounding is relative to what is left."""
         baseline = _polynomial_near(x, y, weights > 0, order)
         rest = np.where(weights > 0, y - baseline, 0.0)
