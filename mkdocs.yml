@@ -1,6 +1,7 @@
 site_name: lars_path
 site_description: Exact regularisation paths
 theme: readthedocs
+exclude_docs: refresh.py
 validation:
   anchors: warn
   omitted_files: warn
@@ -22,29 +23,38 @@ plugins:
             merge_init_into_class: false
 nav:
   - index.md
-  - Using paths:
+  - Tutorials:
+      - tutorials/regression.md
+      - tutorials/classification.md
+      - tutorials/survival.md
+      - tutorials/change-points.md
+  - Guides:
       - queries.md
       - inputs.md
-      - saving.md
+      - families.md
       - cross-validation.md
       - inference.md
+      - saving.md
       - large-data.md
       - scikit-learn.md
-      - coming-from.md
-  - Models:
+  - Other models:
       - ridge.md
       - elastic-net.md
-      - least-squares.md
-      - subsets.md
       - group-lasso.md
       - structured.md
-      - families.md
+      - least-squares.md
+      - subsets.md
   - Reference:
-      - guarantees.md
-      - benchmarks.md
+      - coming-from.md
       - conventions.md
       - support.md
-      - file-format.md
-      - mathematics.md
-      - architecture.md
       - api.md
+      - file-format.md
+  - Background:
+      - background/mathematics.md
+      - background/methods.md
+      - background/validation.md
+      - background/accuracy.md
+      - background/coverage.md
+      - benchmarks.md
+      - architecture.md
