@@ -91,7 +91,7 @@ class BlockDescent(WorkingSet):
             price = 60 + np.count_nonzero(coefs) ** 2 / (4 * self.data.n_rows)
             if may_factor and (self._crawls or sweeps > price):
                 self._newton = self._newton or GroupNewton(columns, axes)
-                is_stale = worst > _PROGRESS * previous
+                is_stale = bool(worst > _PROGRESS * previous)
                 may_factor = self._crawls = self._newton.improve(lam, coefs, residual, is_stale)
                 sweeps, previous = sweeps + 30, worst
         return bool(worst <= 1)
