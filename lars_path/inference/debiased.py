@@ -16,10 +16,10 @@ from scipy.special import stdtr, stdtrit
 
 from lars_path.designs.base import Design
 from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_at, refit
-from lars_path.inference.intervals import Intervals, Method, read_level
+from lars_path.inference.intervals import Intervals, Method
 from lars_path.inference.noise import find_noise
 from lars_path.inputs.arrays import slices
-from lars_path.inputs.options import read_flag, read_jobs
+from lars_path.inputs.options import read_flag, read_jobs, read_level
 from lars_path.models.least_squares import offered_columns
 from lars_path.problems.conventions import ConventionName, find_convention
 from lars_path.problems.prepare import prepare

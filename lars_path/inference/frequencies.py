@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lars_path.inputs.options import read_count, read_number
-from lars_path.paths.frozen import Frozen, read_only
-from lars_path.paths.table import Table
+from lars_path.paths.frozen import read_only
+from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats, Mask
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-12  # A frequency this near the threshold is on it.
 
 
-class Stability(Frozen):
+class Stability(Tabulated):
     """How often each variable, or each group, was selected on halves of the rows.
 
     If a half selects q of p on average, then at most ``q^2 / (p (2 t - 1))`` irrelevant ones are
@@ -130,12 +130,6 @@ class Stability(Frozen):
             [self._names[j] for j in shown], self._frequencies[shown], threshold, ax=ax,
             label=f"At most {expected_false:g} false on average", title="Stability selection",
         )  # fmt: skip
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _ranking(self) -> list[int]:
         return np.argsort(-self._frequencies, kind="stable").tolist()

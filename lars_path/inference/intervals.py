@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lars_path.inference.noise import Noise
-from lars_path.inputs.options import read_count, read_flag, read_number
-from lars_path.paths.frozen import Frozen, read_only
+from lars_path.inputs.options import read_count, read_flag
+from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda
-from lars_path.paths.table import Table
+from lars_path.paths.table import Table, Tabulated
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices
 
@@ -29,7 +29,7 @@ class Method(NamedTuple):
     noise: Noise
 
 
-class Intervals(Frozen):
+class Intervals(Tabulated):
     """Estimates with intervals and p-values, in the order and units of X."""
 
     def __init__(
@@ -143,20 +143,5 @@ class Intervals(Frozen):
             xlabel=f"{what}, with its {100 * self.level:g}% interval",
         )  # fmt: skip
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     def _read_only_statistics(self) -> dict[str, Floats]:
         return {name: read_only(values) for name, values in self._statistics.items()}
-
-
-def read_level(level: Any) -> float:
-    """Check a confidence level."""
-    if not 0 < read_number(level, "level") < 1:
-        raise ValueError(
-            f"level={level!r} is out of range. It must be between 0 and 1, such as 0.95."
-        )
-    return float(level)

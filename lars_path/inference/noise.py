@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from lars_path.designs.squared_error import SquaredError
-from lars_path.inputs.options import Limits, read_number
+from lars_path.inputs.options import Limits, read_variance
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats
 from lars_path.solvers.homotopy import Rules, trace_path
@@ -28,9 +28,7 @@ class Noise(NamedTuple):
 def find_noise(problem: Problem, sigma2: Any) -> Noise:
     """Check `sigma2`, or estimate it in a way that ignores the scales of the columns."""
     if sigma2 is not None:
-        if read_number(sigma2, "sigma2") == 0:
-            raise ValueError("sigma2=0 is out of range. The noise variance must be above 0.")
-        return Noise(float(sigma2), "given")
+        return Noise(read_variance(sigma2), "given")
     design, loss, setup = problem
     if np.isnan(setup.total_squares):
         raise ValueError("The noise level needs y'y. Pass sigma2=, or yty= to Moments.from_gram.")

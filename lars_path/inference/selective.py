@@ -7,11 +7,11 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from lars_path.inference.engine import lasso_at
-from lars_path.inference.intervals import Intervals, Method, read_level
+from lars_path.inference.intervals import Intervals, Method
 from lars_path.inference.noise import find_noise
 from lars_path.inference.truncated_normal import confidence_shifts, p_value
 from lars_path.inference.truncation import SelectionEvent
-from lars_path.inputs.options import read_choice, read_number
+from lars_path.inputs.options import read_choice, read_level, read_number
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem

@@ -75,3 +75,19 @@ def read_jobs(n_jobs: Any, progress: Any) -> Jobs:
 def read_progress(progress: Any) -> bool | None:
     """Check `progress`, which may also be None."""
     return None if progress is None else read_flag(progress, "progress")
+
+
+def read_variance(sigma2: Any) -> float:
+    """Check the user's noise variance."""
+    if read_number(sigma2, "sigma2") == 0:
+        raise ValueError("sigma2=0 is out of range. The noise variance must be above 0.")
+    return float(sigma2)
+
+
+def read_level(level: Any) -> float:
+    """Check a confidence level."""
+    if not 0 < read_number(level, "level") < 1:
+        raise ValueError(
+            f"level={level!r} is out of range. It must be between 0 and 1, such as 0.95."
+        )
+    return float(level)

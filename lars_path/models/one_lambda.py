@@ -46,7 +46,7 @@ class OneModel(NamedTuple):
 def on_path(path: Path, lam: float) -> OneModel:
     """The model at `lam` of a path that has been fitted."""
     record = path.record
-    predictor = record.predictor(record.solve(np.array([lam]), "lambda")).first()
+    predictor = record.predictor_at(np.array([lam]), "lambda").first()
     return OneModel(predictor, path, not (record.is_straight or _has_small_gram(record.setup)))
 
 

@@ -314,9 +314,9 @@ def _fit_signal(
     title: str, signal: Signal, likelihood: Likelihood, penalty: Structure,
     frequency_weights: bool, limits: Limits, progress: bool | None,
 ) -> SignalPath:  # fmt: skip
-    """The path whose X is the identity. A line without sparsity has an algebra of its own."""
+    """The path whose X is the identity."""
     setup = signal.setup(penalty.frees_mean, frequency_weights, likelihood.family)
-    line = penalty if isinstance(penalty, Line) and not penalty.sparsity else None
+    line = penalty.plain_line
     common = title, setup, np.arange(len(signal.y))
     if setup.family.is_gaussian:
         y, weights = signal.pooled()

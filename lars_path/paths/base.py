@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lars_path.paths import drawing
-from lars_path.paths.criteria import Criterion
+from lars_path.paths.criteria import Criterion, choose
 from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import Frozen, read_only
@@ -17,7 +17,6 @@ from lars_path.paths.model import INTERCEPT, Model, explained_share, require_gau
 from lars_path.paths.prediction import Kind, Unknown, predict
 from lars_path.paths.queries import Mode
 from lars_path.paths.record import Record
-from lars_path.paths.sampled import choose
 from lars_path.paths.summary import overview, summarise
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
@@ -152,7 +151,7 @@ class Path[AnyRecord: Record](Frozen):
             A multinomial model has one for each class, along the last axis.
         """
         query = self._record.read(s, mode)
-        intercepts = self._record.predictor(self._record.solve(query.s, query.mode)).intercepts
+        intercepts = self._record.predictor_at(query.s, query.mode).intercepts
         if not query.is_scalar:
             return intercepts
         return intercepts[0] if intercepts.ndim > 1 else float(intercepts[0])
@@ -184,7 +183,7 @@ class Path[AnyRecord: Record](Frozen):
             A multinomial model's probabilities and links have a last axis of classes.
         """
         record, query = self._record, self._record.read(s, mode)
-        predictor = record.predictor(record.solve(query.s, query.mode))
+        predictor = record.predictor_at(query.s, query.mode)
         predictor = predictor.first() if query.is_scalar else predictor
         return predict(X, predictor, record.family, kind, offset, unknown)
 
@@ -211,8 +210,8 @@ class Path[AnyRecord: Record](Frozen):
         Parameters
         ----------
         criterion : {"cp", "aic", "bic", "adj_r2", "gcv"}, optional
-            By default "cp". Other families than the Gaussian have only "aic", their default,
-            and "bic".
+            By default "cp". Other families than the Gaussian have only "aic" and "bic".
+            Their default is "aic", but "bic" for a signal or an image.
         sigma2 : float, optional
             The noise variance of a row of weight 1, for "cp", "aic" and "bic". By default it is
             estimated from the end of the path, which needs more observations than variables.

@@ -8,7 +8,7 @@ import numpy as np
 from lars_path.inputs.arrays import slices
 from lars_path.paths.record import Estimates, Record
 from lars_path.problems.prepare import prepare_again
-from lars_path.problems.records import Problem
+from lars_path.problems.records import Problem, Setup
 from lars_path.runtime.types import Floats
 from lars_path.solvers.continuation.local_likelihood import Fitting
 
@@ -43,6 +43,16 @@ def check_listed(
     return float(worst / (scale or _largest_gradient(record, problem, scale is None) or 1))
 
 
+def refit_violations(coefs: Floats, correlations: Floats, positive: bool) -> Floats:
+    """An unpenalised fit leaves no correlation, unless a bound at 0 holds a coefficient back."""
+    return np.where(positive & (coefs == 0) & (correlations < 0), 0.0, correlations)
+
+
+def _divisors(setup: Setup) -> Floats:
+    """What standardises coefficients in the units of X. A column without a scale gets 0."""
+    return np.where(setup.multiplier > 0, setup.multiplier, np.inf)
+
+
 def _on_all_columns(coefs: Floats, record: Record) -> Floats:
     full = np.zeros((*coefs.shape[:-1], len(record.setup.multiplier)))
     full[..., record.used] = coefs
@@ -55,9 +65,7 @@ def _likelihood_gradients(
     """The coefficients on this problem's scale, minus the gradient, and that in the intercepts."""
     (design, likelihood, now), predictor = problem, record.predictor(estimates)
     dense, count = predictor.dense_coefs(), len(estimates.coefs)
-    coefs = (dense / np.where(now.multiplier > 0, now.multiplier, np.inf)).reshape(
-        -1, dense.shape[-1]
-    )
+    coefs = (dense / _divisors(now)).reshape(-1, dense.shape[-1])
     fitting, active = Fitting(likelihood, design.root_weights), np.flatnonzero(coefs.any(axis=0))
     fitted = design.fitted(coefs[:, active], active)
     if now.spec.intercept:
@@ -91,5 +99,5 @@ def restate(record: Record, standardised: Floats, problem: Problem) -> tuple[Flo
     then, now, used = record.setup, problem.setup, record.used
     coefs = standardised * then.multiplier[used]
     means = now.response_mean - then.response_mean - coefs @ (now.centre - then.centre)[used]
-    restated = coefs / np.where(now.multiplier > 0, now.multiplier, np.inf)[used]
+    restated = coefs / _divisors(now)[used]
     return restated, float(np.abs(means).max() * np.sqrt(now.total_weight))

@@ -19,7 +19,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from lars_path.designs.given_gram import missing_yty
-from lars_path.inputs.options import read_choice, read_number
+from lars_path.inputs.options import read_choice, read_variance
 from lars_path.paths.record import Record
 from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats
@@ -34,6 +34,8 @@ Scoring = Callable[[Any, Any], Floats]  # A function of the deviance and the deg
 def choose(record: Record, criterion: str | None, sigma2: float | None) -> tuple[float, str]:
     """The place on a path, as (s, mode), that a criterion picks."""
     criterion = record.default_criterion if criterion is None else criterion
+    if sigma2 is None and (lam := record.stored_choice(criterion)) is not None:
+        return lam, "lambda"
     return record.minimise(to_minimise(record, criterion, sigma2))
 
 
@@ -74,13 +76,6 @@ def score(criterion: str, record: Record, sigma2: float | None, deviance: Any, d
             return 1 - deviance / spare * (n - record.n_intercepts) / record.null_deviance
         misfit = record.minus_two_log_likelihood(deviance) if sigma2 is None else deviance / sigma2
     return misfit + (np.log(n) if criterion == "bic" else 2) * k - (n if criterion == "cp" else 0)
-
-
-def read_variance(sigma2: Any) -> float:
-    """Check the user's noise variance."""
-    if read_number(sigma2, "sigma2") == 0:
-        raise ValueError("sigma2=0 is out of range. The noise variance must be above 0.")
-    return float(sigma2)
 
 
 def refuse_variance(criterion: str, sigma2: float | None) -> None:

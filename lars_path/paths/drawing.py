@@ -12,7 +12,6 @@ from lars_path.inputs.options import read_choice, read_flag
 from lars_path.paths import criteria
 from lars_path.paths.model import Fit, Model, remark_on
 from lars_path.paths.record import Profile, Record
-from lars_path.paths.sampled import choose
 from lars_path.runtime.types import Floats
 
 if TYPE_CHECKING:
@@ -98,9 +97,8 @@ def _position(record: Record, fit: Fit, xvar: str) -> float:
     """Where a model lies on an axis: found by its lambda if those fall, and else by its fit."""
     axis, lambdas = record.axis(xvar), record.lambdas
     if np.isnan(lambdas).all() or (np.diff(lambdas) > 0).any():
-        return float(
-            axis[np.lexsort((abs(record.deviance - fit.deviance), record.df != fit.df))[0]]
-        )
+        nearest_first = np.lexsort((abs(record.deviance - fit.deviance), record.df != fit.df))
+        return float(axis[nearest_first[0]])
     if np.isnan(fit.lam):
         raise ValueError("The model to mark has no lambda. Pass one that came from this path.")
     if xvar in ("lambda", "log_lambda", "df"):
@@ -114,9 +112,8 @@ def _continued(record: Record, profile: Profile, lam: float) -> Profile:
         return profile
     more = np.geomspace(profile.x[-1], lam, 21)[1:]
     coefs = np.concatenate([profile.coefs, record.solve(more, "lambda").coefs])
-    return Profile(
-        np.r_[profile.x, more], coefs, np.r_[profile.sizes, more * np.nan], profile.knots
-    )
+    sizes = np.r_[profile.sizes, more * np.nan]
+    return Profile(np.r_[profile.x, more], coefs, sizes, profile.knots)
 
 
 def _start(profile: Profile, marks: list[float]) -> Profile | None:
@@ -152,7 +149,7 @@ def draw_criterion(
 
     criterion = record.default_criterion if criterion is None else criterion
     scores = criteria.scorer(record, criterion, sigma2)(record.deviance, record.parameters())
-    xvar, (s, mode) = read_xvar(record, xvar), choose(record, criterion, sigma2)
+    xvar, (s, mode) = read_xvar(record, xvar), criteria.choose(record, criterion, sigma2)
     x = record.axis(xvar)
     if mode == "step":
         best = x[int(s)]

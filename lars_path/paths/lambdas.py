@@ -28,9 +28,8 @@ class _Penalties:
         is_multiple = (ufunc is np.multiply and sorted(marks) == [False, True]) or (
             ufunc is np.divide and marks == [True, False]
         )
-        return (
-            as_lambdas(result) if is_multiple or (ufunc in _KEEP_UNITS and any(marks)) else result
-        )
+        has_units = is_multiple or (ufunc in _KEEP_UNITS and any(marks))
+        return as_lambdas(result) if has_units else result
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in _KEEP_UNITS_FUNCTIONS:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from lars_path.designs.squared_error import SquaredError
-from lars_path.inputs.arrays import counted, slices
-from lars_path.paths import linear
+from lars_path.inputs.arrays import slices
 from lars_path.paths.check import restate
 from lars_path.paths.model import Fit
-from lars_path.paths.record import Estimates, Profile, Record
+from lars_path.paths.record import Estimates, Profile
 from lars_path.paths.relaxed import RelaxedRecord, without_observations
+from lars_path.paths.straight import StraightRecord, interpolate_many
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.problems.prepare import prepare_again
 from lars_path.problems.records import Problem
@@ -28,8 +28,8 @@ _MANY = 256  # Queries.
 
 
 @dataclass(frozen=True, eq=False)
-class LarsRecord(Record):
-    """Every knot of a lasso, least-angle, stagewise or stepwise path: a `linear.Polyline`.
+class LarsRecord(StraightRecord):
+    """Every knot of a lasso, least-angle, stagewise or stepwise path.
 
     With a ridge term, `df` is the trace of the hat matrix, but ``mode="df"`` counts coefficients.
     """
@@ -39,8 +39,6 @@ class LarsRecord(Record):
     core: SquaredError  # On the used columns, for refits and exact sums of squares.
     last_objective: float  # The RSS plus the ridge term, at the last knot.
     scale: float = 1.0  # Multiplies the coefficients, to undo the shrinkage of a ridge term.
-
-    is_straight = True
 
     @classmethod
     def of(
@@ -89,10 +87,6 @@ class LarsRecord(Record):
         """A stepwise path's lambdas need not fall, so they cannot align its folds."""
         return ("step", "fraction") if self.rules.method == "stepwise" else super().fold_modes
 
-    def solve(self, s: Floats, mode: str) -> Estimates:
-        """Interpolate between knots."""
-        return self.centred(linear.interpolate(self, *linear.locate(self, s, mode)))
-
     def listed(self) -> Estimates:
         """The solution at each knot."""
         return self.centred(self.scale * self.knots.coefs)
@@ -102,11 +96,11 @@ class LarsRecord(Record):
         if len(s) < max(_MANY, len(self.lambdas)) or len(self.used) < len(self.setup.multiplier):
             return super().dense_coefs(s, mode)
         knots = self.predictor(self.listed()).coefs
-        return linear.interpolate_many(knots, *linear.locate(self, s, mode))
+        return interpolate_many(knots, *self.locate(s, mode))
 
     def describe(self, s: float, mode: str) -> Fit:
         """With a ridge term, one model takes one trace, and not that of every knot."""
-        fit = linear.describe(self, self.deviance, s, mode)
+        fit = super().describe(s, mode)
         if not self.rules.l2:
             return fit
         coefs = self.solve(np.array([s]), mode).coefs
@@ -158,7 +152,7 @@ class LarsRecord(Record):
         positions = np.arange(len(knots), dtype=float)
         if xvar == "log_lambda":
             knots = knots[knots > 0]
-            positions = np.union1d(positions[: len(knots)], linear.steps_in_log_lambda(self, 200))
+            positions = np.union1d(positions[: len(knots)], self.steps_in_log_lambda(200))
             x = np.interp(positions, np.arange(len(x)), x)
         elif xvar in ("fraction", "norm"):
             positions, norms = self.norm_profile
@@ -170,11 +164,7 @@ class LarsRecord(Record):
         """The weighted L1 norm at each knot."""
         return self._norms_of(self.listed().coefs)
 
-    def extent(self) -> str:
-        """The number of knots, and their range."""
-        return f"{counted(len(self.lambdas), 'knot')}, {super().extent()}"
-
-    # As a Polyline
+    # As a straight path
 
     def at_knots(self, steps: Indices) -> Floats:
         """The standardised coefficients at these knots."""
@@ -187,7 +177,7 @@ class LarsRecord(Record):
 
     def curvature(self, step: int) -> float:
         """|Z (b' - b)|^2 for the segment from this knot."""
-        change = np.diff(self.at_knots(np.array([step, step + 1])), axis=0)
+        change = self.move(step)
         return float(np.vdot(self.core.design.gram_product(change), change))
 
     @cached_property

@@ -168,12 +168,9 @@ class LeastSquares(Model):
                 "weights= on the same scale, or use kind='confidence' for the mean."
             )
         weights = 1.0 if weights is None else weights
-        values = read_vector(
-            [weights] * n_rows if np.isscalar(weights) else weights, "weights", n_rows
-        )
-        refuse_rows(
-            values <= 0, values, "a value that is not positive", "Drop that row.", "weights"
-        )
+        weights = [weights] * n_rows if np.isscalar(weights) else weights
+        values, fault = read_vector(weights, "weights", n_rows), "a value that is not positive"
+        refuse_rows(values <= 0, values, fault, "Drop that row.", "weights")
         return values
 
     def _quantile(self, level: float) -> float:

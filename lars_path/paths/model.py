@@ -15,10 +15,10 @@ from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Family
 from lars_path.losses.cox import Baseline
 from lars_path.paths import residuals
-from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda
 from lars_path.paths.prediction import Kind, Predictor, Unknown, nonzero_columns, predict
-from lars_path.paths.table import Table
+from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats, Indices
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class ModelRecord(NamedTuple):
         return Predictor(self.schema, used, self.coef[..., used], np.asarray(self.intercept))
 
 
-class Model(Frozen):
+class Model(Tabulated):
     """A linear model in the units of X, as `Path.at` and `Path.best` return it."""
 
     def __init__(self, record: ModelRecord):
@@ -329,12 +329,6 @@ class Model(Frozen):
         if values.ndim == 1:
             return pd.Series(values, index=names, name="coef")
         return pd.DataFrame(values.T, index=names, columns=self.classes)
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table().to_html()
 
     def _link(self, X: Any, offset: Any, unknown: Unknown, **paired: Any) -> Floats:
         """The linear predictors of rows that must pair with other arguments."""

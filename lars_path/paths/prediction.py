@@ -5,8 +5,10 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from lars_path.inputs.options import read_choice
-from lars_path.inputs.prediction import multiply, predict_rows
+from lars_path.inputs.pairing import require_pairable
+from lars_path.inputs.prediction import predict_rows
 from lars_path.inputs.schema import Schema
+from lars_path.inputs.tables import require_same_index
 from lars_path.losses.base import Family
 from lars_path.losses.reading import read_offset
 from lars_path.runtime.memory import require_memory
@@ -43,12 +45,6 @@ class Predictor(NamedTuple):
         coefs[..., self.columns] = self.coefs
         return coefs
 
-    def link(self, matrix: Any) -> Floats:
-        """The linear predictors of rows that are coded already, with shape (rows, ...)."""
-        flat = self.coefs.reshape(self.intercepts.size, len(self.columns))
-        eta = multiply(matrix, self.columns, flat.T)
-        return eta.reshape(len(eta), *self.intercepts.shape) + self.intercepts
-
 
 def nonzero_columns(coefs: Floats) -> Mask:
     """For each of k solutions, the columns that it uses: in a multinomial, for any class."""
@@ -64,6 +60,8 @@ def predict(
     model = schema, columns, np.moveaxis(coefs, -1, 0), intercepts
     if offset is None or family.n_outputs == 1:
         return predict_rows(X, *model, offset=offset, transform=transform, unknown=unknown)
+    require_pairable(X, {"offset": offset})
+    require_same_index(X, offset=offset)
     return from_link(np.asarray(predict_rows(X, *model, unknown=unknown)), family, kind, offset)
 
 

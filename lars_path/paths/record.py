@@ -61,6 +61,7 @@ class Record(ABC):
     stopped_by: str | None  # The option that ended the path early.
 
     is_straight = False  # Whether the coefficients are linear in lambda between listed points.
+    is_curved = False  # Whether each lambda costs a solve, and the listed ones are only a grid.
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -115,6 +116,10 @@ class Record(ABC):
         """The solutions at the listed points."""
         return self.solve(np.arange(len(self.lambdas), dtype=float), "step")
 
+    def deviance_at(self, lambdas: Floats) -> Floats:
+        """The deviance at any lambdas."""
+        return np.array([self.describe(lam, "lambda").deviance for lam in lambdas])
+
     def supports(self) -> Mask:
         """Row 0: the used columns active at the start. Row k: those active after point k - 1."""
         return nonzero_columns(self.listed().coefs)
@@ -167,6 +172,10 @@ class Record(ABC):
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """-2 log L at these deviances, up to a constant, with the variance profiled out."""
         return self.setup.n * np.log(deviance / self.setup.n)
+
+    def stored_choice(self, criterion: str) -> float | None:
+        """The lambda that a criterion picked before the path was saved, if that is known."""
+        return None
 
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
         """The place, as (s, mode), of least `loss(deviance, df)`; the first if several tie."""
@@ -296,9 +305,13 @@ class Record(ABC):
             intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)
         return Predictor(setup.spec.schema, used, coefs * multiplier, intercepts)
 
+    def predictor_at(self, s: Floats, mode: str) -> Predictor:
+        """The solutions at places that `read` has accepted, in the units of X."""
+        return self.predictor(self.solve(s, mode))
+
     def model_record(self, s: float, mode: str) -> ModelRecord:
         """The data of the model at one place."""
-        predictor = self.predictor(self.solve(np.array([s]), mode)).first()
+        predictor = self.predictor_at(np.array([s]), mode).first()
         return ModelRecord(
             self.title, predictor.schema, self.family, self.n_intercepts > 0,
             predictor.dense_coefs(), predictor.intercepts,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from lars_path.designs.squared_error import SquaredError, squared_error_of
-from lars_path.paths.check import check_listed
+from lars_path.paths.check import check_listed, refit_violations
 from lars_path.paths.model import Fit
 from lars_path.paths.record import Estimates, Profile, Record
 from lars_path.runtime.types import Floats, Mask
@@ -64,8 +64,7 @@ class RelaxedRecord(Record):
         offered, positive = self.original.listed().coefs != 0, self.setup.spec.positive
 
         def violations(points: slice, coefs: Floats, correlations: Floats) -> Floats:
-            held_back = positive & (coefs == 0) & (correlations < 0)
-            return np.where(held_back, 0.0, correlations)[:, self.used][offered[points]]
+            return refit_violations(coefs, correlations, positive)[:, self.used][offered[points]]
 
         return check_listed(self, X, y, violations)
 

@@ -32,9 +32,8 @@ def likelihood_of(family: Family, y: Any, n_rows: int, weights: Any, strata: Any
     elif isinstance(loss, Tweedie):
         values = read_vector(y, "y", None)
         is_outside = values <= 0 if loss.power == 2 else values < 0
-        refuse_rows(
-            is_outside, values, f"a value outside the {loss.name} family", "Drop such rows."
-        )
+        fault = f"a value outside the {loss.name} family"
+        refuse_rows(is_outside, values, fault, "Drop such rows.")
     else:
         return read_family(loss, y, weights, None, strata, n_rows)[1]
     require_length(len(values), n_rows, "y")

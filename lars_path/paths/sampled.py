@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from lars_path.losses.cox import Baseline
-from lars_path.paths import criteria
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.model import Fit, ModelRecord
 from lars_path.paths.queries import ROUNDING, refuse_outside
@@ -116,6 +115,10 @@ class SampledRecord(Record):
         events = support_events(self.supports(), self.lambdas, self.used_names())
         return {event.step: event.changes for event in events}
 
+    def stored_choice(self, criterion: str) -> float | None:
+        """Look it up."""
+        return self.choices.get(str(criterion))
+
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
         """Refuse, since the least may lie at a lambda that is not stored."""
         _refuse("A choice that was not stored", "Save the model that best() gives")
@@ -171,14 +174,6 @@ class SampledRecord(Record):
     def sizes(self) -> Floats:
         """The size of the model on the grid."""
         return self.grid_sizes
-
-
-def choose(record: Record, criterion: str | None, sigma2: float | None) -> tuple[float, str]:
-    """The place, as (s, mode), that a criterion picks, or picked before the path was saved."""
-    stored = record.choices if isinstance(record, SampledRecord) and sigma2 is None else {}
-    if (name := str(record.default_criterion if criterion is None else criterion)) in stored:
-        return stored[name], "lambda"
-    return criteria.choose(record, criterion, sigma2)
 
 
 def _refuse(what: str, remedy: str = "Use a value of path.lambdas, or a whole step") -> NoReturn:

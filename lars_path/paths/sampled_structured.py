@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lars_path.paths.events import Event
-from lars_path.paths.record import Profile
 from lars_path.paths.sampled import SampledRecord
 from lars_path.paths.structured.base import PiecewiseRecord
 from lars_path.paths.structured.signal import AnySignalRecord
@@ -27,11 +26,6 @@ class SampledStructuredRecord(PiecewiseRecord, SampledRecord):
         moves = np.diff(np.abs(self.signs[: len(self.lambdas)]), axis=0)
         named = [[self.row_names(np.flatnonzero(row == way)) for way in (1, -1)] for row in moves]
         return {k: Event(k, self.lambdas[k], *names).changes for k, names in enumerate(named)}
-
-    def profile(self, xvar: str) -> Profile:
-        """A sample of the coefficients, on the grid."""
-        profile = super().profile(xvar)
-        return profile._replace(coefs=profile.coefs[:, self.drawn])
 
 
 @dataclass(frozen=True, eq=False)

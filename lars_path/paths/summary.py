@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.paths.criteria import read_variance, score, scorer
+from lars_path.inputs.options import read_variance
+from lars_path.paths.criteria import score, scorer
 from lars_path.paths.lambdas import as_lambdas
 from lars_path.paths.model import explained_share
 from lars_path.paths.record import Record

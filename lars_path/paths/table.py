@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lars_path.paths.frozen import Frozen
+
 _MAX_ROWS = 60
 # This keeps a notebook from typesetting a name between dollar signs.
 _NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
@@ -76,6 +78,24 @@ class Table(Mapping[str, Any]):
         if count > _MAX_ROWS:
             rows.insert(half, ["..."] * len(self))
         return rows
+
+
+class Tabulated(Frozen):
+    """A result that prints as a table."""
+
+    def summary(self) -> Table:
+        """Tabulate it."""
+        raise NotImplementedError
+
+    def _table(self) -> Table:
+        """What is printed, which by default is the summary."""
+        return self.summary()
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table().to_html()
 
 
 def _cell(value: Any) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+
+from lars_path.runtime.types import Floats
 
 _ALWAYS_FITS = 2**27  # Bytes. Asking the system costs more than a small fit.
 _CACHE_LINE = 64  # Bytes.
@@ -65,8 +65,8 @@ def _room_in(group: Path, limit: str, use: str, prefix: str) -> int:
     return room
 
 
-def aligned(n_rows: int, n_columns: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+def aligned(n_rows: int, n_columns: int) -> Floats:
     """An empty matrix that starts on a cache line, so that no vector load straddles two."""
-    n_bytes = n_rows * n_columns * np.dtype(dtype).itemsize
+    n_bytes = 8 * n_rows * n_columns
     room = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(n_rows, n_columns)
+    return room[-room.ctypes.data % _CACHE_LINE :][:n_bytes].view(float).reshape(n_rows, n_columns)

@@ -23,7 +23,7 @@ class Link(ABC):
 
     def solve(self, record: Record, s: Floats, mode: str) -> Predictor:
         """The solutions at `s`, in the units of X."""
-        return record.predictor(record.solve(s, mode))
+        return record.predictor_at(s, mode)
 
     @abstractmethod
     def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
@@ -129,7 +129,7 @@ class HeldMoments(HeldOut):
         summary = self.moments.cross_products(record.setup.spec.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            predictor = record.predictor(record.solve(s, mode))
+            predictor = record.predictor_at(s, mode)
             left = np.column_stack([predictor.dense_coefs(), np.full(len(s), -1.0)])
             bias = product(left, summary.mean) + predictor.intercepts
             if summary.root is None:

@@ -20,7 +20,7 @@ from lars_path.designs.squared_error import GramSquaredError, SquaredError
 from lars_path.inputs.arrays import slices
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsRecord
-from lars_path.problems.prepare import standardise
+from lars_path.problems.assemble import standardise
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from lars_path.inputs.options import read_choice, read_number
+from lars_path.inputs.options import read_choice, read_level
 from lars_path.paths.base import Path
 from lars_path.paths.drawing import XVar, axis_style
-from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda, as_lambdas
 from lars_path.paths.model import Model
 from lars_path.paths.prediction import Kind, Unknown
-from lars_path.paths.table import Table
+from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats
 from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import first_least
@@ -32,7 +32,7 @@ _ROUNDING, _CLOSE_FIT = 1e-16, 1e-3  # Shares of the null deviance.
 _COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
 
 
-class CrossValidation(Frozen):
+class CrossValidation(Tabulated):
     """The held-out error along a path, and the models that it picks.
 
     Places are listed from the simplest model to the most complex. For a piecewise-linear path
@@ -46,7 +46,7 @@ class CrossValidation(Frozen):
     ):  # fmt: skip
         self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
         self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
-        self._table: Table | None = None  # Kept only by a copy that has no path to ask.
+        self._summary: Table | None = None  # Kept only by a copy that has no path to ask.
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the folds' predictions, and not the X that it would take to make them."""
@@ -186,9 +186,7 @@ class CrossValidation(Frozen):
         -------
         lower, upper : ndarray of shape (m,)
         """
-        if not 0 < read_number(level, "level", at_most=1.0) < 1:
-            raise ValueError(f"level={level!r} must be above 0 and below 1, such as 0.95.")
-        choice, fits = _read_rule(rule), self._folds_fits()
+        level, choice, fits = read_level(level), _read_rule(rule), self._folds_fits()
         require_regression(fits)
         are_counts = self.path.record.setup.spec.frequency_weights
         return fits.interval(choice, X, level, offset, unknown, are_counts)
@@ -205,7 +203,7 @@ class CrossValidation(Frozen):
         CrossValidation
         """
         bare = object.__new__(type(self))
-        vars(bare).update(vars(self), _path=path, _out_of_fold=None, _table=self.summary())
+        vars(bare).update(vars(self), _path=path, _out_of_fold=None, _summary=self.summary())
         if results := vars(self).get("_results"):
             vars(bare)["_results"] = {v: one.without_rows(path) for v, one in results.items()}
         return bare
@@ -217,8 +215,8 @@ class CrossValidation(Frozen):
         -------
         Table
         """
-        if self._table:
-            return self._table
+        if self._summary:
+            return self._summary
         positions = np.array(self._assessment.choices)
         columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: self.s[positions]}
         columns |= {self._score.name: self.mean[positions], "se": self.se[positions]}
@@ -266,12 +264,6 @@ class CrossValidation(Frozen):
         """
         marks = {"Best score": self.best("min"), "One standard error": self.best("1se")}
         return self.path.plot(xvar, mark=marks, zoom=zoom, ax=ax)
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
     def _position(self, rule: str) -> int:
         return self._assessment.choices[_read_rule(rule)]
@@ -353,8 +345,8 @@ class Search(CrossValidation):
         -------
         Table
         """
-        if self._table:
-            return self._table
+        if self._summary:
+            return self._summary
         tables = [result.summary() for result in self._results.values()]
         columns: dict[str, Any] = {self._parameter: list(self._results)}
         columns |= {name: [table[name][0] for table in tables] for name in list(tables[0])[1:]}

@@ -16,7 +16,8 @@ from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
 from lars_path.paths.criteria import score
 from lars_path.runtime.types import Floats
-from lars_path.selection.cross_validation import Plan, read_places, run
+from lars_path.selection.cross_validation import read_places
+from lars_path.selection.plan import Plan, run
 from lars_path.selection.result import RULES, CrossValidation, Rule, Search
 from lars_path.selection.ridge import leave_one_out_of_ridge
 from lars_path.selection.sample import read_sample

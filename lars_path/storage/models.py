@@ -6,8 +6,7 @@ from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family
 from lars_path.paths.least_squares import LeastSquares, Sampling
 from lars_path.paths.model import Fit, Model, ModelRecord
-from lars_path.paths.structured.base import StructuredModel
-from lars_path.paths.structured.signal import SignalModel
+from lars_path.paths.structured.model import SignalModel, StructuredModel
 from lars_path.runtime.types import Floats
 from lars_path.storage.description import (
     per_class,

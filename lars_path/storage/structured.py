@@ -7,14 +7,16 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.paths.model import ModelRecord
-from lars_path.paths.structured.base import Pieces, StructuredModel, StructuredPath
+from lars_path.paths.structured.base import StructuredPath
+from lars_path.paths.structured.model import Pieces, SignalModel, StructuredModel
 from lars_path.paths.structured.penalties import AnyRows, Edges, Line, Structure
 from lars_path.paths.structured.regression import RegressionRecord
-from lars_path.paths.structured.signal import SignalModel, SignalPath, SignalRecord, solutions_for
+from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.signal import Signal
+from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.knots import History, KnotLog
+from lars_path.solvers.structured.knots import History, KnotLog, Solutions
 from lars_path.solvers.structured.stored import StoredSolutions
 from lars_path.storage.fields import Document, Fields, Shape
 from lars_path.storage.indexes import read_index, write_index
@@ -181,9 +183,9 @@ def read_knots(fields: Fields, common: Common) -> StructuredPath:
     structure, signal = read_problem(fields, p := len(setup.multiplier))
     matrix = structure.matrix()
     knots = _read_changes(fields.part("knots"), matrix.shape[0], stopped_by)
-    solutions = (
-        None if signal is None or fields.has("solutions") else solutions_for(structure, signal)
-    )
+    solutions = None
+    if signal is not None and not fields.has("solutions"):
+        solutions = _solutions_for(structure, signal)
     solutions = solutions or _read_solutions(fields.part("solutions"), matrix, knots)
     if signal is not None:
         return SignalPath(SignalRecord(*common, structure, knots, solutions, signal))
@@ -213,3 +215,10 @@ def _read_solutions(fields: Fields, matrix: sparse.csr_array, knots: KnotLog) ->
     duals = fields.floats("duals", (len(lambdas), n_rows))
     precisions = fields.floats("precisions", (size,))
     return StoredSolutions(lambdas, coefs, duals, *Graph.within(matrix), precisions)
+
+
+def _solutions_for(structure: Structure, signal: Signal) -> Solutions | None:
+    """What solves a straight path at its knots, or None for a D whose solutions are stored."""
+    if line := structure.plain_line:
+        return choose.line_solutions(line.positions.astype(float), *signal.pooled(), line.order)
+    return choose.graph_solutions(structure.matrix(), *signal.pooled())

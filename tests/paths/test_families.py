@@ -168,3 +168,11 @@ def test_a_path_without_an_unpenalised_optimum():
     stopped = lp.lasso(X, X["a"] > 3, family="binomial", max_steps=0)
     with pytest.raises(ValueError, match="without max_steps="):
         stopped.coef(0.5)
+
+
+def test_a_multinomial_offset_must_have_the_index_of_the_new_rows():
+    rng = np.random.default_rng(0)
+    X, offset = (pd.DataFrame(rng.standard_normal((30, k))) for k in (2, 3))
+    path = lp.lasso(X, np.arange(30) % 3, family="multinomial", offset=offset)
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        path.predict(X, path.lambdas[5], offset=offset[::-1])

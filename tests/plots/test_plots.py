@@ -339,3 +339,21 @@ def test_a_short_curved_path_names_only_what_enters_and_has_several_ticks(diabet
     ax.figure.canvas.draw()
     assert {text.get_text() for text in shown(ax)} == set(X.columns[path.coefs.any(axis=0)])
     assert len([label for label in ax.get_xticklabels() if label.get_text()]) > 1
+
+
+@pytest.mark.parametrize("xvar", ["norm", "log_lambda", "step"])
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda X, y: lp.lasso(X, y, max_features=2),
+        lambda X, y: lp.lasso(X, y, max_features=2).relaxed(),
+        lambda X, y: lp.lasso(X, y > 0, family="binomial", max_features=2),
+        lambda X, y: lp.elastic_net(X, y, l1_ratio=0.9, max_features=2),
+        lambda X, y: lp.group_lasso(X, y, max_features=2),
+        lambda X, y: lp.ridge(X, y, penalty_factor=[np.inf, 1, np.inf, 1, np.inf]),
+    ],
+)
+def test_a_variable_that_never_enters_has_no_label(fit, xvar):
+    X = np.random.default_rng(0).standard_normal((60, 5))
+    ax = fit(X, 2 * X[:, 1] - 2 * X[:, 3] + np.sin(np.arange(60))).plot(xvar)
+    assert {text.get_text() for text in ax.texts} == {"x1", "x3"}

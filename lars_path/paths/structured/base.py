@@ -4,19 +4,17 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.arrays import counted
-from lars_path.paths import linear
 from lars_path.paths.base import Path
 from lars_path.paths.events import Event
 from lars_path.paths.lambdas import Lambda
-from lars_path.paths.model import Fit, Model
-from lars_path.paths.record import Estimates, Profile, Record, Wording
-from lars_path.paths.structured.penalties import Region, Segment, Structure
-from lars_path.problems.signal import Signal
+from lars_path.paths.record import Profile, Record, Wording
+from lars_path.paths.straight import StraightRecord
+from lars_path.paths.structured.model import Pieces, StructuredModel
+from lars_path.paths.structured.penalties import Structure
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured.events import States
@@ -24,42 +22,6 @@ from lars_path.solvers.structured.knots import KnotLog, Solutions
 from lars_path.solvers.structured.optimality import Conditions
 
 _MOST_DRAWN = 300  # Lines in a plot, and knots taken evenly along each of two scales.
-
-
-class Pieces(NamedTuple):
-    """What a structured model keeps beside its coefficients."""
-
-    structure: Structure
-    signs: States  # Of D b.
-    levels: Floats  # The b that D acts on.
-    signal: Signal | None = None  # The data, if X is the identity.
-    derivatives: Floats | None = None  # Of a signal on a line, for predictions between its points.
-
-
-class StructuredModel(Model):
-    """A model from a structured path. Beside what any `Model` has, it knows its pieces."""
-
-    @property
-    def active_rows(self) -> Indices:
-        """The rows of D in which D b is not zero."""
-        return np.flatnonzero(self._pieces.signs)
-
-    @property
-    def change_points(self) -> np.ndarray:
-        """For a chain or a trend filter, the position at which each new piece begins."""
-        return self._pieces.structure.change_points(self._pieces.signs)
-
-    @property
-    def segments(self) -> tuple[Segment, ...] | tuple[Region, ...]:
-        """The fused groups: (start, stop, level) on a chain, and (nodes, level) on a graph.
-
-        With ``standardize=True`` it is the standardised coefficients that share a level.
-        """
-        return self._pieces.structure.segments(self._pieces.levels, self._pieces.signs)
-
-    @property
-    def _pieces(self) -> Pieces:
-        return self._record.details
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,22 +59,25 @@ class PiecewiseRecord(Record):
         """The coefficients that a plot samples."""
         return evenly(len(self.used), _MOST_DRAWN)
 
+    def profile(self, xvar: str) -> Profile:
+        """A sample of the coefficients, at the listed points."""
+        profile = super().profile(xvar)
+        return profile._replace(coefs=profile.coefs[:, self.drawn])
+
     def used_names(self) -> list[str]:
         """The names of the coefficients that are drawn."""
         return [self.setup.spec.schema.name(j) for j in self.drawn]
 
 
 @dataclass(frozen=True, eq=False)
-class StructuredRecord(PiecewiseRecord):
-    """Every knot of a path whose penalty is ``lambda * norm1(D b)``: a `linear.Polyline`.
+class StructuredRecord(PiecewiseRecord, StraightRecord):
+    """Every knot of a path whose penalty is ``lambda * norm1(D b)``.
 
     It keeps which rows of D change at each knot, and does without the coefficients of them all.
     """
 
     knots: KnotLog
     solutions: Solutions
-
-    is_straight = True
 
     @cached_property
     def lambdas(self) -> Floats:
@@ -139,20 +104,12 @@ class StructuredRecord(PiecewiseRecord):
             active ^= entered | left
         return tuple(events)
 
-    def solve(self, s: Floats, mode: str) -> Estimates:
-        """Interpolate between knots."""
-        return self.centred(linear.interpolate(self, *linear.locate(self, s, mode)))
-
-    def describe(self, s: float, mode: str) -> Fit:
-        """Lambda, the nullity and the RSS at one place."""
-        return linear.describe(self, self.deviance, s, mode)
-
     def signs_at(self, s: float, mode: str) -> States:
         """The signs of D b at one place."""
-        (step,), (share,) = linear.locate(self, np.array([s]), mode)
+        (step,), (share,) = self.locate(np.array([s]), mode)
         return self.knots.signs_at(step + 0.5 * (share > 0))
 
-    # As a Polyline
+    # As a straight path
 
     @property
     def counts(self) -> Indices:
@@ -167,10 +124,6 @@ class StructuredRecord(PiecewiseRecord):
     def count_below(self, step: int) -> int:
         """The nullity inside the segment from this knot."""
         return self.knots.df_below[step]
-
-    @abstractmethod
-    def curvature(self, step: int) -> float:
-        """|Z (b' - b)|^2 for the segment from this knot."""
 
     def _coef_of(self, solution: Floats) -> Floats:
         """The path's coefficients, given the solver's."""
@@ -230,16 +183,12 @@ class StructuredRecord(PiecewiseRecord):
         """norm1(D b) at each knot."""
         return self.knots.norms
 
-    def extent(self) -> str:
-        """The number of knots, and their range."""
-        return f"{counted(len(self.lambdas), 'knot')}, {super().extent()}"
-
     def profile(self, xvar: str) -> Profile:
         """A sample of the knots and of the coefficients."""
         axis, steps = self.axis(xvar), evenly(len(self.lambdas), _MOST_DRAWN)
         positions = steps.astype(float)
         if xvar == "log_lambda":
-            more = linear.steps_in_log_lambda(self, _MOST_DRAWN)
+            more = self.steps_in_log_lambda(_MOST_DRAWN)
             positions = np.union1d(positions[axis[steps] > 0], more)
         elif xvar != "df":  # Knots may be few where the axis is long.
             distances = np.abs(axis - axis[0])

@@ -7,10 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from lars_path.paths.curved import CurvedRecord
-from lars_path.paths.record import Estimates, Profile
+from lars_path.paths.record import Estimates
 from lars_path.paths.structured.base import PiecewiseRecord
 from lars_path.paths.structured.noise import estimate_noise
-from lars_path.paths.structured.penalties import Line
 from lars_path.paths.structured.signal import AnySignalRecord
 from lars_path.problems.prepare import prepare_again
 from lars_path.runtime.types import Floats, Indices
@@ -35,11 +34,6 @@ class CurvedStructuredRecord(PiecewiseRecord, CurvedRecord):
     def signs_at(self, s: float, mode: str) -> States:
         """The signs of D b at one place."""
         return self.problem.signs(*self.points(np.array([s]), mode))
-
-    def profile(self, xvar: str) -> Profile:
-        """A sample of the coefficients, on the grid."""
-        profile = super().profile(xvar)
-        return profile._replace(coefs=profile.coefs[:, self.drawn])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +77,7 @@ class CurvedSignalRecord(AnySignalRecord, CurvedStructuredRecord):
         loss = SignalLoss(self.read_again(X, y, strata)[1], self.signal.nodes)
         points = self.points(self.lambdas, "lambda")
         levels = self.problem.coefficients(points)[0]
-        is_line = isinstance(self.structure, Line) and not self.structure.sparsity
+        is_line = self.structure.plain_line is not None
         return self.problem.violation(loss, points, levels, is_line)
 
     @property

@@ -104,10 +104,8 @@ def _in_flat_patches(image: Floats, weights: Floats, is_idle: Mask) -> float:
     is_whole = ndimage.minimum_filter(is_usable, _PATCH, mode="constant")
     if (count := np.count_nonzero(is_whole)) < 2 * _FEWEST_PATCHES:
         return np.inf
-    waves, variances = (
-        fft.dct(np.eye(_PATCH), axis=0, norm="ortho"),
-        1 / np.where(is_usable, weights, 1),
-    )
+    waves = fft.dct(np.eye(_PATCH), axis=0, norm="ortho")
+    variances = 1 / np.where(is_usable, weights, 1)
 
     def sizes(i: int, j: int) -> Floats:
         wave = np.outer(waves[i], waves[j])

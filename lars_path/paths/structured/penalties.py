@@ -45,6 +45,11 @@ class Structure(ABC):
         """Whether the penalty is known not to change when a constant is added to b."""
         return False
 
+    @property
+    def plain_line(self) -> Line | None:
+        """Itself, if it is a line without sparsity, which has an algebra of its own."""
+        return None
+
     def contrasts(self) -> sparse.csr_array:
         """The rows of D that a true signal is expected to leave at zero, for the most part."""
         return self.matrix()
@@ -138,6 +143,11 @@ class Line(Structure):
         """Only sparsity holds the mean back."""
         return not self.sparsity
 
+    @property
+    def plain_line(self) -> Line | None:
+        """The line itself, unless it has sparsity."""
+        return None if self.sparsity else self
+
     def contrasts(self) -> sparse.csr_array:
         """The differences."""
         return difference_matrix(self.positions.astype(float), self.order)
@@ -149,11 +159,9 @@ class Line(Structure):
         if self.order == 0 and self._is_counted:
             return f"{schema.name(row)}|{schema.name(row + 1)}"
         place = self.places[row + max(self.order, 1)]
-        return (
-            f"x={place:.15g}"
-            if isinstance(place, float)
-            else f"x={place}".removesuffix(" 00:00:00")
-        )
+        if isinstance(place, float):
+            return f"x={place:.15g}"
+        return f"x={place}".removesuffix(" 00:00:00")
 
     def change_points(self, signs: States) -> np.ndarray:
         """The position at which each polynomial piece but the first begins."""

@@ -42,5 +42,5 @@ class RegressionRecord(StructuredRecord):
 
     def curvature(self, step: int) -> float:
         """|Z (b' - b)|^2 for the segment from this knot."""
-        change = np.diff(self.at_knots(np.array([step, step + 1])), axis=0)
+        change = self.move(step)
         return float(np.vdot(self.core.design.gram_product(change), change))

@@ -8,30 +8,28 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from lars_path.inputs.positions import are_rising, positions_of
-from lars_path.losses.base import Family
 from lars_path.losses.likelihood import Likelihood
-from lars_path.paths.model import remark_on
-from lars_path.paths.prediction import Kind, Unknown, from_link
+from lars_path.paths.prediction import Kind, Unknown
 from lars_path.paths.queries import Mode
 from lars_path.paths.structured.base import (
-    Pieces,
     PiecewiseRecord,
-    StructuredModel,
     StructuredPath,
     StructuredRecord,
     evenly,
 )
+from lars_path.paths.structured.model import (
+    Pieces,
+    SignalModel,
+    predict_signal,
+    read_new_positions,
+)
 from lars_path.paths.structured.noise import estimate_noise
-from lars_path.paths.structured.penalties import Edges, Line, Segment, Structure
-from lars_path.paths.table import Table
+from lars_path.paths.structured.penalties import Line
 from lars_path.problems.signal import Signal, read_signal
 from lars_path.runtime.types import Floats
-from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.chain import ChainSolutions, worst_split
-from lars_path.solvers.structured.knots import Solutions
 from lars_path.solvers.structured.optimality import ROUNDING
-from lars_path.solvers.structured.trend import derivatives_of, extend
+from lars_path.solvers.structured.trend import derivatives_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,131 +37,16 @@ if TYPE_CHECKING:
 _CHAIN_WORK = 4_000_000  # Values to compute when checking a chain's knots one by one.
 
 
-class SignalModel(StructuredModel):
-    """One fit of a signal or an image."""
-
-    @property
-    def fitted(self) -> Any:
-        """The fitted means, in the shape of y and with its pandas index. `coef` is their link."""
-        means = self.predict().reshape(self._signal.shape)
-        return means if self._signal.pandas_index is None else self._series(means, "fitted")
-
-    def predict(
-        self, X: Any = None, *, kind: Kind = "response", offset: Any = None,
-        unknown: Unknown = "error",
-    ) -> Any:  # fmt: skip
-        """Predict the signal.
-
-        Parameters
-        ----------
-        X : array of shape (m,), optional
-            New positions, for a chain or a trend filter. They are numbers, or dates or labels
-            if the signal had those. By default, the observed ones.
-        kind, offset, unknown
-            As for `Model.predict`. The observed positions have the offset of the fit by default.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-        """
-        eta = self.coef.copy()
-        if X is not None:
-            eta = _extend(self._pieces, _read_new(X, self._pieces.structure))
-        return _from_link(eta, X, self._signal, self._record.family, kind, offset)
-
-    def summary(self) -> Table:
-        """Tabulate the pieces of the fit: its segments, or its values at its change points.
-
-        Returns
-        -------
-        Table
-        """
-        return self._table()
-
-    def to_pandas(self) -> Any:
-        """Return a pandas Series of the coefficients, with the index of y if it had one."""
-        if self._signal.pandas_index is None:
-            return super().to_pandas()
-        return self._series(self.coef, "coef")
-
-    def plot(self, *, ax: Axes | None = None) -> Axes:  # type: ignore[override]
-        """Draw the fitted means over the data, or the denoised image.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            Where to draw. By default, in a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-        """
-        from lars_path.plots.signal import plot_image, plot_signal
-
-        signal, line, title = self._signal, self._pieces.structure, self._caption()
-        y, means, seen = signal.y, self.predict(), signal.weights > 0
-        if self._record.family.is_gaussian and signal.offset is not None:
-            y = y + signal.offset
-        if len(signal.shape) == 2 and signal.shape[0] > 1:
-            return plot_image(means.reshape(signal.shape), y[seen], title=title, ax=ax)
-        order, changes = None, self.active_rows[:0]
-        if isinstance(line, Line):
-            order, changes = line.order, self.active_rows + line.order
-        else:
-            line = Line(np.arange(len(y)), 0, labels=signal.pandas_index)
-        is_scale = are_rising(line.places) and line.places.dtype.kind != "m"
-        name = getattr(signal.pandas_index, "name", None) if line.positions.dtype == int else None
-        return plot_signal(
-            line.places, signal.per_observation(np.arange(len(line.positions))),
-            np.where(seen, y, np.nan), means, spacing=None if is_scale else line.positions,
-            order=order, changes=changes, xlabel=getattr(line.labels, "name", name), title=title,
-            ylabel=self._ylabel(), ax=ax,
-        )  # fmt: skip
-
-    def _ylabel(self) -> str:
-        if self.classes:
-            return f"Probability of {self.classes[1]}"
-        return {"poisson": "Count", "cox": "Relative risk"}.get(self.family, "y")
-
-    def _series(self, values: Floats, name: str) -> Any:
-        import pandas as pd
-
-        return pd.Series(values, self._signal.pandas_index, name=name, copy=True)
-
-    @property
-    def _signal(self) -> Signal:
-        return self._record.details.signal
-
-    def _caption(self) -> str:
-        title = self._record.title + remark_on(self._record.family)
-        return f"{title} at lambda = {self.lambda_:.6g}, df = {self.df:,.0f}"
-
-    def _table(self) -> Table:
-        penalty, family = self._pieces.structure, self._record.family
-        points = self._signal.pandas_index
-        points = range(len(self.coef)) if points is None else points
-        columns: dict[str, Any] = {"point": points, "fitted": self.coef}
-        if isinstance(penalty, Edges):
-            nodes, levels = zip(*self.segments, strict=True)
-            firsts, sizes = [group[0] for group in nodes], list(map(len, nodes))
-            columns = {"first node": firsts, "size": sizes, "level": levels}
-        elif isinstance(penalty, Line) and penalty.order == 0:
-            columns = dict(zip(Segment._fields, zip(*self.segments, strict=True), strict=True))
-        elif isinstance(penalty, Line):
-            corners = np.r_[0, self.active_rows + penalty.order, -1]
-            columns = {"x": penalty.places[corners], "fitted": self._pieces.levels[corners]}
-        if not family.is_gaussian:
-            name, levels = columns.popitem()
-            columns["level" if name == "level" else "link"] = levels
-            columns["rate" if family.has_offset else "mean"] = family.mean(np.array(levels))
-        return Table(columns, self._caption())
-
-
 @dataclass(frozen=True, eq=False)
 class AnySignalRecord(PiecewiseRecord):
     """A structured path, straight or curved, that fits a signal or an image."""
 
     signal: Signal
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether it is the plain fused lasso on a line, whose groups only ever merge."""
+        return False
 
     def model(self, s: float, mode: str) -> SignalModel:
         """The fit at one place, with its data."""
@@ -190,7 +73,7 @@ class AnySignalRecord(PiecewiseRecord):
             )
         if x is not None and not (
             isinstance(line, Line)
-            and np.array_equal(_read_new(x, line), signal.per_observation(line.positions))
+            and np.array_equal(read_new_positions(x, line), signal.per_observation(line.positions))
         ):
             raise ValueError(
                 "This path has no X, and what was given is not its positions. Call check(y)."
@@ -211,17 +94,22 @@ class SignalRecord(AnySignalRecord, StructuredRecord):
         residuals[self.signal.weights == 0] = 0.0
         return self.knots.losses(float(self.signal.weights @ residuals**2))
 
+    @property
+    def is_chain(self) -> bool:
+        """The solver has decided that."""
+        return isinstance(self.solutions, ChainSolutions)
+
     def check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""
         values, weights = self.read_again(X, y)[0].pooled()
         count, splits = len(self.lambdas), 0.0
         steps, sizes = np.arange(count), weights * np.abs(values).max()
-        if isinstance(self.solutions, ChainSolutions):
+        if self.is_chain:
             # Its knots are too many to solve for one by one, but there is a short proof of them.
             splits = worst_split(self.knots, values, weights) - ROUNDING * sizes.sum()
             splits /= self.lambdas[0] or 1.0
             steps = evenly(count, max(_CHAIN_WORK // len(values), 8))
-        is_line = isinstance(self.structure, Line) and not self.structure.sparsity
+        is_line = self.structure.plain_line is not None
         violation = self._worst_violation(lambda b: weights * (values - b), steps, sizes, is_line)
         return max(violation, float(splits))
 
@@ -285,13 +173,15 @@ class SignalPath(StructuredPath):
         ndarray of shape (m,) for a scalar `s`, and (m, len(s)) for a sequence
         """
         record = cast(AnySignalRecord, self._record)
-        places, mode_, is_scalar = record.read(s, mode)
-        eta = record.solve(places, mode_).coefs
+        query = record.read(s, mode)
+        eta = record.solve(query.s, query.mode).coefs
         if X is not None:
-            new, fits = _read_new(X, record.structure), zip(eta, places, strict=True)
-            eta = np.reshape([_extend(record.pieces(*f, mode_), new) for f in fits], (-1, len(new)))
-        eta = eta[0] if is_scalar else eta.T
-        return _from_link(eta, X, record.signal, record.family, kind, offset)
+            new = read_new_positions(X, record.structure)
+            fits = zip(eta, query.s, strict=True)
+            values = [record.pieces(coef, place, query.mode).at(new) for coef, place in fits]
+            eta = np.reshape(values, (-1, len(new)))
+        eta = eta[0] if query.is_scalar else eta.T
+        return predict_signal(eta, X, record.signal, record.family, kind, offset)
 
     def plot_fit(self, s: float, mode: Mode | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw the fit at `s` over the data, or the denoised image.
@@ -308,32 +198,3 @@ class SignalPath(StructuredPath):
         matplotlib Axes
         """
         return cast(SignalModel, self.at(s, mode)).plot(ax=ax)
-
-
-def solutions_for(structure: Structure, signal: Signal) -> Solutions | None:
-    """What solves a straight path at its knots, or None for a D whose solutions are stored."""
-    if isinstance(structure, Line) and not structure.sparsity:
-        x = structure.positions.astype(float)
-        return choose.line_solutions(x, *signal.pooled(), structure.order)
-    return choose.graph_solutions(structure.matrix(), *signal.pooled())
-
-
-def _read_new(X: Any, line: Structure) -> Floats:
-    if not isinstance(line, Line):
-        raise ValueError(
-            "This path has no X and no positions, so there is nothing new to predict at. "
-            "Pass X=None for the fitted values."
-        )
-    return positions_of(X, line.positions, line.labels)
-
-
-def _extend(pieces: Any, new: Floats) -> Floats:
-    return extend(pieces.structure.positions, pieces.levels, pieces.derivatives, new)
-
-
-def _from_link(eta: Floats, X: Any, signal: Signal, family: Family, kind: str, offset: Any) -> Any:
-    if X is None and offset is None:
-        offset = signal.offset
-    elif X is None and np.shape(offset) == signal.shape:
-        offset = np.ravel(offset)
-    return from_link(eta, family, kind, offset)
