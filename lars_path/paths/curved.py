@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -23,7 +24,7 @@ from lars_path.solvers.continuation.events import Knot
 from lars_path.solvers.continuation.problem import CurvedProblem, Point
 
 GRID = 100
-_PER_DECADE = 20  # Lambdas that a criterion is scored at below the grid.
+_NEXT_DECADE = np.logspace(-0.05, -1, 20)  # Where a criterion is scored below the grid.
 _CONVERGED = 1e-3  # A criterion cannot gain more than this, and no choice turns on so little.
 
 
@@ -113,6 +114,14 @@ class CurvedRecord(Record):
         """The deviance at any lambdas, which costs less than their degrees of freedom."""
         return self._deviances(self.points(lambdas, "lambda"))
 
+    @cached_property
+    def least_deviance(self) -> float:
+        """A deviance that no model undercuts: that of the end, if it has one that can be found."""
+        with suppress(ArithmeticError):
+            if self.complete:
+                return float(self.deviance_at(np.zeros(1))[0])
+        return 0.0
+
     def solve(self, s: Floats, mode: str) -> Estimates:
         """Solve at the lambda of each query."""
         coefs, intercepts = self.problem.coefficients(self.points(s, mode))
@@ -187,15 +196,15 @@ class CurvedRecord(Record):
         df, deviance = self._df_and_deviance(lambdas)
         scores, slack = loss(deviance, df), self._slack(loss, deviance[-1:], df[-1:])
         if not self.stopped_by and lambdas[0] and len(lambdas) == GRID:
-            end = np.zeros(1) if self.diverges else self.deviance_at(np.zeros(1))
-            for _ in range(12 if self.diverges else 24):
-                if loss(end, df[-1:])[0] >= scores.min() - slack:
-                    break
-                more = self._scorable(lambdas[-1] * np.logspace(-1 / _PER_DECADE, -1, _PER_DECADE))
-                df, deviance = self._df_and_deviance(more)
-                lambdas, scores = np.append(lambdas, more), np.append(scores, loss(deviance, df))
-                if len(more) < _PER_DECADE:
-                    break
+            with suppress(FloatingPointError):  # The search ends where float64 does.
+                for _ in range(12 if self.diverges else 24):
+                    if loss(np.array([self.least_deviance]), df[-1:])[0] >= scores.min() - slack:
+                        break
+                    more = self._scorable(lambdas[-1] * _NEXT_DECADE)
+                    df, deviance = self._df_and_deviance(more)
+                    lambdas, scores = np.r_[lambdas, more], np.r_[scores, loss(deviance, df)]
+                    if len(more) < len(_NEXT_DECADE):
+                        break
         return float(lambdas[np.argmax(scores <= scores.min() + slack * self.diverges)]), "lambda"
 
     def _scorable(self, lambdas: Floats) -> Floats:

@@ -244,3 +244,10 @@ def test_a_spline_is_extended_rightly_beside_nearly_equal_positions(order, x):
     np.testing.assert_allclose(
         interpolate(x, power, order, new), 5 + (new / x[-1] - 0.3) ** order, 1e-11
     )
+
+
+def test_a_criterion_needs_no_end_where_positions_differ_by_rounding():
+    x = np.r_[np.arange(30) * 0.1, np.arange(30) / 10]
+    y = np.random.default_rng(4).poisson(20 * np.exp(np.sin(2 * x)))
+    near, same = (lp.trend_filter(y, 1, x=x, family="poisson").best() for x in (x, x.round(9)))
+    np.testing.assert_allclose(near.fitted, same.fitted, rtol=1e-6)
