@@ -43,9 +43,8 @@ def read_coordinates(x: Any, index: Any, n: int, order: int) -> Coordinates:
         if (order * np.abs(np.log(extremes))).max() > np.log(LARGEST):
             raise ValueError(out_of_range(f"x to the power {order}"))
     is_sorted = np.array_equal(nodes, np.arange(n))
-    return Coordinates(
-        positions, None if is_plain else values[firsts], None if is_sorted else nodes
-    )
+    labels = None if is_plain else values[firsts]
+    return Coordinates(positions, labels, None if is_sorted else nodes)
 
 
 def positions_of(new: Any, positions: np.ndarray, labels: Any) -> Floats:
@@ -75,7 +74,7 @@ def positions_of(new: Any, positions: np.ndarray, labels: Any) -> Floats:
 
 def are_rising(labels: Any) -> bool:
     """Whether labels are numbers or times, each after the one before."""
-    if not (labels.dtype.kind in "iufmM" or _are_periods(labels)):
+    if not (labels.dtype.kind in "iufmM" or are_periods(labels)):
         return False
     ticks = _ticks(labels)
     return bool(np.all(ticks[1:] > ticks[:-1]) and np.all(labels == labels))
@@ -113,9 +112,8 @@ def _as_times(values: Any) -> Any:
     if isinstance(first, datetime.timedelta):
         return pd.TimedeltaIndex(values)
     instants = values if _is_from_pandas(values) else np.asarray(values)
-    return pd.DatetimeIndex(pd.to_datetime(instants, utc=True)).tz_convert(
-        first.tzinfo if has_zone else None
-    )
+    in_utc = pd.DatetimeIndex(pd.to_datetime(instants, utc=True))
+    return in_utc.tz_convert(first.tzinfo if has_zone else None)
 
 
 def _is_from_pandas(value: Any) -> bool:
@@ -126,26 +124,27 @@ def _is_numeric(values: Any) -> bool:
     return values.dtype.kind in "iuf"
 
 
-def _are_periods(values: Any) -> bool:
+def are_periods(values: Any) -> bool:
+    """Tell a pandas index of periods."""
     return str(values.dtype).startswith("period")
 
 
-def _to_numpy(values: Any) -> np.ndarray:
+def to_numpy_labels(values: Any) -> np.ndarray:
     """Periods as their ordinals, and times with a zone in UTC."""
-    if _are_periods(values):
+    if are_periods(values):
         return values.asi8
     return np.asarray(values.tz_convert(None) if getattr(values, "tz", None) else values)
 
 
 def _ticks(values: Any) -> np.ndarray:
     """Times as whole numbers of their least step. Numbers stay as they are."""
-    array = _to_numpy(values)
+    array = to_numpy_labels(values)
     return array if _is_numeric(array) else array.view(np.int64)
 
 
 def _ticks_per_unit(values: Any) -> float:
     """Times are measured in days. Periods, and NumPy's months and years, are counted."""
-    array = _to_numpy(values)
+    array = to_numpy_labels(values)
     if _is_numeric(array) or np.datetime_data(array.dtype)[0] in ("Y", "M"):
         return 1.0
     return float(np.timedelta64(1, "D") / np.ones((), array.dtype.str.replace("M8", "m8")))
@@ -155,9 +154,8 @@ def _minus(first: Any, second: Any) -> Floats:
     """Subtract integers before they are rounded to floats, and in two parts lest they overflow."""
     if "f" in (first.dtype.kind, second.dtype.kind):
         return np.subtract(first, second, dtype=float)
-    (high, low), (other_high, other_low) = (
-        np.divmod(v.astype(v.dtype.kind + "8"), 2**32) for v in (first, second)
-    )
+    high, low = np.divmod(first.astype(first.dtype.kind + "8"), 2**32)
+    other_high, other_low = np.divmod(second.astype(second.dtype.kind + "8"), 2**32)
     return _minus(high * 1.0, other_high) * 2**32 + _minus(low * 1.0, other_low)
 
 
@@ -171,7 +169,7 @@ def _common_ticks(labels: Any, new: Any, name: str) -> tuple[np.ndarray, np.ndar
     """Count the labels and new values, which may be dates written as text, in one unit."""
     if labels.dtype.kind == "M" and np.asarray(new).dtype.kind == "U":
         new = np.asarray(new).astype("M8")
-    if _are_periods(labels):
+    if are_periods(labels):
         new = type(labels)(new, freq=labels.freq)
     asked, zone = _read_labels(new, name), getattr(labels, "tz", None)
     if zone and asked.dtype.kind == "M" and not getattr(asked, "tz", None):
@@ -182,7 +180,7 @@ def _common_ticks(labels: Any, new: Any, name: str) -> tuple[np.ndarray, np.ndar
             f"{name} has values such as {asked[0]}, but the signal has values such as "
             f"{labels[0]}. Give the new positions in the same form."
         )
-    known, asked = _to_numpy(labels), _to_numpy(asked)
+    known, asked = to_numpy_labels(labels), to_numpy_labels(asked)
     if _is_numeric(known):
         return known, asked
     common = np.promote_types(known.dtype, asked.dtype)

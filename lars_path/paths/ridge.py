@@ -5,11 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from lars_path.inputs.arrays import TILE, slices
 from lars_path.inputs.options import read_choice
 from lars_path.paths import criteria, drawing
 from lars_path.paths.base import Path
@@ -18,9 +19,11 @@ from lars_path.paths.criteria import Criterion
 from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
 from lars_path.paths.model import Fit, Model
+from lars_path.paths.prediction import Predictor
 from lars_path.paths.queries import Mode, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.problems.records import Setup
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.ridge import Spectrum, minimise
 from lars_path.solvers.ridge_leave_one_out import LeaveOneOut, Observations, leave_one_out
@@ -91,6 +94,16 @@ class RidgeRecord(Record):
 
         return check_listed(self, X, y, violations)
 
+    def closed_form(self, link: Callable[[Predictor], Floats]) -> Callable[[Floats], Floats]:
+        """The predictions for some rows at any lambdas, in far less room than the path takes."""
+        spectrum = self.spectrum
+        # A row of weights for the null model, and one for each direction. All of V may not fit.
+        weights = np.vstack([0 * spectrum.values, np.diag(spectrum.projections / spectrum.values)])
+        blocks = (weights[part] for part in slices(len(weights), 1 + 8 * TILE // len(self.used)))
+        fits = [link(self.predictor(self.centred(spectrum.combine(block)))) for block in blocks]
+        null, parts = np.hsplit(np.hstack(fits), [1])
+        return partial(_shrunk, null, parts - null, spectrum.values**2 / self.setup.units.ridge)
+
     def locate(self, s: Floats, mode: str) -> Floats:
         """The l2 of each query."""
         spectrum = self.spectrum
@@ -159,9 +172,8 @@ class RidgeRecord(Record):
         scorer, sign = self.scorer(criterion, sigma2), -1 if criterion == "adj_r2" else 1
         best = minimise(lambda l2: sign * scorer(l2), self.spectrum)
         if best == 0 and self.spectrum.least_rss == 0 and sigma2 is None:
-            finding = (
-                f"{criterion!r} is least at lambda = 0, where the model interpolates the data."
-            )
+            finding = f"{criterion!r} is least at lambda = 0"
+            finding += ", where the model interpolates the data."
             if criterion != "loo":
                 raise ValueError(f"{finding} Use 'loo', or 'cp' with sigma2=, or cross_validate.")
             warnings.warn(f"{finding} It is the interpolant of least norm.", stacklevel=3)
@@ -199,6 +211,11 @@ class RidgeRecord(Record):
     def extent(self) -> str:
         """It has no ends."""
         return f"every lambda, rank {self.df[-1]:.0f}"
+
+
+def _shrunk(null: Floats, parts: Floats, squares: Floats, lambdas: Floats) -> Floats:
+    """The null model's predictions, plus the share d^2 / (d^2 + lambda) of each direction's."""
+    return null + product(parts, squares[:, None] / (squares[:, None] + lambdas))
 
 
 class RidgePath(Path[RidgeRecord]):

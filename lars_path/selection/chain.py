@@ -81,12 +81,12 @@ def _merge(state: State, link: int) -> None:
     groups, links, points, _ = state
     left, right = links[link, LEFT], links[link, RIGHT]
     links[left, RIGHT], links[right, LEFT] = right, left
-    kept, gone = groups[left], groups[link]
-    kept[TOTAL] += gone[TOTAL]
-    kept[MASS] += gone[MASS]
-    _absorb(kept, gone[HELD_WEIGHT], gone[HELD_MEAN], gone[HELD_SQUARES])
+    merged, absorbed = groups[left], groups[link]
+    merged[TOTAL] += absorbed[TOTAL]
+    merged[MASS] += absorbed[MASS]
+    _absorb(merged, absorbed[HELD_WEIGHT], absorbed[HELD_MEAN], absorbed[HELD_SQUARES])
     for i in range(links[link, FIRST_POINT], links[link + 1, FIRST_POINT]):
-        _absorb(kept, points[i, WEIGHT], points[i, VALUE], 0.0)
+        _absorb(merged, points[i, WEIGHT], points[i, VALUE], 0.0)
 
 
 @step
@@ -118,8 +118,8 @@ def _rescore(state: State, link: int) -> None:
 @step
 def _level(groups: Floats, links: Indices, link: int) -> tuple[float, float]:
     """A group's level at lambda = 0, and its slope."""
-    pull = groups[links[link, RIGHT], SIGN] - groups[link, SIGN]
-    return groups[link, TOTAL] / groups[link, MASS], pull / groups[link, MASS]
+    net_sign = groups[links[link, RIGHT], SIGN] - groups[link, SIGN]
+    return groups[link, TOTAL] / groups[link, MASS], net_sign / groups[link, MASS]
 
 
 @step

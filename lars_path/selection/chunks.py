@@ -26,9 +26,8 @@ def moments_of_folds(X: Coded, y: Floats, weights: Floats, splits: list[Split]) 
     for k, split in enumerate(splits):
         labels[split.test] = k
     measure = partial(_measure, count=len(splits), schema=X.schema)
-    return reduce_chunks(
-        X.matrix, {"y": y, "weights": weights, "labels": labels}, measure, _add, False
-    )
+    vectors = {"y": y, "weights": weights, "labels": labels}
+    return reduce_chunks(X.matrix, vectors, measure, _add, progress=False)
 
 
 def _measure(

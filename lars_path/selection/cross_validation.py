@@ -104,8 +104,8 @@ def cross_validate(
     ('x0',)
     """
     fit, bound = _read_fit(fit)
-    plan = Plan(*_read_mode_and_places(mode, s, lambdas), read_jobs(n_jobs, progress))
-    plan = plan._replace(score=score, maximize=_read_direction(score, maximize))
+    places, jobs = _read_mode_and_places(mode, s, lambdas), read_jobs(n_jobs, progress)
+    plan = Plan(*places, jobs, score=score, maximize=_read_direction(score, maximize))
     parameters, options = signature(fit).parameters, bound | options
     _refuse_unknown(options, fit, parameters)
     if groups is not None and "groups" in parameters and "groups" not in bound:

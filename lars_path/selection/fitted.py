@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.arrays import TILE, slices
 from lars_path.paths.prediction import Predictor
 from lars_path.paths.record import Record
-from lars_path.paths.ridge import RidgeRecord
-from lars_path.runtime.blas import product
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats, Mask
 from lars_path.selection.assessment import Scores
 from lars_path.selection.curve import Curve, pool, pool_repeats
 from lars_path.selection.folds import Fitter, Fold, Folds
-from lars_path.selection.held_out import Errors, HeldOut, HeldRows, Link, in_use
+from lars_path.selection.held_out import Errors, HeldOut, Link, in_use
 
 Scorer = Callable[[Floats], tuple[Errors, Mask]]  # It also says which places its path reaches.
 
-_MOST_KEPT = 2**26  # Fitted folds are kept between rounds while they hold about this many numbers.
+_MOST_VALUES = 2**26  # Fitted folds stay in memory while they hold about this many numbers.
 
 
 class FittedFolds:
@@ -28,12 +25,12 @@ class FittedFolds:
 
     def __init__(self, fitter: Fitter, folds: Folds, mode: str, jobs: Jobs):
         self.fitter, self.folds, self.mode, self.jobs = fitter, folds, mode, jobs
-        self._has_room = len(folds) * folds.fit_size <= _MOST_KEPT
+        self._has_room = len(folds) * folds.fit_size <= _MOST_VALUES
         self._records: list[Record] = []
         self._scorers: list[Scorer] = []
 
     @property
-    def are_kept(self) -> bool:
+    def are_in_memory(self) -> bool:
         """Whether they can be queried without fitting again."""
         return bool(self._records)
 
@@ -101,8 +98,8 @@ def _fit_and_score(
     fitter: Fitter, s: Floats, mode: str, keep: bool, fold: Fold
 ) -> tuple[tuple[Errors, Mask], Scorer | None, Record | None]:
     record, held = fold.fit(fitter), fold.held_out
-    if isinstance(record, RidgeRecord) and isinstance(held, HeldRows) and mode == "lambda":
-        scorer = _ridge_scorer(record, held)
+    if mode == "lambda" and (errors_at := held.closed_form(record)):
+        scorer: Scorer = partial(_score_everywhere, errors_at)  # Small enough to keep in any case.
         return scorer(s), scorer, record if keep else None
     scorer = partial(_score, record, held, mode)
     return (scorer(s), scorer, record) if keep else (scorer(s), None, None)
@@ -117,30 +114,8 @@ def _score(record: Record, held: HeldOut, mode: str, s: Floats) -> tuple[Errors,
     return held.errors(record, places, mode), is_reached
 
 
-def _ridge_scorer(record: RidgeRecord, held: HeldRows) -> Scorer:
-    """A function of lambdas that scores a fold, and is far smaller than its path.
-
-    A prediction is the null model's, plus the share d^2 / (d^2 + lambda) of each direction's part.
-    """
-    spectrum = record.spectrum
-    # A row of weights for the null model, and one for each direction. All of V may not fit.
-    weights = np.vstack([0 * spectrum.values, np.diag(spectrum.projections / spectrum.values)])
-    blocks = (weights[part] for part in slices(len(weights), 1 + 8 * TILE // len(record.used)))
-    predictors = (record.predictor(record.centred(spectrum.combine(block))) for block in blocks)
-    fits = np.hstack([held.link(predictor, held.rows) for predictor in predictors])
-    null, parts = np.hsplit(fits, [1])
-    predict = partial(
-        _predict_ridge, null, parts - null, spectrum.values**2 / record.setup.units.ridge
-    )
-    return partial(_score_ridge, held, predict, len(spectrum.values))
-
-
-def _score_ridge(held: HeldRows, predict: Any, width: int, lambdas: Floats) -> tuple[Errors, Mask]:
-    return held.errors_of(predict, lambdas, width), np.ones(len(lambdas), bool)
-
-
-def _predict_ridge(null: Floats, parts: Floats, squares: Floats, lambdas: Floats) -> Floats:
-    return null + product(parts, squares[:, None] / (squares[:, None] + lambdas))
+def _score_everywhere(errors_at: Callable[[Floats], Errors], s: Floats) -> tuple[Errors, Mask]:
+    return errors_at(s), np.ones(len(s), bool)
 
 
 def _fit_and_solve(fitter: Fitter, s: Floats, mode: str, pair: tuple[Link, Fold]) -> Predictor:

@@ -7,34 +7,31 @@ cv.glmnet aligns its folds, in every convention and with or without standardisin
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lars_path.designs.moments import Moments
-from lars_path.inputs.arrays import TILE, is_dask, is_mapped, is_sparse
+from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.features import Coded
 from lars_path.losses.likelihood import Likelihood
 from lars_path.paths.base import Path
 from lars_path.paths.record import Record
 from lars_path.runtime.types import Floats, Indices
-from lars_path.selection.chunks import moments_of_folds
 from lars_path.selection.held_out import (
     HeldMoments,
     HeldOut,
     HeldOutcomes,
     HeldRows,
     Link,
-    RowLink,
 )
-from lars_path.selection.one_pass import FAN, OnePass, Run
+from lars_path.selection.one_pass import OnePass, Run, add_up
 from lars_path.selection.scores import SQUARED_ERROR, Outcomes, Score
-from lars_path.selection.splits import Reuse, Split, is_partition
+from lars_path.selection.split_rows import SplitRows
+from lars_path.selection.splits import Reuse, Split
 
 Fitter = Callable[..., Path]
 
-_SPARE_VALUES = 2**25  # So many numbers may be held whatever the size of X.
 _MOST_PARTS = 4096  # A single validation set of more rows than this is scored in runs of rows.
 
 
@@ -76,8 +73,8 @@ class Scheme(NamedTuple):
 
     def training_weights(self, split: Split, weights: Floats) -> Floats:
         """The weights that a fold is fitted with."""
-        kept = split.training_weights(weights)
-        return kept * (weights.sum() / kept.sum()) if self.aligned else kept
+        training = split.training_weights(weights)
+        return training * (weights.sum() / training.sum()) if self.aligned else training
 
     def n_parts(self, splits: list[Split]) -> int:
         """How many errors a fold may give. As in cv.glmnet, tiny folds give one for each row.
@@ -119,92 +116,6 @@ class Folds(ABC):
     def detached(self) -> Folds:
         """The same folds, which no later change to the user's arrays can reach."""
         return self
-
-
-class SplitRows:
-    """Some rows and their splits. Gaussian folds that partition tall data share one pass over X.
-
-    With `reduces`, X is tall and in Dask, and that pass is made on the workers.
-    """
-
-    def __init__(self, X: Coded, likelihood: Likelihood, splits: list[Split], reduces: bool):
-        self.X, self.likelihood, self.splits, self.reduces = X, likelihood, splits, reduces
-        self.weights, is_gaussian = likelihood.weights, likelihood.family.is_gaussian
-        self.y: Any = likelihood  # What the folds are fitted to.
-        if is_gaussian:
-            self.y = likelihood.y - (0.0 if likelihood.offset is None else likelihood.offset)
-        self.n_values = X.matrix.nnz if is_sparse(X.matrix) else X.matrix.size
-        n, p = np.count_nonzero(self.weights), X.schema.n_columns
-        partitions = is_partition(splits, self.weights)
-        self.leaves_one_out = partitions and n == len(splits)
-        most_held = max(len(split.test) for split in splits)
-        is_tall = n - most_held > p + 1
-        has_room = 3 * min(len(splits), FAN) * p * p <= max(self.n_values, _SPARE_VALUES)
-        shares = is_gaussian and partitions and is_tall and has_room and not is_dask(X.matrix)
-        # The moments of fewer rows than columns are singular, and every sum of them would need a
-        # root. But then X is short, so each fold can keep its rows and share only the products.
-        self.shares_products = shares and most_held <= p + 1 and len(splits) <= FAN
-        shares_moments = reduces or (shares and not self.shares_products)
-        numbers = range(len(splits))
-        self.one_pass = OnePass(numbers, self._measure, Moments()) if shares_moments else None
-
-    def whole(self) -> Coded:
-        """X for the fit on all the rows, which takes its Gram matrix from the folds' pass too."""
-        if self.shares_products:
-            return self.X._replace(moments=self._all_products)
-        if self.one_pass is None or self.leaves_one_out:
-            return self.X
-        return self.X._replace(moments=self.one_pass.total)
-
-    def without(self, fold: int, weights: Floats) -> Coded:
-        """X for a fold that is fitted with these weights, with the other folds' products."""
-        if not self.shares_products:
-            return self.X
-        others = self._products[:fold] + self._products[fold + 1 :]
-        return self.X._replace(moments=partial(_weighed_sum, others, weights.sum()))
-
-    @cached_property
-    def link(self) -> Link:
-        """How to predict any of the rows."""
-        return RowLink(self._by_row)
-
-    @cached_property
-    def detached(self) -> SplitRows:
-        """The same with a copy of X, unless that is on disk or in Dask."""
-        matrix = self.X.matrix
-        X = Coded(matrix if is_dask(matrix) or is_mapped(matrix) else matrix.copy(), self.X.schema)
-        return SplitRows(X, self.likelihood, self.splits, self.reduces)
-
-    def _measure(self, runs: list[Sequence[int]]) -> list[Moments]:
-        """The moments of the rows that each run of splits holds out, in one sweep down X."""
-        if self.reduces:
-            return _add_up([[self._reduced[k] for k in run] for run in runs])
-        held = [np.sort(np.concatenate([self.splits[k].test for k in run])) for run in runs]
-        height = max(8 * TILE * len(self.y) // max(self.n_values, 1), 256)
-        n_bands, measured = 1 + max(map(len, held)) // height, [Moments() for _ in runs]
-        for band in zip(*(np.array_split(rows, n_bands) for rows in held), strict=True):
-            for moments, rows in zip(measured, band, strict=True):
-                if len(rows):
-                    chunk = Coded(self._by_row[rows], self.X.schema)
-                    moments.update(chunk, self.y[rows], self.weights[rows])
-        return measured
-
-    def _all_products(self) -> Moments:
-        return sum(self._products, Moments())
-
-    @cached_property
-    def _reduced(self) -> list[Moments]:
-        return moments_of_folds(self.X, self.y, self.weights, self.splits)
-
-    @cached_property
-    def _products(self) -> list[Moments]:
-        """The moments that each split holds out, without their roots."""
-        measured = self._measure([[k] for k in range(len(self.splits))])
-        return [moments.without_root() for moments in measured]
-
-    @cached_property
-    def _by_row(self) -> Any:
-        return self.X.matrix.tocsr() if is_sparse(self.X.matrix) else self.X.matrix
 
 
 class RowFolds(Folds):
@@ -257,7 +168,7 @@ class MomentFolds(Folds):
 
     def __init__(self, parts: Sequence[Moments], total: Moments, scheme: Scheme):
         self._count, self.scheme = len(parts), scheme
-        self._one_pass = OnePass(parts, _add_up, total.reweighted(0.0))
+        self._one_pass = OnePass(parts, add_up, total.reweighted(0.0))
         self.fit_size = 4 * len(total.names) ** 2
 
     def __len__(self) -> int:
@@ -265,14 +176,6 @@ class MomentFolds(Folds):
 
     def __iter__(self) -> Iterator[Fold]:
         return (_fold_of_moments(run, self.scheme) for run in self._one_pass)
-
-
-def _add_up(runs: list[Sequence[Moments]]) -> list[Moments]:
-    return [sum(run, Moments()) for run in runs]
-
-
-def _weighed_sum(parts: list[Moments], total_weight: float) -> Moments:
-    return sum(parts, Moments()).reweighted(total_weight)
 
 
 def _fold_of_moments(run: Run, scheme: Scheme) -> Fold:

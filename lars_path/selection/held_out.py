@@ -66,6 +66,10 @@ class HeldOut(Protocol):
         """Score the path at each of its knots."""
         return self.errors(record, np.arange(len(record.lambdas), dtype=float), "step")
 
+    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
+        """The errors as a formula in lambda that no longer needs the path, if there is one."""
+        return None
+
 
 @dataclass(frozen=True)
 class HeldRows(HeldOut):
@@ -79,11 +83,19 @@ class HeldRows(HeldOut):
 
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        return self.errors_of(
-            lambda s: self.link(self.link.solve(record, s, mode), self.rows), s, len(record.used)
-        )
 
-    def errors_of(self, predict: Callable[[Floats], Floats], s: Floats, width: int) -> Errors:
+        def predict(s: Floats) -> Floats:
+            return self.link(self.link.solve(record, s, mode), self.rows)
+
+        return self._errors_of(predict, len(record.used), s)
+
+    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
+        """The errors as a formula in lambda, if the predictions are one."""
+        predict = record.closed_form(partial(self.link, rows=self.rows))
+        rank = min(len(record.used), record.setup.n_observations)  # At most.
+        return None if predict is None else partial(self._errors_of, predict, rank)
+
+    def _errors_of(self, predict: Callable[[Floats], Floats], width: int, s: Floats) -> Errors:
         """Score the predictions at `s`, each of which takes `width` numbers to make."""
         totals, average = _averager(self.weights, self.n_parts)
 

@@ -18,16 +18,17 @@ import numpy as np
 from lars_path.designs.base import GramDesign
 from lars_path.designs.squared_error import GramSquaredError, SquaredError
 from lars_path.inputs.arrays import slices
-from lars_path.paths.base import Path
+from lars_path.models.elastic_net import elastic_net
+from lars_path.models.lasso import lars, lasso
 from lars_path.paths.lars import LarsRecord
+from lars_path.paths.record import Record
 from lars_path.problems.assemble import standardise
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
-from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats
 from lars_path.selection.curve import Curve, pool
-from lars_path.selection.fitted import fold_curve
+from lars_path.selection.fitted import FittedFolds, fold_curve
 from lars_path.selection.folds import Fitter, RowFolds
 from lars_path.solvers.homotopy import Blocks, Rules
 from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
@@ -38,41 +39,41 @@ _BATCH = 32  # Rows in a task.
 _SMALL = 128  # Up to this many columns, a whole path is quickest without a flush.
 
 
-def can_downdate(path: Path, folds: RowFolds) -> bool:
-    """Whether the folds of this path are single rows that one Gram matrix serves."""
-    if not (isinstance(path.record, LarsRecord) and folds.rows.leaves_one_out):
-        return False
-    spec, p = path.record.setup.spec, folds.rows.X.schema.n_columns
-    scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
-    is_small = p <= max(len(folds), _SMALL)
-    return scales_about_fit and is_small and not path.record.knots.ill_conditioned
-
-
-def leave_one_out_curve(
-    path: Path, fitter: Fitter, folds: RowFolds, unit: float, jobs: Jobs
-) -> Curve:
-    """The exact curve of `path`, which `fitter` fitted to all the rows."""
-    assert isinstance(path.record, LarsRecord)
+def leave_one_out_curve(record: Record, fitted: FittedFolds, unit: float) -> Curve | None:
+    """The exact curve of a path, if its folds are single rows that one Gram matrix serves."""
+    fitter, folds, jobs = fitted.fitter, fitted.folds, fitted.jobs
+    if not (isinstance(record, LarsRecord) and isinstance(folds, RowFolds)):
+        return None
     data = folds.rows
-    design, loss, setup = standardise(data.X.matrix, data.y, path.record.setup.spec)
+    if not (data.leaves_one_out and _can_downdate(record, fitter, len(folds))):
+        return None
+    design, loss, setup = standardise(data.X.matrix, data.y, record.setup.spec)
     whole = loss.on(GramDesign(design.gram(), design.n_rows))
-    columns, parts = np.arange(loss.design.n_columns), list(slices(loss.design.n_rows, _BATCH))
+    columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
     batches = (
-        _Rows(part.start, loss.design.tile(part, columns), loss.response[part], data.weights[part])
+        _Rows(part.start, design.tile(part, columns), loss.response[part], data.weights[part])
         for part in parts
     )
-    task = partial(_score_batch, _Whole(whole, setup, path.record.rules, path.record.scale, unit))
+    task = partial(_score_batch, _Whole(whole, setup, record.rules, record.scale, unit))
 
-    curves, doubtful = [], set()
+    curves, unscored = [], set()
     for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
         curves += curve
-        doubtful.update(rows)
-    afresh = (
-        folds.from_rows(k) for k, split in enumerate(data.splits) if split.test[0] in doubtful
-    )
-    if doubtful:
-        curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(doubtful))))
+        unscored.update(rows)
+    if unscored:
+        numbers = (k for k, split in enumerate(data.splits) if split.test[0] in unscored)
+        afresh = map(folds.from_rows, numbers)
+        curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(unscored))))
     return pool(curves)
+
+
+def _can_downdate(record: LarsRecord, fitter: Fitter, n_rows: int) -> bool:
+    # Only the library's own functions are known to do nothing to the data before they fit.
+    is_plain = getattr(fitter, "func", fitter) in (lasso, lars, elastic_net)
+    spec = record.setup.spec
+    scales_about_fit = spec.intercept or not spec.convention.scales_by_deviation
+    is_small = spec.schema.n_columns <= max(n_rows, _SMALL)
+    return is_plain and scales_about_fit and is_small and not record.knots.ill_conditioned
 
 
 class _Whole(NamedTuple):
@@ -99,8 +100,8 @@ def _score_batch(whole: _Whole, rows: _Rows) -> tuple[list[Curve], list[int]]:
     Z = np.ascontiguousarray(rows.Z)
     curves = {i: _score_row(whole, Z[i], rows.y[i], w) for i, w in enumerate(rows.weights) if w}
     scored = [curve for curve in curves.values() if curve]
-    doubtful = [rows.start + i for i, curve in curves.items() if not curve]
-    return [pool(scored)] if scored else [], doubtful
+    unscored = [rows.start + i for i, curve in curves.items() if not curve]
+    return [pool(scored)] if scored else [], unscored
 
 
 def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | None:
@@ -121,13 +122,8 @@ def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | Non
     if l2:  # In glmnet's convention, its unit depends on the spread of y.
         l2 *= spec.convention.units(spec.standardize, total, squares).l2 / setup.units.l2
 
-    knots = _walk(
-        GramSquaredError(GramDesign(gram, loss.design.n_summed), correlations, squares),
-        spec.penalty,
-        rules,
-        l2,
-    )
-    if knots is None:
+    others = GramSquaredError(GramDesign(gram, loss.design.n_summed), correlations, squares)
+    if (knots := _walk(others, spec.penalty, rules, l2)) is None:
         return None
     lambdas, coefs = knots
     r = (y - scale * product(coefs, z * scales)) * (k / np.sqrt(weight * unit))

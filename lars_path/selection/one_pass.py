@@ -64,3 +64,8 @@ class OnePass:
             Run(run, inside, earlier + after.pop())
             for run, inside, earlier in zip(runs, measured, before, strict=True)
         ]
+
+
+def add_up(runs: list[Sequence[Moments]]) -> list[Moments]:
+    """Measure runs of folds that are moments already."""
+    return [sum(run, Moments()) for run in runs]

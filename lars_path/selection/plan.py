@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lars_path.inputs.options import read_number
-from lars_path.models.elastic_net import elastic_net
-from lars_path.models.lasso import lars, lasso
 from lars_path.paths.base import Path
 from lars_path.paths.record import Record
 from lars_path.runtime.jobs import Jobs
@@ -17,8 +15,8 @@ from lars_path.runtime.types import Floats
 from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import Curve
 from lars_path.selection.fitted import FittedFolds, lowest_lambda
-from lars_path.selection.folds import Fitter, RowFolds, Scheme, fit_as_told
-from lars_path.selection.leave_one_out import can_downdate, leave_one_out_curve
+from lars_path.selection.folds import Fitter, Scheme, fit_as_told
+from lars_path.selection.leave_one_out import leave_one_out_curve
 from lars_path.selection.out_of_fold import out_of_fold
 from lars_path.selection.result import CrossValidation, Search
 from lars_path.selection.sample import Sample
@@ -35,7 +33,6 @@ class Plan(NamedTuple):
     aligned: bool = True  # As in `Scheme`.
     score: Any = "deviance"
     maximize: bool | None = None
-    predicts: bool = True  # Whether the result keeps what the folds predict.
 
 
 def run(fit: Fitter, sample: Sample, plan: Plan, options: dict[str, Any]) -> CrossValidation:
@@ -59,14 +56,14 @@ def _validate(fit: partial[Path], sample: Sample, plan: Plan) -> CrossValidation
     if "keep_rows" in fit.keywords:  # That is for the user's own path, and a fold may have none.
         fitter = partial(fitter, keep_rows=None)
     path = fit_as_told(fit, sample.data, sample.options)
-    record, mode = path.record, _mode_for(path, plan.mode)
+    record, mode = path.record, _mode_for(path.record, plan.mode)
     score = read_score(plan.score, plan.maximize, sample.outcomes(path))
     aligned = plan.aligned and not np.isnan(record.lambdas[0])
     folds = sample.folds(path, Scheme(aligned, mode in ("fraction", "step"), score))
     if plan.s is not None and (mode != "lambda" or record.stopped_by or not plan.s[-1]):
         path.intercept(plan.s[[0, -1]], mode)  # Refuses a place that the path does not reach.
     fitted = FittedFolds(fitter, folds, mode, plan.jobs)
-    assessment = _assess(path, fitted, plan.s)
+    assessment = _assess(record, fitted, plan.s)
     scores, choices, _ = assessment
     if record.stopped_by and plan.s is None and choices[0] == len(scores.s) - 1:
         warnings.warn(
@@ -74,15 +71,15 @@ def _validate(fit: partial[Path], sample: Sample, plan: Plan) -> CrossValidation
             f"may lie beyond. Cross-validate again with a looser {record.stopped_by}=.",
             stacklevel=4,
         )
-    predictions = out_of_fold(fitted, scores.s[list(choices)]) if plan.predicts else None
+    predictions = out_of_fold(fitted, scores.s[list(choices)])
     return CrossValidation(path, assessment, mode, len(folds), score, predictions)
 
 
-def _assess(path: Path, fitted: FittedFolds, s: Floats | None) -> Assessment:
+def _assess(record: Record, fitted: FittedFolds, s: Floats | None) -> Assessment:
     """Score the folds at `s`, or everywhere, and choose."""
-    record, mode = path.record, fitted.mode
+    mode = fitted.mode
     unit = record.setup.total_squares / record.setup.total_weight or 1.0  # The variance of y.
-    if mode == "lambda" and (curve := _curve(path, fitted, s, unit)):
+    if mode == "lambda" and (curve := _curve(record, fitted, s, unit)):
         if s is None:
             curve = curve.spanning(record.lambdas[0], lowest_lambda(record))
             return Assessment.on_curve(curve, unit)
@@ -106,15 +103,13 @@ def _assess(path: Path, fitted: FittedFolds, s: Floats | None) -> Assessment:
     return Assessment.on_grid(scores)
 
 
-def _curve(path: Path, fitted: FittedFolds, s: Floats | None, unit: float) -> Curve | None:
+def _curve(record: Record, fitted: FittedFolds, s: Floats | None, unit: float) -> Curve | None:
     """The error at every lambda, if it is piecewise quadratic and `s` alone is not quicker."""
-    fitter, folds = fitted.fitter, fitted.folds
-    if not (path.record.is_straight and folds.scheme.score.is_squared_error):
+    folds = fitted.folds
+    if not (record.is_straight and folds.scheme.score.is_squared_error):
         return None
-    # Only the library's own functions are known to do nothing to the data before they fit.
-    is_plain = getattr(fitter, "func", fitter) in (lasso, lars, elastic_net)
-    if is_plain and isinstance(folds, RowFolds) and can_downdate(path, folds):
-        return leave_one_out_curve(path, fitter, folds, unit, fitted.jobs)
+    if curve := leave_one_out_curve(record, fitted, unit):
+        return curve
     return fitted.curve(unit) if s is None and folds.can_score_every_knot else None
 
 
@@ -125,13 +120,13 @@ def _every_place(record: Record, mode: str) -> Floats:
     return np.unique(record.df if mode == "df" else range(len(record.lambdas))).astype(float)
 
 
-def _mode_for(path: Path, mode: str | None) -> Any:
+def _mode_for(record: Record, mode: str | None) -> Any:
     """Check the user's mode against the path, or choose the one that suits it."""
-    suitable = path.record.fold_modes
+    suitable = record.fold_modes
     if mode is not None and mode not in suitable:
         given = "lambdas= or mode='lambda'" if mode == "lambda" else f"mode={mode!r}"
         raise ValueError(
-            f"{given} cannot align the folds of a {path.record.title.lower()} path. "
+            f"{given} cannot align the folds of a {record.title.lower()} path. "
             f"Use a mode from {list(suitable)}, with s= to name the places."
         )
     return mode or suitable[0]

@@ -19,7 +19,8 @@ from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats
 from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import first_least
-from lars_path.selection.out_of_fold import DeferredFits, OutOfFold, require_regression
+from lars_path.selection.cv_plus import cv_plus
+from lars_path.selection.out_of_fold import DeferredFits, OutOfFold
 from lars_path.selection.scores import SQUARED_ERROR, Score
 
 if TYPE_CHECKING:
@@ -187,9 +188,8 @@ class CrossValidation(Tabulated):
         lower, upper : ndarray of shape (m,)
         """
         level, choice, fits = read_level(level), _read_rule(rule), self._folds_fits()
-        require_regression(fits)
         are_counts = self.path.record.setup.spec.frequency_weights
-        return fits.interval(choice, X, level, offset, unknown, are_counts)
+        return cv_plus(fits, choice, X, level, offset, unknown, are_counts)
 
     def without_rows(self, path: Any) -> Self:
         """Return a copy that has this as its `path`, and nothing for any row. It serves estimators.
@@ -204,8 +204,6 @@ class CrossValidation(Tabulated):
         """
         bare = object.__new__(type(self))
         vars(bare).update(vars(self), _path=path, _out_of_fold=None, _summary=self.summary())
-        if results := vars(self).get("_results"):
-            vars(bare)["_results"] = {v: one.without_rows(path) for v, one in results.items()}
         return bare
 
     def summary(self) -> Table:
@@ -285,9 +283,8 @@ class CrossValidation(Tabulated):
     def _lambdas_at(self, s: Floats) -> Floats:
         if self.mode == "lambda":
             return s
-        return np.array(
-            [self.path.record.describe(place, self.mode).lam for place in s], dtype=float
-        )
+        fits = (self.path.record.describe(place, self.mode) for place in s)
+        return np.array([fit.lam for fit in fits], dtype=float)
 
     def _x_axis(self) -> dict[str, Any]:
         """The path's own label, scale and direction for `mode`."""
@@ -352,6 +349,13 @@ class Search(CrossValidation):
         columns |= {name: [table[name][0] for table in tables] for name in list(tables[0])[1:]}
         columns["best"] = ["*" if value == self._value else "" for value in self._results]
         return Table(columns, self._heading())
+
+    def without_rows(self, path: Any) -> Self:
+        """Return a copy in which none of `results` has anything for any row either."""
+        bare = super().without_rows(path)
+        results = {value: one.without_rows(path) for value, one in self._results.items()}
+        vars(bare).update(_results=results)
+        return bare
 
     def plot_surface(self, *, ax: Axes | None = None) -> Axes:
         """Draw the score over both parameters, with the best pair marked.

@@ -15,7 +15,8 @@ from lars_path.inputs.rows import read_rows
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import read_family
 from lars_path.paths.base import Path
-from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme, SplitRows
+from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme
+from lars_path.selection.split_rows import SplitRows
 from lars_path.selection.splits import Request, classes_of, is_partition, read_splits
 
 _FEW_ROWS = 300  # So short a Dask X is fetched: its folds may be small enough to score row by row.
@@ -47,28 +48,40 @@ def read_sample(X: Any, y: Any, request: Request, options: dict[str, Any]) -> Sa
     n, family = coded.matrix.shape[0], options.get("family", "gaussian")
     y, weights, offset, strata = map(vectors.get, ("y", "weights", "offset", "strata"))
     _, likelihood = read_family(family, y, weights, offset, strata, n)
-    classes, is_gaussian = classes_of(likelihood), likelihood.family.is_gaussian
+    rows = _split_rows(X, coded, likelihood, request)
+    data, given = _arguments_for_all(rows, has_weights=weights is not None)
+    return Sample(data, given, lambda _, how: RowFolds(rows, how), partial(_confirm, likelihood))
+
+
+def _split_rows(X: Any, coded: Coded, likelihood: Likelihood, request: Request) -> SplitRows:
+    """Split the rows. A splitter sees the user's own X, unless that is in Dask."""
+    n, classes = len(likelihood), classes_of(likelihood)
     has_labels = classes is not None and (likelihood.family.classes or likelihood.y.ndim > 1)
     for_splitter = np.zeros((n, 1)) if is_dask(X) else X.matrix if isinstance(X, Coded) else X
     y = classes if has_labels else likelihood.y
     splits = read_splits(request, for_splitter, y, likelihood.weights, classes)
 
-    is_tall_dask = is_dask(X) and not is_wide(X, coded.schema.categories or None)
-    if is_tall_dask and n < _FEW_ROWS:
-        coded = coded._replace(matrix=read_features(in_memory(coded.matrix))[0])
-    reduces = is_tall_dask and n >= _FEW_ROWS and is_gaussian
-    rows = SplitRows(
-        coded, likelihood, splits, reduces and is_partition(splits, likelihood.weights)
-    )
+    on_workers = False
+    if is_dask(X) and not is_wide(X, coded.schema.categories or None):
+        if n < _FEW_ROWS:
+            coded = coded._replace(matrix=read_features(in_memory(coded.matrix))[0])
+        else:
+            on_workers = likelihood.family.is_gaussian and is_partition(splits, likelihood.weights)
+    return SplitRows(coded, likelihood, splits, on_workers)
+
+
+def _arguments_for_all(rows: SplitRows, has_weights: bool) -> tuple[Any, dict[str, Any]]:
+    """The data and the options of the fit on all the rows."""
+    likelihood, is_gaussian = rows.likelihood, rows.likelihood.family.is_gaussian
     # Only the fit on all the rows need know of a Gaussian offset. To the folds it is a part of y.
     data: Any = rows.whole(), likelihood.y if is_gaussian else likelihood
-    is_weighted = weights is not None and (is_gaussian or (likelihood.weights != 1).any())
+    is_weighted = has_weights and (is_gaussian or (likelihood.weights != 1).any())
     given: dict[str, Any] = {"weights": likelihood.weights if is_weighted else None}
     if is_gaussian and likelihood.offset is not None:
         given["offset"] = likelihood.offset
-    elif rows.reduces and rows.one_pass:
+    elif rows.on_workers and rows.one_pass:
         data, given = (rows.one_pass.total(), None), {}
-    return Sample(data, given, lambda _, how: RowFolds(rows, how), partial(_confirm, likelihood))
+    return data, given
 
 
 def _confirm(likelihood: Likelihood, path: Path) -> Likelihood:

@@ -213,9 +213,8 @@ def _rewards_a_better_fit(measure: Any, likelihood: Likelihood) -> bool:
     """Find a function's direction: move the null model's predictions toward y, and away from it."""
     rows, family = np.flatnonzero(likelihood.weights), likelihood.family
     null = likelihood.start().repeat(len(likelihood))
-    gradient = likelihood.gradient(null[None])[0] / np.tile(
-        np.where(likelihood.weights > 0, likelihood.weights, 1.0), family.n_outputs
-    )
+    weights = np.where(likelihood.weights > 0, likelihood.weights, 1.0)
+    gradient = likelihood.gradient(null[None])[0] / np.tile(weights, family.n_outputs)
     if family.classes:  # Far enough to change the class.
         gradient = np.sign(gradient) * (np.abs(null).max() + 1)
     elif not family.is_gaussian:

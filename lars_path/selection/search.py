@@ -109,15 +109,14 @@ def _between(scores: Scores, is_first: bool, is_smooth: bool) -> Floats:
     if is_first:
         is_cut |= is_open & _may_dip(mean, mean[best], 0.25 if is_smooth else 1.0)
     high, low = s[:-1][is_cut, None], s[1:][is_cut, None]
-    return np.concatenate(
-        [(high * (low / high) ** [0.25, 0.5, 0.75]).ravel(), *map(np.exp, guesses)]
-    )
+    quarters = high * (low / high) ** [0.25, 0.5, 0.75]
+    return np.concatenate([quarters.ravel(), *map(np.exp, guesses)])
 
 
-def _may_dip(mean: Floats, least: float, roughness: float) -> Mask:
+def _may_dip(mean: Floats, least: float, share: float) -> Mask:
     """The intervals in which the error, by this share of its change nearby, could beat `least`."""
     changes = np.pad(np.abs(np.diff(mean)), 1)
-    lowest = mean - roughness * np.maximum(changes[:-1], changes[1:])
+    lowest = mean - share * np.maximum(changes[:-1], changes[1:])
     return np.minimum(lowest[:-1], lowest[1:]) < least
 
 

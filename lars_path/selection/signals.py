@@ -3,13 +3,12 @@
 Along a line, each fold holds out every k-th position and is fitted to the others, so a held-out
 point is predicted from close neighbours (Arnold and Tibshirani 2016). The two ends are always kept.
 On a graph, and for other families than the Gaussian, a held-out node gets weight 0 and is predicted
-by the value that it then takes. A node with no training node in reach, such as an isolated one, is
-not held out.
+by the value that it then takes. A node with no path to a training node, such as an isolated one,
+is not held out.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, cast
 
 import numpy as np
@@ -21,7 +20,7 @@ from lars_path.paths.base import Path
 from lars_path.paths.prediction import Predictor
 from lars_path.paths.record import Record
 from lars_path.paths.structured.penalties import Line
-from lars_path.paths.structured.signal import AnySignalRecord, SignalPath, SignalRecord
+from lars_path.paths.structured.signal import AnySignalRecord, SignalPath
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.chain import chain_errors
 from lars_path.selection.folds import Fold, Folds, Scheme
@@ -31,11 +30,11 @@ from lars_path.selection.splits import (
     Reuse,
     Split,
     classes_of,
+    is_count,
     read_fold_count,
     read_splits,
     split_by_label,
 )
-from lars_path.solvers.structured.chain import ChainSolutions
 from lars_path.solvers.structured.graph import Graph
 
 _MOST_VALUES = 2**22  # Of the solutions at all knots. Beyond it, a search costs far less.
@@ -66,15 +65,13 @@ class SignalFolds(Folds):
     ):  # fmt: skip
         record, self.likelihood = cast(AnySignalRecord, path.record), outcomes_of(path)
         self._leading, self._takes_positions, self.scheme = leading, takes_positions, scheme
-        self._signal, self._penalty = record.signal, record.structure
+        self._signal, self._is_chain, penalty = record.signal, record.is_chain, record.structure
+        self._line = penalty if isinstance(penalty, Line) else None
         self._splits = self._read_splits(request)
-        if not isinstance(self._penalty, Line):
-            self._splits = _within_reach(self._splits, self._penalty.matrix(), self._signal.weights)
+        if self._line is None:
+            self._splits = _predictable(self._splits, penalty.matrix(), self._signal.weights)
         self._n_parts, n = scheme.n_parts(self._splits), len(self._signal.y)
         self.reuse, self.fit_size = Reuse.of(self._splits, record.setup.n_observations), 10 * n
-        self._is_chain = isinstance(record, SignalRecord) and isinstance(
-            record.solutions, ChainSolutions
-        )
         self.can_score_every_knot = self._is_chain or n * len(record.lambdas) <= _MOST_VALUES
 
     def __len__(self) -> int:
@@ -93,9 +90,9 @@ class SignalFolds(Folds):
 
     def held_rows(self) -> Iterator[tuple[Link, Indices]]:
         """The points that each fold holds out, and how to predict them."""
-        signal, line = self._signal, self._penalty
+        signal, line = self._signal, self._line
         for split in self._splits:
-            if isinstance(line, Line) and self.likelihood.family.is_gaussian:
+            if line and self.likelihood.family.is_gaussian:
                 training = signal._replace(weights=split.training_weights(signal.weights))
                 positions = line.positions.astype(float)
                 held = signal.per_observation(positions)[split.test]
@@ -105,22 +102,22 @@ class SignalFolds(Folds):
 
     def _on_line(self, link: LineLink, weights: Floats, held: HeldOut) -> Fold:
         values, weights = self._signal._replace(weights=weights).pooled()
-        line, kept = link.line, weights > 0
-        options: dict[str, Any] = {"weights": weights[kept]}
+        line, is_seen = link.line, weights > 0
+        options: dict[str, Any] = {"weights": weights[is_seen]}
         if self._signal.offset is not None:  # It has been taken from the values.
             options["offset"] = None
         if self._takes_positions:
-            options["x"] = link.kept
+            options["x"] = link.training
         if line.sparsity:  # Its sum runs over fewer points.
-            options["sparsity"] = line.sparsity * len(kept) / np.count_nonzero(kept)
-        if isinstance(held, HeldRows) and self._is_chain and np.count_nonzero(kept) > 1:
-            held = HeldOnChain(held, np.interp(link.held, link.kept, np.arange(len(link.kept))))
-        return Fold((values[kept],), options, held)
+            options["sparsity"] = line.sparsity * len(is_seen) / np.count_nonzero(is_seen)
+        if isinstance(held, HeldRows) and self._is_chain and np.count_nonzero(is_seen) > 1:
+            places = np.interp(link.held, link.training, np.arange(len(link.training)))
+            held = HeldOnChain(held, places)
+        return Fold((values[is_seen],), options, held)
 
     def _read_splits(self, request: Request) -> list[Split]:
         signal, folds = self._signal, request.folds
-        is_count = isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo")
-        if not (isinstance(self._penalty, Line) and is_count and request.groups is None):
+        if not (self._line and is_count(folds) and request.groups is None):
             classes = classes_of(self.likelihood)
             return read_splits(request, signal.y[:, None], signal.y, signal.weights, classes)
         points = np.flatnonzero(signal.weights)
@@ -131,7 +128,7 @@ class SignalFolds(Folds):
         return split_by_label(points[is_inner], (ranks[is_inner] - 1) % count)
 
 
-def _within_reach(splits: list[Split], penalty: sparse.csr_array, weights: Floats) -> list[Split]:
+def _predictable(splits: list[Split], penalty: sparse.csr_array, weights: Floats) -> list[Split]:
     """Give back to each fold's training nodes those that its graph could not predict."""
     graph, edge_rows = Graph.within(penalty)
     if len(edge_rows) < penalty.shape[0]:
@@ -161,10 +158,10 @@ class NodeLink(Link):
 
 @dataclass(frozen=True)
 class LineLink(Link):
-    """A fold that was fitted at the positions `kept` predicts at those `held` out."""
+    """A fold that was fitted at the positions `training` predicts at those `held` out."""
 
     line: Line
-    kept: Floats
+    training: Floats
     held: Floats
 
     def solve(self, record: Any, s: Floats, mode: str) -> Predictor:
@@ -173,7 +170,7 @@ class LineLink(Link):
             values = SignalPath(record).predict(self.held, s, cast(Any, mode)).T
         else:  # A jump could be on either side of the point, so go part of the way across it.
             fits = record.solve(s, mode).coefs
-            values = np.array([np.interp(self.held, self.kept, fit) for fit in fits])
+            values = np.array([np.interp(self.held, self.training, fit) for fit in fits])
         count = len(self.held)
         return Predictor(Schema(count), np.arange(count), values, np.zeros(len(s)))
 

@@ -32,9 +32,9 @@ class Split(NamedTuple):
         """The weights that the fold is fitted with: 0 for a row that it must not see."""
         if self.train is not None:
             return weights * np.bincount(self.train, minlength=len(weights))
-        kept = weights.copy()
-        kept[self.test] = 0.0
-        return kept
+        training = weights.copy()
+        training[self.test] = 0.0
+        return training
 
 
 class Reuse(NamedTuple):
@@ -71,7 +71,7 @@ def read_splits(
     """
     folds, seed, groups = request
     n, rows = len(weights), np.flatnonzero(weights)
-    if isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo"):
+    if is_count(folds):
         units = rows if groups is None else _read_labels(groups, "groups", n)[rows]
         units = np.unique(units, return_inverse=True)[1]
         if not isinstance(folds, str):
@@ -112,6 +112,11 @@ def classes_of(likelihood: Likelihood) -> Indices | None:
     return None
 
 
+def is_count(folds: Any) -> bool:
+    """Tell a number of folds, or "loo", which leave it to us to deal the rows out."""
+    return isinstance(folds, Integral) or (isinstance(folds, str) and folds == "loo")
+
+
 def read_fold_count(folds: Any, available: int, what: str) -> int:
     """Check a number of folds against the number of things to deal out."""
     if read_count(folds, "folds", at_least=2) > available:
@@ -125,9 +130,8 @@ def read_fold_count(folds: Any, available: int, what: str) -> int:
 def split_by_label(rows: Indices, labels: Indices) -> list[Split]:
     """One split for each label."""
     order = np.argsort(labels, kind="stable")
-    return [
-        Split(test) for test in np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1)
-    ]
+    starts = np.flatnonzero(np.diff(labels[order])) + 1
+    return [Split(test) for test in np.split(rows[order], starts)]
 
 
 def is_partition(splits: list[Split], weights: Floats) -> bool:

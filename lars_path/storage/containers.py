@@ -18,6 +18,8 @@ from lars_path.storage.fields import Document, Fields, UnreadableError, require_
 FOREIGN = "is not a model or path that lp.save wrote"
 _HEADER = "header.json"
 _DTYPES = ("<f8", "<i8", "|i1", "|b1")
+# What zipfile raises for a member that is missing, cut short, encrypted or corrupt.
+_DAMAGED = (KeyError, EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 def write_json(document: Document, stream: IO[bytes]) -> None:
@@ -116,15 +118,7 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
             raise zipfile.BadZipFile("it is neither stored nor deflated")
         with archive.open(member) as stream:
             return stream.read(member.file_size + 1)
-    except (
-        KeyError,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGED as error:
         raise UnreadableError(f"is damaged: cannot read its member {name!r} ({error}).") from None
 
 

@@ -1,6 +1,7 @@
 """The document of a curved path: its solutions at some lambdas, since the rest need the data."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,8 @@ from lars_path.storage.structured import read_problem, read_signs, write_problem
 def write_curved(record: Any, extra: Floats) -> Document:
     """Describe a path on its grid, where its criteria are least, and at some `extra` lambdas."""
     noise, choices = _noise_and_choices(record)
-    kept: Any = record.solved.lambdas if isinstance(record, SampledRecord) else []
-    more = np.setdiff1d([*kept, *choices.values(), *extra], record.lambdas)[::-1]
+    stored: Any = record.solved.lambdas if isinstance(record, SampledRecord) else []
+    more = np.setdiff1d([*stored, *choices.values(), *extra], record.lambdas)[::-1]
     lambdas = np.r_[record.lambdas, more]
     document = {
         "stop_reason": record.stop_reason,
@@ -92,7 +93,7 @@ def _noise_and_choices(record: Record) -> tuple[float | None, dict[str, float]]:
 
 def read_curved(fields: Fields, common: Common) -> Path:
     """Undo `write_curved`."""
-    grid, scoring, p = fields.part("grid"), fields.part("criteria"), len(common[1].multiplier)
+    grid, scoring, p = fields.part("grid"), fields.part("criteria"), len(common.setup.multiplier)
     norms, choices = grid.floats("norms", (None,)), scoring.part("choices")
     solved = _read_solutions(fields, common, len(norms))
     state: dict[str, Any] = {
@@ -119,23 +120,22 @@ def read_curved(fields: Fields, common: Common) -> Path:
 
 
 def _read_solutions(fields: Fields, common: Common, on_grid: int) -> Solved:
-    (_, setup, used, _), points = common, fields.part("solutions")
-    lambdas, columns = (
-        points.lambdas("lambdas", falling=False),
-        points.columns("columns", len(used)),
-    )
+    points, family = fields.part("solutions"), common.setup.family
+    lambdas = points.lambdas("lambdas", falling=False)
+    columns = points.columns("columns", len(common.used))
     if not 0 < on_grid <= len(lambdas) or (np.diff(lambdas[:on_grid]) > 0).any():
         points.refuse("lambdas", "should begin with the grid, which falls")
-    shape = (len(lambdas), *per_class(setup.family))
+    shape = (len(lambdas), *per_class(family))
     coefs = points.floats("coefficients", (*shape, len(columns)))
+    per_lambda = partial(points.floats, shape=lambdas.shape, finite=False)
     return Solved(
         lambdas=lambdas,
         columns=columns,
         estimates=Estimates(coefs, points.floats("intercepts", shape)),
-        df=points.floats("df", lambdas.shape, finite=False),
-        deviance=points.floats("deviance", lambdas.shape, finite=False),
-        minus_two_log_likelihood=points.floats("minus_two_log_likelihood", lambdas.shape, False),
-        baselines=read_baseline(fields, setup.family, lambdas.shape),
+        df=per_lambda("df"),
+        deviance=per_lambda("deviance"),
+        minus_two_log_likelihood=per_lambda("minus_two_log_likelihood"),
+        baselines=read_baseline(fields, family, lambdas.shape),
     )
 
 

@@ -1,7 +1,6 @@
 """What models and paths both record: their input columns, their family and a baseline hazard."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
@@ -70,9 +69,8 @@ def read_family(fields: Fields, own: Loss | None) -> Family:
     if count != expected:
         fields.refuse("classes", f"has {count} labels, and should have {expected}")
     outputs = count if name == "multinomial" else 1
-    return Family(
-        _read_loss(fields, name, own), classes, outputs, fields.flag("has_offset"), strata
-    )
+    loss = _read_loss(fields, name, own)
+    return Family(loss, classes, outputs, fields.flag("has_offset"), strata)
 
 
 def _read_loss(fields: Fields, name: str, own: Loss | None) -> Loss:
@@ -116,5 +114,7 @@ def per_class(family: Family) -> tuple[int, ...]:
     return (family.n_outputs,) if family.n_outputs > 1 else ()
 
 
-def _optional_labels(fields: Fields, key: str, **options: Any) -> tuple[Hashable, ...] | None:
-    return None if fields.value(key) is None else read_labels(fields, key, **options)
+def _optional_labels(
+    fields: Fields, key: str, distinct: bool = True
+) -> tuple[Hashable, ...] | None:
+    return None if fields.value(key) is None else read_labels(fields, key, distinct)

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from lars_path.inputs.positions import are_periods, to_numpy_labels
 from lars_path.storage.fields import Document, Fields
 from lars_path.storage.labels import MALFORMED, read_labels, write_labels, zone_name
 
@@ -15,17 +16,12 @@ def write_index(index: Any) -> Document | None:
     if index is None:
         return None
     names, zone = getattr(index, "names", None), getattr(index, "tz", None)
-    array = None if str(index.dtype).startswith("period") else _to_numpy(index)
-    if array is None:
-        own = {"type": "periods", "frequency": index.freqstr, "values": index.asi8.tolist()}
+    array = to_numpy_labels(index)
+    if are_periods(index):
+        own = {"type": "periods", "frequency": index.freqstr, "values": array.tolist()}
     elif index.dtype.kind in "mM":
-        ticks = array.astype(np.int64).tolist()
-        own = {
-            "type": "times",
-            "dtype": array.dtype.name,
-            "zone": _write_zone(zone),
-            "values": ticks,
-        }
+        own = {"type": "times", "dtype": array.dtype.name, "zone": _write_zone(zone)}
+        own["values"] = array.astype(np.int64).tolist()
     elif index.dtype.kind in "iuf":
         own = {"type": "numbers", "dtype": array.dtype.name, "values": write_labels(array.tolist())}
     else:
@@ -45,22 +41,17 @@ def read_index(fields: Fields, key: str, length: int) -> Any:
         part.refuse("values", f"should hold {length} labels")
     try:
         if kind in ("periods", "labels"):
-            return _to_pandas(
-                values, names, part.values["frequency"] if kind == "periods" else None
-            )
+            frequency = part.values["frequency"] if kind == "periods" else None
+            return _to_pandas(values, names, frequency)
         dtype = np.dtype(str(part.values["dtype"]))
         if dtype.kind not in ("mM" if kind == "times" else "iuf"):
             raise TypeError(dtype)
         array = np.array(values, np.int64 if kind == "times" else dtype).view(dtype)
-        return (
-            array if names is None else _in_zone(_to_pandas(array, names), part.values.get("zone"))
-        )
+        if names is None:
+            return array
+        return _in_zone(_to_pandas(array, names), part.values.get("zone"))
     except MALFORMED as error:
         fields.refuse(key, f"is not an index ({error!r})")
-
-
-def _to_numpy(index: Any) -> np.ndarray:
-    return np.asarray(index.tz_convert(None) if getattr(index, "tz", None) else index)
 
 
 def _to_pandas(values: Any, names: Any, frequency: str | None = None) -> Any:

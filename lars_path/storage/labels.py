@@ -20,6 +20,7 @@ from lars_path.inputs.arrays import show
 from lars_path.storage.fields import Fields
 
 _PLAIN = (str, int, float, bool, type(None))
+_HAVE_PYTHON_TWINS = (np.str_, np.bytes_, np.bool_, np.integer, np.float64, np.complexfloating)
 # What the constructors of labels raise when they are given nonsense.
 MALFORMED = (
     ArithmeticError,
@@ -42,9 +43,7 @@ class _Codec(NamedTuple):
 
 def write_label(label: Any) -> Any:
     """Return a label as JSON values."""
-    if isinstance(label, np.str_ | np.bytes_ | np.bool_ | np.float64 | np.complexfloating) or (
-        isinstance(label, np.integer) and not isinstance(label, np.timedelta64)
-    ):
+    if isinstance(label, _HAVE_PYTHON_TWINS) and not isinstance(label, np.timedelta64):
         label = label.item()
     kind = type(label)
     if kind in _PLAIN and (kind is not float or isfinite(label)):

@@ -111,7 +111,8 @@ def _write_sampling(sampling: Sampling) -> Document:
 def _read_sampling(fields: Fields, p: int) -> Sampling:
     columns, variances = fields.columns("columns", p), np.full(1 + p, np.nan)
     k = len(columns)
-    variances[np.append(0, 1 + columns)] = fields.floats("unscaled_variances", (k + 1,), False)
+    in_fit = np.append(0, 1 + columns)
+    variances[in_fit] = fields.floats("unscaled_variances", (k + 1,), finite=False)
     if (variances < 0).any():
         fields.refuse("unscaled_variances", "is negative")
     triangle = fields.floats("cholesky_factor", (k, k))

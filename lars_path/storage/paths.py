@@ -57,7 +57,7 @@ def read_path(fields: Fields, schema: Schema, family: Family) -> Path:
     used = fields.columns("used_columns", schema.n_columns)
     if kind in ("ridge", "structured") and not np.array_equal(used, np.arange(schema.n_columns)):
         fields.refuse("used_columns", "should list every column")
-    common = fields.text("method"), setup, used, fields.optional_text("stopped_by")
+    common = Common(fields.text("method"), setup, used, fields.optional_text("stopped_by"))
     if kind == "curved":
         return read_curved(fields, common)
     if not family.is_gaussian:
@@ -103,9 +103,8 @@ def _write_ridge(record: RidgeRecord) -> Document:
     """A wide fit holds its directions as combinations of the rows, so they are multiplied out."""
     spectrum = record.spectrum
     rank, p = len(spectrum.values), len(record.used)
-    require_memory(
-        16.0 * rank * p, "Saving this ridge path", "Save one model, such as path.best()."
-    )
+    remedy = "Save one model, such as path.best()."
+    require_memory(16.0 * rank * p, "Saving this ridge path", remedy)
     linear_part = replace(spectrum, null_coef=np.zeros_like(spectrum.null_coef))
     is_explicit = spectrum.left is None and spectrum.expand is None
     return {
@@ -121,8 +120,8 @@ def _write_ridge(record: RidgeRecord) -> Document:
 
 
 def _read_ridge(fields: Fields, common: Common) -> Path:
-    part, (_, setup, used, _) = fields.part("decomposition"), common
-    values, p = part.floats("singular_values", (None,)), len(used)
+    part, p = fields.part("decomposition"), len(common.used)
+    values = part.floats("singular_values", (None,))
     if (values <= 0).any():
         part.refuse("singular_values", "should be positive")
     spectrum = Spectrum(
@@ -131,7 +130,7 @@ def _read_ridge(fields: Fields, common: Common) -> Path:
         least_rss=part.number("least_rss", finite=False),
         directions=part.floats("directions", (len(values), p)),
         null_coef=part.floats("null_coefficients", (p,)),
-        unpenalised=tuple(part.columns("unpenalised_columns", len(setup.multiplier)).tolist()),
+        unpenalised=tuple(part.columns("unpenalised_columns", p).tolist()),
     )
     return RidgePath(RidgeRecord(*common, spectrum, None))
 
@@ -155,7 +154,7 @@ def _read_steps(fields: Fields, common: Common) -> Path:
     counts, is_subsets = steps.integers("sizes", (None,)), steps.has("members")
     if not len(counts):
         steps.refuse("sizes", "is empty")
-    shape, criterion = (len(counts), len(common[2])), guide.text("name", CRITERIA)
+    shape, criterion = (len(counts), len(common.used)), guide.text("name", CRITERIA)
     sigma2: Any = guide.positive("sigma2") if guide.has("sigma2") else None
     record = DiscreteRecord(
         *common,

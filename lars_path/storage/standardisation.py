@@ -1,6 +1,6 @@
 """What every path records of its problem. Nothing that has a value for each row is among it."""
 
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -14,8 +14,14 @@ from lars_path.problems.records import LazyVectors, Setup, Specification
 from lars_path.runtime.types import Indices
 from lars_path.storage.fields import Document, Fields
 
-# The fields that every record begins with: its title, setup, used columns and early stop.
-Common = tuple[str, Setup, Indices, str | None]
+
+class Common(NamedTuple):
+    """The fields that every `Record` begins with."""
+
+    title: str
+    setup: Setup
+    used: Indices
+    stopped_by: str | None
 
 
 def write_setup(setup: Setup) -> Document:
@@ -78,7 +84,7 @@ def read_setup(fields: Fields, schema: Schema, family: Family) -> Setup:
         units=Units(*map(units.positive, ("l1", "l2", "ridge"))),
         n_observations=data.count("rows"),
         n=data.positive("n"),
-        variations=columns.floats("sums_of_squares", (p,), False) if has_spread else None,
+        variations=columns.floats("sums_of_squares", (p,), finite=False) if has_spread else None,
     )
 
 

@@ -32,9 +32,8 @@ def write_problem(structure: Structure, signal: Signal | None) -> Document:
 
 def read_problem(fields: Fields, n_columns: int) -> tuple[Structure, Signal | None]:
     """Undo `write_problem`."""
-    signal = (
-        None if fields.value("signal") is None else _read_signal(fields.part("signal"), n_columns)
-    )
+    has_signal = fields.value("signal") is not None
+    signal = _read_signal(fields.part("signal"), n_columns) if has_signal else None
     size = n_columns if signal is None or signal.nodes is None else int(signal.nodes.max()) + 1
     return _read_penalty(fields.part("penalty"), size), signal
 
@@ -179,10 +178,10 @@ def write_knots(record: Any) -> Document:
 
 def read_knots(fields: Fields, common: Common) -> StructuredPath:
     """Undo `write_knots`."""
-    _, setup, _, stopped_by = common
-    structure, signal = read_problem(fields, p := len(setup.multiplier))
+    p = len(common.used)
+    structure, signal = read_problem(fields, p)
     matrix = structure.matrix()
-    knots = _read_changes(fields.part("knots"), matrix.shape[0], stopped_by)
+    knots = _read_changes(fields.part("knots"), matrix.shape[0], common.stopped_by)
     solutions = None
     if signal is not None and not fields.has("solutions"):
         solutions = _solutions_for(structure, signal)
