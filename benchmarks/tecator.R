@@ -8,13 +8,11 @@ set.seed(1)
 folds <- replicate(as.integer(arguments[2]), sample(rep(1:10, length.out = nrow(X))))
 
 least_error <- function(foldid, ...) {
-  cv <- suppressWarnings(cv.glmnet(X, y, foldid = foldid, ...))
-  min(cv$cvm)
+  min(cv.glmnet(X, y, foldid = foldid, ...)$cvm)
 }
 errors <- cbind(
   apply(folds, 2, least_error),
-  apply(folds, 2, least_error, lambda.min.ratio = 1e-6),
-  apply(folds, 2, least_error, lambda.min.ratio = 1e-6, thresh = 1e-10, maxit = 1e7)
+  apply(folds, 2, least_error, lambda.min.ratio = 1e-6)
 )
 
 save_table <- function(table, name) {

@@ -16,12 +16,7 @@ import numpy as np
 import lars_path as lp
 
 REPEATS = 10
-GLMNET_CALLS = [
-    "`cv.glmnet`",
-    "`cv.glmnet`, `lambda.min.ratio=1e-6`",
-    "`cv.glmnet`, `lambda.min.ratio=1e-6, thresh=1e-10, maxit=1e7`",
-]
-
+GLMNET_CALLS = ["`cv.glmnet`", "`cv.glmnet`, `lambda.min.ratio=1e-6`"]
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
@@ -42,7 +37,6 @@ def main():
         print(f"| {call} | {np.median(errors):.1f} | {min(errors):.1f} to {max(errors):.1f} |")
     depth = np.median([cv.lambda_min / cv.path.lambdas[0] for cv in results])
     print(f"\nThe median lambda_min is {depth:.1e} of the largest lambda.")
-
 
 if __name__ == "__main__":
     main()
