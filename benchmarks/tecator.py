@@ -18,6 +18,7 @@ import lars_path as lp
 REPEATS = 10
 GLMNET_CALLS = ["`cv.glmnet`", "`cv.glmnet`, `lambda.min.ratio=1e-6`"]
 
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         script = Path(__file__).with_suffix(".R")
@@ -37,6 +38,7 @@ def main():
         print(f"| {call} | {np.median(errors):.1f} | {min(errors):.1f} to {max(errors):.1f} |")
     depth = np.median([cv.lambda_min / cv.path.lambdas[0] for cv in results])
     print(f"\nThe median lambda_min is {depth:.1e} of the largest lambda.")
+
 
 if __name__ == "__main__":
     main()
