@@ -42,6 +42,7 @@ def debiased_lasso(
     *,
     level: float = 0.95,
     sigma2: float | None = None,
+    offset: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -61,7 +62,7 @@ def debiased_lasso(
 
     Parameters
     ----------
-    X, y, intercept, weights, progress
+    X, y, offset, intercept, weights, progress
         As for `lasso`.
     level, sigma2, frequency_weights
         As for `selective_inference`.
@@ -99,7 +100,7 @@ def debiased_lasso(
         read_flag(standardize, "standardize")
     find_convention(convention, for_ridge=False)
     problem = _prepare_without_baselines(
-        X, y, intercept=intercept, weights=weights, frequency_weights=frequency_weights,
+        X, y, offset=offset, intercept=intercept, weights=weights, frequency_weights=frequency_weights,
         penalty_factor=penalty_factor, categorical=categorical, progress=progress,
     )  # fmt: skip
     columns, noise = np.flatnonzero(problem.design.squared_norms), find_noise(problem, sigma2)

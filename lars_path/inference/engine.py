@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
+from lars_path.linalg.orthogonal import OrthogonalBasis
 from lars_path.problems.records import Problem
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
@@ -33,18 +34,24 @@ def refit(problem: Problem, columns: Indices) -> Refit:
     triangle = np.triu(lapack.dgeqrf(np.pad(rows, ((0, max(k - len(rows), 0)), (0, 0))))[0][:k])
     is_dependent = np.square(triangle.diagonal()) <= DEPENDENT**2 * small.design.squared_norms
     if is_dependent.any():
-        raise dependence_error(problem, columns[is_dependent.argmax()])
+        basis = OrthogonalBasis(rows[:, :k], columns[:0])  # QR is unsure of all but the first.
+        first = is_dependent.argmax()
+        aliased = [j for j in range(k) if j == first or not basis.add(j, DEPENDENT)]
+        raise dependence_error(problem, *columns[aliased])
     factor = np.ascontiguousarray(triangle[:, :k])
     root = lapack.dtrtri(factor)[0]
     return Refit(factor, gram_of(root.T), product(root, triangle[:, k]))
 
 
-def dependence_error(problem: Problem, column: int) -> ValueError:
-    """The error for a coefficient that the data cannot tell from others."""
-    name = problem.setup.spec.schema.name(column)
+def dependence_error(problem: Problem, *columns: int) -> ValueError:
+    """The error for coefficients that the data cannot tell from others."""
+    names = [repr(problem.setup.spec.schema.name(column)) for column in columns]
+    others = f" (the first of {len(names):,})" if len(names) > 1 else ""
+    factors = ", ".join(f"{name}: inf" for name in names)
     return ValueError(
-        f"Column {name!r} of X is a linear combination of others in the model, so their "
-        f"coefficients are not unique. Leave it out, as penalty_factor={{{name!r}: inf}} does."
+        f"Column {names[0]} of X is a linear combination of others in the model{others}, so their "
+        f"coefficients are not unique. Leave {'them' if others else 'it'} out, as "
+        f"penalty_factor={{{factors}}} does."
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -96,11 +97,14 @@ class Stability(Tabulated):
         margins = 2 * self._frequencies[order] - 1
         bounds = np.full(len(order), np.inf)
         np.divide(self._least_false, margins, out=bounds, where=margins > 0)
+        meaning = (
+            f"expected_false bounds the mean number of irrelevant {self._kind}s this frequent, "
+            "assuming independent rows and that all irrelevant ones are equally likely to be "
+            "chosen, and no likelier than at random."
+        )
         heading = (
             f"Stability selection on {self._pairs} pairs of halves, with max_features = "
-            f"{self._max_features}.\nexpected_false bounds the mean number of irrelevant "
-            f"{self._kind}s this frequent, assuming independent rows and that all irrelevant "
-            "ones are equally likely to be chosen, and no likelier than at random."
+            f"{self._max_features}.\n{fill(meaning, 100)}"
         )
         names = [self._names[j] for j in order]
         columns = {"frequency": self._frequencies[order], "expected_false": bounds}

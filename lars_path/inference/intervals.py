@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -108,7 +109,7 @@ class Intervals(Tabulated):
         title, covers, assumes, level, lam, noise = self._method
         heading = (
             f"{title} at lambda = {lam:.6g}, with sigma2 = {noise.variance:.6g} ({noise.source}).\n"
-            f"Each {100 * level:g}% interval covers {covers}, assuming {assumes}."
+            + fill(f"Each {100 * level:g}% interval covers {covers}, assuming {assumes}.", 100)
         )
         return Table({"variable": list(self._names)} | self._read_only_statistics(), heading)
 

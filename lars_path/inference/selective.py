@@ -30,6 +30,7 @@ def selective_inference(
     level: float = 0.95,
     sigma2: float | None = None,
     condition: Literal["model", "signs"] = "model",
+    offset: Any = None,
     intercept: bool = True,
     standardize: bool | None = None,
     weights: Any = None,
@@ -48,7 +49,7 @@ def selective_inference(
 
     Parameters
     ----------
-    X, y
+    X, y, offset
         As for `lasso`.
     s : float, optional
         The lambda at which to select. It must not be chosen from y, as by cross-validation. By
@@ -80,7 +81,7 @@ def selective_inference(
     level, given = read_level(level), read_choice(condition, "condition", list(_CONDITIONS))
     s = None if s is None else read_number(s, "s")
     _, loss, setup = problem = prepare(
-        X, y, intercept=intercept, standardize=standardize, weights=weights,
+        X, y, offset=offset, intercept=intercept, standardize=standardize, weights=weights,
         frequency_weights=frequency_weights, penalty_factor=penalty_factor, positive=positive,
         categorical=categorical, convention=convention, progress=progress,
     )  # fmt: skip

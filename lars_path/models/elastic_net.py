@@ -50,7 +50,9 @@ def elastic_net(
     l1_ratio : float, optional
         From 0 (ridge) to 1 (the lasso), as glmnet's alpha. Then ``l1 = lambda * l1_ratio`` and
         ``l2 = lambda * (1 - l1_ratio)``, in the convention's units. The path is curved, so each
-        query is solved for, to rounding level.
+        query is solved for, to rounding level. In the default convention l1 has the units of y and
+        of the root of the total weight, and l2 has none, so the scale of either moves the mixture.
+        With ``convention="glmnet"`` neither does.
     rescale : bool, default False
         With `l2`, multiply the coefficients by ``1 + l2``, as R's elasticnet does.
     intercept, standardize, weights, frequency_weights, penalty_factor, positive, categorical

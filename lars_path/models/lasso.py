@@ -68,7 +68,8 @@ def lasso(
         The weights w. An integer weight equals that many copies of the row, and 0 drops it.
     frequency_weights : bool, default False
         Whether criteria count a row as that many observations. By default they count the rows
-        that have weight, so the scale of the weights changes no choice.
+        that have weight, so the scale of the weights changes no choice, unless it changes the
+        penalty: see `l1_ratio` in `elastic_net`.
     penalty_factor : array of shape (p,) or mapping, optional
         The factors v, by position or by name. 0 leaves a column unpenalised and inf excludes it.
     positive : bool, default False

@@ -278,7 +278,8 @@ class Model(Tabulated):
             table["class"] = [classes[k] for k in [*range(len(intercepts)), *outputs]]
         table |= {"coef": np.r_[intercepts, coefs], "per_sd": np.r_[intercepts * np.nan, effects]}
         fit = "R2" if record.family.is_gaussian else "Deviance explained"
-        notes = [f"{fit} {self.deviance_explained:.4f}, on {self.df:.4g} degrees of freedom"]
+        degrees = f"{self.df:.4g} degree{'s' * (self.df != 1)} of freedom"
+        notes = [f"{fit} {self.deviance_explained:.4f}, on {degrees}"]
         if record.family.n_outputs == 1 and self.classes:
             notes.append(f"The event is {self.classes[1]}, against {self.classes[0]}")
         if ratio := record.family.loss.effect:
@@ -288,7 +289,7 @@ class Model(Tabulated):
             table[ratio.replace(" ", "_")] = np.r_[intercepts * np.nan, ratios]
             if references.any():
                 notes.append("Where all of a column's levels are in, ratios are against the first")
-        return Table(table, self._caption(), notes)
+        return Table(table, self._caption(), notes, missing="")
 
     def plot(self, *, max_features: int = 30, ax: Axes | None = None) -> Axes:
         """Draw the effects per standard deviation as bars, the largest first.

@@ -18,8 +18,9 @@ class Table(Mapping[str, Any]):
 
     def __init__(
         self, columns: Mapping[str, Sequence[Any] | np.ndarray], title: str = "",
-        notes: Sequence[str] = (),
+        notes: Sequence[str] = (), missing: str = "nan",
     ):  # fmt: skip
+        self._missing = missing  # How NaN is shown.
         self._columns, self._title, self._notes = dict(columns), title, notes
 
     def __getitem__(self, name: str) -> Any:
@@ -74,10 +75,15 @@ class Table(Mapping[str, Any]):
         """Every row, or the first and last of a long table."""
         count, half = len(next(iter(self.values()))), _MAX_ROWS // 2
         shown = range(count) if count <= _MAX_ROWS else [*range(half), *range(count - half, count)]
-        rows = [[_cell(values[i]) for values in self.values()] for i in shown]
+        rows = [[self._cell(values[i]) for values in self.values()] for i in shown]
         if count > _MAX_ROWS:
             rows.insert(half, ["..."] * len(self))
         return rows
+
+    def _cell(self, value: Any) -> str:
+        if not isinstance(value, float):
+            return str(value)
+        return self._missing if np.isnan(value) else f"{value:z.7g}"
 
 
 class Tabulated(Frozen):
@@ -96,7 +102,3 @@ class Tabulated(Frozen):
 
     def _repr_html_(self) -> str:
         return self._table().to_html()
-
-
-def _cell(value: Any) -> str:
-    return f"{value + 0.0:.7g}" if isinstance(value, float) else str(value)

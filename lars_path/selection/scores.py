@@ -195,7 +195,15 @@ def _call(function: Any, outcomes: Outcomes, etas: Etas) -> Floats:
     is_weighted = np.ptp(outcomes.whole.weights[outcomes.whole.weights > 0]) > 0
     weighs = is_weighted and "sample_weight" in signature(function).parameters
     options = {"sample_weight": weights} if weighs else {}
-    values = np.array([function(y.copy(), mean, **options) for mean in np.moveaxis(means, 1, 0)])
+    try:
+        results = [function(y.copy(), mean, **options) for mean in np.moveaxis(means, 1, 0)]
+    except (TypeError, ValueError) as error:
+        error.add_note(
+            "A score is called as score(y, means), and a classifier's means are probabilities. "
+            "Pass such a function, as sklearn.metrics.log_loss is, or a name such as 'error'."
+        )
+        raise
+    values = np.array(results)
     if values.dtype.kind not in "biuf" or values.shape[1:] not in ((), (len(y),)):
         raise TypeError(
             f"score returned {show(values[0])} for {len(y)} rows. "

@@ -1,6 +1,7 @@
 """Home in on the best lambda, by scoring the folds exactly at each of a growing list."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -35,10 +36,11 @@ def search_lambdas(score: Scoring, record: Record, is_deviance: bool = True) -> 
     scores = score(grid[: 2 * _PER_DECADE + 1] if is_costly else grid)
     if not len(scores.s):
         return scores
-    for _ in range(len(grid) // _PER_DECADE + _MOST_EXTENSIONS):
-        if not (more := _beyond_the_ends(scores, record, grid, is_deviance)).size:
-            break
-        scores = _merged(scores, score(more))
+    with suppress(ArithmeticError):  # The search ends where the solver can go no further.
+        for _ in range(len(grid) // _PER_DECADE + _MOST_EXTENSIONS):
+            if not (more := _beyond_the_ends(scores, record, grid, is_deviance)).size:
+                break
+            scores = _merged(scores, score(more))
     is_first = True
     while (more := _between(scores, is_first, is_deviance)).size:
         scores, is_first = _merged(scores, score(more)), False
@@ -86,7 +88,7 @@ def _may_improve(
     if is_on_grid and needed == 1:
         return True
     end = 0.0 if record.complete else 1e-12 * record.lambdas[0]
-    least = record.deviance_at(np.array([end]))[0]
+    least = record.least_deviance if record.complete else record.deviance_at(np.array([end]))[0]
     return lam > end and least < min(needed, 1 - _NEGLIGIBLE) * deviance
 
 

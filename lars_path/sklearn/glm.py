@@ -11,12 +11,13 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from lars_path.inputs.options import read_number
+from lars_path.inputs.options import read_choice, read_number
 from lars_path.inputs.vectors import read_weights
 from lars_path.losses.glm import Tweedie
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.one_lambda import OneModel, on_path
 from lars_path.runtime.types import Floats
+from lars_path.selection.scores import NAMES
 from lars_path.sklearn.base import Data, LinearModel
 from lars_path.sklearn.tuned import CrossValidated
 
@@ -101,6 +102,21 @@ class _Tweedie(RegressorMixin, LinearModel):
         return X, y, options | {"family": family}
 
 
+def _read_scoring(estimator: LogisticNetCV | TweedieNetCV) -> Any:
+    """Put scikit-learn's name for a score in ours, where the two pick the same model."""
+    scoring, power = estimator.scoring, getattr(estimator, "power", None)
+    if callable(scoring):
+        return scoring
+    if power is None:
+        twins = {"accuracy": "error", "neg_log_loss": "deviance", "roc_auc": "auc"}
+    else:
+        twins = {"neg_mean_absolute_error": "mae"}
+        if power in (1, 2):
+            twins[f"neg_mean_{Tweedie(power).name}_deviance"] = "deviance"
+    read_choice(scoring, "scoring", [*NAMES, *twins])
+    return twins.get(scoring, scoring)
+
+
 def _net_at(data: Data, alpha: Any, l1_ratio: Any) -> OneModel:
     (X, y, options), alpha = data, read_number(alpha, "alpha")
     ratio = read_number(l1_ratio, "l1_ratio", at_most=1.0)
@@ -155,7 +171,8 @@ class LogisticNetCV(CrossValidated, _Logistic):
     l1_ratio : float or sequence of float, default 0.5
         The value, or the values to choose among.
     scoring : {"deviance", "error", "auc", "mae"} or function, default "deviance"
-        The `score` of `cross_validate`.
+        The `score` of `cross_validate`. "neg_log_loss", "accuracy" and "roc_auc" will do for the
+        first three. A function takes y and the probabilities, and so is not a scorer.
     class_weight : mapping or "balanced", optional
         It counts in the score too.
     alphas, cv, rule, n_jobs, fit_intercept, categorical, unknown, keep_rows
@@ -175,7 +192,7 @@ class LogisticNetCV(CrossValidated, _Logistic):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)
-        return self._search_net(data, groups, self.l1_ratio, scoring=self.scoring)
+        return self._search_net(data, groups, self.l1_ratio, scoring=_read_scoring(self))
 
 
 @dataclass(eq=False, repr=False)
@@ -221,7 +238,8 @@ class TweedieNetCV(CrossValidated, _Tweedie):
     l1_ratio : float or sequence of float, default 0.5
         The value, or the values to choose among.
     scoring : {"deviance", "mae"} or function, default "deviance"
-        The `score` of `cross_validate`.
+        The `score` of `cross_validate`, or scikit-learn's name for it, such as
+        "neg_mean_poisson_deviance". A function takes y and the means, and so is not a scorer.
     alphas, cv, rule, n_jobs, fit_intercept, categorical, unknown, keep_rows
         As for `LassoCV`.
 
@@ -237,4 +255,4 @@ class TweedieNetCV(CrossValidated, _Tweedie):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)
-        return self._search_net(data, groups, self.l1_ratio, scoring=self.scoring)
+        return self._search_net(data, groups, self.l1_ratio, scoring=_read_scoring(self))

@@ -279,3 +279,21 @@ def test_what_cannot_be_debiased_is_refused(shape):
     X[:, 6] = 2 * X[:, 5]
     with pytest.raises(ValueError, match="'x6' of X is a linear combination"):
         lp.debiased_lasso(X, y)
+
+
+@pytest.mark.parametrize("infer", [lp.selective_inference, lp.debiased_lasso])
+def test_an_offset_is_taken_from_y(infer):
+    rng = np.random.default_rng(0)
+    X, offset = rng.standard_normal((50, 4)), rng.standard_normal(50)
+    y = 2 * X[:, 0] + offset + rng.standard_normal(50)
+    assert_same(infer(X, y, offset=offset), infer(X, y - offset))
+
+
+def test_every_aliased_column_is_named_at_once():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((50, 6)), rng.standard_normal(50)
+    X[:, 2], X[:, 4] = X[:, 0] - X[:, 1], X[:, 3]
+    with pytest.raises(ValueError, match=r"penalty_factor=\{'x2': inf, 'x4': inf\}"):
+        lp.debiased_lasso(X, y)
+    fit = lp.debiased_lasso(X, y, penalty_factor={"x2": np.inf, "x4": np.inf})
+    assert fit.estimates == pytest.approx(lp.ols(X, y).coef[fit.columns])

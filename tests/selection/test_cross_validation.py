@@ -566,3 +566,11 @@ def test_the_plot_of_an_exact_fit_ends_before_rounding_level(options):
     assert min(ax.get_xlim()) > 1e-4
     if hasattr(cv, "plot_surface"):
         assert min(cv.plot_surface().get_xlim()) > 1e-4
+
+
+def test_the_search_ends_where_the_solver_cannot_go_on():
+    x = np.r_[np.arange(30) * 0.1, np.arange(30) / 10]  # Some pairs differ only by rounding.
+    mean = 20 * np.exp(np.sin(2 * x))
+    y = np.random.default_rng(4).poisson(mean)
+    best = lp.cross_validate(lp.trend_filter, y, x=x, order=1, family="poisson", folds=3).best()
+    assert np.linalg.norm(best.fitted - mean) < 0.7 * np.linalg.norm(y - mean)

@@ -122,3 +122,29 @@ def test_tweedie_cv_scores_the_held_out_deviance():
     fitted = TweedieNetCV(power=1.5, alphas=ALPHAS, cv=4).fit(X, y)
     assert_allclose(fitted.cv_result_.mean, means, rtol=1e-7)
     assert fitted.alpha_ == ALPHAS[np.argmin(means)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "theirs", "label"),
+    [
+        (LogisticNetCV, "roc_auc", "area under the ROC curve"),
+        (LogisticNetCV, "accuracy", "misclassification rate"),
+        (LogisticNetCV, "neg_log_loss", "deviance"),
+        (TweedieNetCV, "neg_mean_poisson_deviance", "deviance"),
+        (TweedieNetCV, "neg_mean_absolute_error", "mean absolute error"),
+    ],
+)
+def test_scikit_learns_names_for_scores(kind, theirs, label):
+    X, y = np.random.default_rng(0).standard_normal((40, 2)), np.arange(40) % 2
+    assert kind(alphas=[0.1], scoring=theirs, cv=2).fit(X, y).cv_result_.score == label
+
+
+def test_a_score_that_cannot_be_used_says_why():
+    from sklearn.metrics import accuracy_score, make_scorer
+
+    X, y = np.random.default_rng(0).standard_normal((40, 2)), np.arange(40) % 2
+    with pytest.raises(ValueError, match="scoring='neg_mean_gamma_deviance' is unknown"):
+        TweedieNetCV(scoring="neg_mean_gamma_deviance").fit(X, y)
+    for scoring in accuracy_score, make_scorer(accuracy_score):
+        with pytest.raises((TypeError, ValueError), match=r"called as score\(y, means\)"):
+            LogisticNetCV(scoring=scoring).fit(X, y)

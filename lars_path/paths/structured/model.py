@@ -178,7 +178,10 @@ class SignalModel(StructuredModel):
         if not family.is_gaussian:
             name, levels = columns.popitem()
             columns["level" if name == "level" else "link"] = levels
-            columns["rate" if family.has_offset else "mean"] = family.mean(np.array(levels))
+            mean = "rate" if family.has_offset else "mean"
+            columns["relative risk" if family.name == "cox" else mean] = family.mean(
+                np.array(levels)
+            )
         return Table(columns, self._caption())
 
 
