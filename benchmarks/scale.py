@@ -1,4 +1,4 @@
-"""Measure each kind of large input, and print the figures of docs/large-data.md as Markdown.
+"""Measure each kind of large input, and print the figures of docs/benchmarks.md as Markdown.
 
     python benchmarks/scale.py [--write] [--scale 0.1] [NAME ...]
 
@@ -36,7 +36,7 @@ SIGNALS = 500_000
 GRID = 100  # Values of lambda for the grid solvers.
 MEMORY_TARGETS = {"sparse": 2.0, "stream": 1.0, "disk": 1.5}  # GB
 STREAM_TARGET = 1.5
-PAGE = Path(__file__).parents[1] / "docs" / "large-data.md"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 INPUTS = {
     "dense": "Array",
     "sparse": f"Sparse, {DENSITY:.2%} full",
