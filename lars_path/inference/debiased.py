@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from lars_path.designs.base import Design
-from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_at, refit
+from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_coefs, refit
 from lars_path.inference.intervals import Intervals, Method
 from lars_path.inference.noise import find_noise
 from lars_path.inputs.arrays import slices
@@ -100,8 +100,9 @@ def debiased_lasso(
         read_flag(standardize, "standardize")
     find_convention(convention, for_ridge=False)
     problem = _prepare_without_baselines(
-        X, y, offset=offset, intercept=intercept, weights=weights, frequency_weights=frequency_weights,
-        penalty_factor=penalty_factor, categorical=categorical, progress=progress,
+        X, y, offset=offset, intercept=intercept, weights=weights,
+        frequency_weights=frequency_weights, penalty_factor=penalty_factor, categorical=categorical,
+        progress=progress,
     )  # fmt: skip
     columns, noise = np.flatnonzero(problem.design.squared_norms), find_noise(problem, sigma2)
     sigma, n = np.sqrt(noise.variance), problem.setup.n - problem.setup.spec.intercept
@@ -121,9 +122,8 @@ def debiased_lasso(
     statistics = {"estimate": estimates, "lower": estimates - margins, "upper": estimates + margins}
     covers = "its coefficient in the linear model with all the variables"
     method = Method("Debiased lasso", covers, assumes, level, float(lam), noise)
-    return Intervals(
-        method, problem, columns, statistics | {"p": p_values, "p_holm": holm(p_values)}
-    )
+    statistics |= {"p": p_values, "p_holm": holm(p_values)}
+    return Intervals(method, problem, columns, statistics)
 
 
 def holm(p_values: Floats) -> Floats:
@@ -152,7 +152,7 @@ def _debias(
 ) -> tuple[Floats, Floats]:
     """The estimates, and their deviations if the noise has unit variance."""
     design, loss, setup = problem
-    coef = lasso_at(loss, np.sign(setup.spec.penalty), lam)
+    coef = lasso_coefs(loss, np.sign(setup.spec.penalty), lam)
     # Least squares on the lasso's variables leaves less bias to remove, as Zhang and Zhang find.
     active = np.flatnonzero(coef)
     coef[active] = refit(problem, active).coef

@@ -55,7 +55,7 @@ def dependence_error(problem: Problem, *columns: int) -> ValueError:
     )
 
 
-def lasso_at(loss: SquaredError, penalty: Floats, lam: float, positive: bool = False) -> Floats:
+def lasso_coefs(loss: SquaredError, penalty: Floats, lam: float, positive: bool = False) -> Floats:
     """The lasso's coefficients at `lam`."""
     knots = trace_path(loss, penalty, Rules(positive=positive, stop_lambda=lam))
     coef = np.zeros(len(penalty))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from lars_path.inference.engine import lasso_at
+from lars_path.inference.engine import lasso_coefs
 from lars_path.inference.intervals import Intervals, Method
 from lars_path.inference.noise import find_noise
 from lars_path.inference.truncated_normal import confidence_shifts, p_value
@@ -88,7 +88,7 @@ def selective_inference(
     noise = find_noise(problem, sigma2)
     sigma = np.sqrt(noise.variance)
     lam = sigma * _default_lambda(problem) if s is None else s * setup.units.l1
-    coef = lasso_at(loss, setup.spec.penalty, lam, setup.spec.positive)
+    coef = lasso_coefs(loss, setup.spec.penalty, lam, setup.spec.positive)
 
     rows = np.empty((0, 4))
     if coef.any():
@@ -107,9 +107,8 @@ def _infer(event: SelectionEvent, given: str, level: float, progress: bool | Non
     """The estimate, the ends of its interval and its p-value, for each selected variable."""
     rows = np.empty((len(event.columns), 4))
     with Progress(progress, "Selective inference", len(rows), " variables") as bar:
-        for j, (estimate, error) in enumerate(
-            zip(event.estimates, event.standard_errors, strict=True)
-        ):
+        for j, estimate in enumerate(event.estimates):
+            error = event.standard_errors[j]
             pieces = event.given_signs(j) if given == "signs" else event.given_model(j, level)
             ends = estimate - error * np.array(confidence_shifts(pieces, level))
             rows[j] = estimate, *ends, p_value(pieces, estimate / error)

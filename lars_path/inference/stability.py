@@ -12,7 +12,7 @@ from lars_path.inference.frequencies import Stability
 from lars_path.inference.halves import draw_halves, read_classes, take
 from lars_path.inputs.arrays import is_dask, is_sparse
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.options import read_count, read_jobs
+from lars_path.inputs.options import read_count, read_jobs, takes_any_keyword
 from lars_path.inputs.tables import require_same_index
 from lars_path.paths.base import Path
 from lars_path.problems.groups import read_groups
@@ -21,6 +21,7 @@ from lars_path.runtime.types import Indices, Mask
 
 _BY_ROW = ("weights", "offset", "strata")
 _FEWEST_ROWS = 4
+_REMEDY = "Pass a fitting function that selects, uncalled, such as lp.lasso or lp.group_lasso."
 
 
 def stability_selection(
@@ -158,16 +159,13 @@ class _Subsampler:
         return columns
 
 
-_REMEDY = "Pass a fitting function that selects, uncalled, such as lp.lasso or lp.group_lasso."
-
-
 def _name_of_limit(fit: Any) -> str:
     """What the fitting function calls the largest size of its models."""
     parameters = signature(fit).parameters if callable(fit) else {}
-    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
     if "max_size" in parameters:
         return "max_size"
-    if ("max_features" in parameters or takes_any) and next(iter(parameters)) != "y":
+    takes_limit = "max_features" in parameters or takes_any_keyword(parameters)
+    if takes_limit and next(iter(parameters)) != "y":
         return "max_features"
     raise TypeError(f"fit cannot be called as fit(X, y, max_features=...). {_REMEDY}")
 

@@ -125,15 +125,15 @@ class SelectionEvent:
         # Each slack, and its rate of change, in units of sigma.
         norms = np.sqrt(self._design.squared_norms)[:, None]
         room = np.column_stack([bounds[inactive], np.zeros(len(inactive))])
-        slacks = np.vstack([signs[:, None] * coefs * norms, (room - correlations) / norms[inactive],
-                            (room + correlations) / norms[inactive]]) / self._sigma  # fmt: skip
+        to_bounds = [(room + way * correlations) / norms[inactive] for way in (-1, 1)]
+        slacks = np.vstack([signs[:, None] * coefs * norms, *to_bounds]) / self._sigma
         return _where_non_negative(slacks[:, 0], slacks[:, 1] * (np.abs(slacks[:, 1]) > _TIE))
 
     def _direction(self, j: int) -> Floats:
         """The change in the least-squares coefficients for each unit of t."""
-        roots = np.sqrt(self._inverse.diagonal())
-        covariances = self._inverse[j] / roots[j]
-        return self._sigma * covariances * (np.abs(covariances) > 16 * EPS * roots)
+        deviations = np.sqrt(self._inverse.diagonal())
+        covariances = self._inverse[j] / deviations[j]
+        return self._sigma * covariances * (np.abs(covariances) > 16 * EPS * deviations)
 
 
 def _where_non_negative(values: Floats, rates: Floats) -> Span:

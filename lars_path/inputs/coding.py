@@ -74,9 +74,8 @@ def code_table(
     for i, column in enumerate(columns):
         if i in levels:
             ignored = partial(is_ignored, i) if is_ignored else None
-            codes = _codes(
-                table.items(column), levels[i], ignored, name, column_name(table, column)
-            )
+            label = column_name(table, column)
+            codes = _codes(table.items(column), levels[i], ignored, name, label)
             rows = np.flatnonzero(codes >= 0)
             matrix[rows, starts[i] + codes[rows]] = 1.0
         elif column in irregular:

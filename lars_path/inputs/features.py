@@ -11,11 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.inputs.arrays import (
-    is_mapped,
-    is_ready,
-    is_sparse,
-)
+from lars_path.inputs.arrays import is_mapped, is_ready, is_sparse
 from lars_path.inputs.coding import code_table, find_levels, is_text
 from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse, unseen_levels
 from lars_path.inputs.tables import (

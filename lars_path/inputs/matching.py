@@ -56,9 +56,8 @@ def unite(
         levels[k] = tuple(level for level in orders[k] if level in present)
     labels, categories = first.labels or second.labels, tuple(levels.items())
     single = tuple({*first.single_precision, *(inputs[j] for j in second.single_precision)})
-    return Schema(
-        first.n_inputs, labels, categories, unseen_levels(declared, categories), single
-    ), orders
+    unseen = unseen_levels(declared, categories)
+    return Schema(first.n_inputs, labels, categories, unseen, single), orders
 
 
 def places_in(part: Schema, whole: Schema) -> Indices:

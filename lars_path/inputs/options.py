@@ -1,6 +1,7 @@
 """Checks of the options that every fitting function shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from inspect import Parameter
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -91,3 +92,8 @@ def read_level(level: Any) -> float:
             f"level={level!r} is out of range. It must be between 0 and 1, such as 0.95."
         )
     return float(level)
+
+
+def takes_any_keyword(parameters: Mapping[str, Parameter]) -> bool:
+    """Tell the parameters of a user's function that has ``**options``."""
+    return any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -50,12 +50,9 @@ def paired_chunks(X: Any, vectors: dict[str, Any]) -> list[Any]:
     if not others:
         return chunks
     heights = cache(lambda: known_heights(X) or dask.compute(*map(delayed(_height), chunks)))
-    parts = zip(
-        *(_cut_like(X, values, name, heights) for name, values in others.items()), strict=True
-    )
-    return [
-        delayed(_add)(chunk, tuple(others), *own) for chunk, own in zip(chunks, parts, strict=True)
-    ]
+    cuts = [_cut_like(X, values, name, heights) for name, values in others.items()]
+    pairs = zip(chunks, *cuts, strict=True)
+    return [delayed(_add)(chunk, tuple(others), *own) for chunk, *own in pairs]
 
 
 def _partitions(X: Any, vectors: dict[str, Any], simplify: bool) -> list[Any]:
@@ -67,9 +64,8 @@ def _partitions(X: Any, vectors: dict[str, Any], simplify: bool) -> list[Any]:
     if simplify:
         # Dropping columns early may give X and y a shuffle each, in place of the one they shared.
         simple = joined.simplify()
-        if simple.npartitions == joined.npartitions and len(shuffles(simple)) <= len(
-            shuffles(joined)
-        ):
+        is_cut_alike = simple.npartitions == joined.npartitions
+        if is_cut_alike and len(shuffles(simple)) <= len(shuffles(joined)):
             joined = simple
     return joined.to_delayed(optimize_graph=False)
 

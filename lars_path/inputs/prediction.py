@@ -18,6 +18,7 @@ from lars_path.inputs.arrays import (
     slices,
 )
 from lars_path.inputs.chunks import compute, in_memory, map_chunks
+from lars_path.inputs.encoding import encode_columns, find_inputs, require_width
 from lars_path.inputs.features import read_features
 from lars_path.inputs.options import read_choice
 from lars_path.inputs.pairing import is_cut_like_frame, paired_chunks, require_pairable
@@ -39,7 +40,7 @@ class _RowPredictor(NamedTuple):
     ignore_unknown: bool
 
     def __call__(self, X: Any, offset: Any = None) -> Any:
-        matrix, places = self.schema.encode_columns(X, self.columns, self.ignore_unknown)
+        matrix, places = encode_columns(self.schema, X, self.columns, self.ignore_unknown)
         shape = self.coefs.shape[1:]
         flat = self.coefs.reshape(len(places), prod(shape)) if len(shape) > 1 else self.coefs
         eta = multiply(matrix, places, flat)
@@ -151,16 +152,17 @@ def _used_columns(X: Any, predictor: _RowPredictor) -> Any:
     if X.ndim == 1:
         X = X.to_frame(X.name if X.name is not None else (schema.labels or [0])[0])
     inputs = np.unique(schema.sources[predictor.columns]).tolist()
-    found = schema.find_inputs(tuple(X.columns), (0, len(X.columns)), inputs)
+    find = partial(find_inputs, schema, tuple(X.columns), (0, len(X.columns)))
+    found = find(inputs)
     if schema.labels is None:  # Then they may be matched by position, which takes them all.
-        found = schema.find_inputs(tuple(X.columns), (0, len(X.columns)), [*range(schema.n_inputs)])
+        found = find([*range(schema.n_inputs)])
     return X[[X.columns[j] for j in found or [0]]]
 
 
 def _narrowed(X: Any, predictor: _RowPredictor) -> tuple[Any, _RowPredictor]:
     """Drop the unused columns, so that workers need not send each other all of a wide array."""
     schema, columns = predictor.schema, predictor.columns
-    schema.require_width(X.shape)
-    kept = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
-    narrow = Schema(len(kept), tuple(map(schema.name, kept)))
-    return X[:, kept], predictor._replace(schema=narrow, columns=np.searchsorted(kept, columns))
+    require_width(schema, X.shape)
+    used = np.unique(columns) if len(columns) else np.zeros(1, np.intp)
+    narrow = Schema(len(used), tuple(map(schema.name, used)))
+    return X[:, used], predictor._replace(schema=narrow, columns=np.searchsorted(used, columns))

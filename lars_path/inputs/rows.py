@@ -7,6 +7,7 @@ import numpy as np
 from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.dask_rows import read_dask_rows
+from lars_path.inputs.encoding import encode
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.pairing import require_pairable
 from lars_path.inputs.schema import Schema
@@ -30,12 +31,10 @@ def read_rows(
         return read_dask_rows(X, categorical, vectors, schema, progress)
     if isinstance(X, Coded):
         coded = X
+    elif schema is None:
+        coded = Coded(*read_features(X, categorical))
     else:
-        coded = (
-            Coded(*read_features(X, categorical))
-            if schema is None
-            else Coded(schema.encode(X), schema)
-        )
+        coded = Coded(encode(schema, X), schema)
     if not _PLAIN.issuperset(map(type, vectors.values())):
         require_pairable(X, vectors)
         vectors = {name: in_memory(values) for name, values in vectors.items()}

@@ -3,23 +3,19 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from lars_path.inputs.arrays import (
     REAL_KINDS,
     find_non_finite,
-    is_mapped,
-    is_ready,
-    is_sparse,
     refuse_value,
     require_table_shape,
     show,
 )
-from lars_path.inputs.coding import Levels, code_table, level_name, sort_levels
-from lars_path.inputs.tables import ArrayTable, InputTable, as_table, is_pandas, require_distinct
-from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.inputs.coding import Levels, level_name, sort_levels
+from lars_path.runtime.types import Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -106,10 +102,14 @@ class Schema:
         """The coded column of each categorical's first level, which least squares drops."""
         return np.searchsorted(self.sources, [j for j, _ in self.categories])
 
+    @property
+    def input_keys(self) -> Sequence[Hashable]:
+        """What the user picks each input column by: its label, or else its position."""
+        return self.labels or range(self.n_inputs)
+
     def input_labels(self, columns: Indices) -> list[Hashable]:
-        """List the inputs behind some coded columns, by their labels or else their positions."""
-        labels = self.labels or range(self.n_inputs)
-        return [labels[j] for j in np.unique(self.sources[columns]).tolist()]
+        """List the keys of the inputs behind some coded columns."""
+        return [self.input_keys[j] for j in np.unique(self.sources[columns]).tolist()]
 
     def positions(self, key: Hashable, argument: str) -> Indices:
         """Return the coded columns of an input's name or position, or of a coded name.
@@ -152,101 +152,6 @@ class Schema:
     def _coded_by_name(self) -> dict[str, int]:
         return {name: j for j, name in enumerate(self.names)}
 
-    def encode(self, X: Any) -> Any:
-        """Code new rows as the fitted rows were coded.
-
-        Parameters
-        ----------
-        X : array, frame, mapping or sparse matrix
-            Named columns are matched by name, and others ignored. A single row may be a 1-D
-            array, a list, a Series or a dict; with one input column, a 1-D X is many rows.
-
-        Returns
-        -------
-        matrix of shape (rows, n_columns)
-            Finite float64; a sparse matrix or a memory map is returned as it is.
-        """
-        matrix, _ = self.encode_columns(X, np.arange(self.n_columns))
-        refuse_non_finite(matrix, self)
-        return matrix
-
-    def encode_columns(
-        self, X: Any, columns: Indices, ignore_unknown: bool = False
-    ) -> tuple[Any, Indices]:
-        """Code as much of X as these coded columns need, and say where they are in the result.
-
-        Other inputs are not read. The result is not searched for NaN or infinity.
-        """
-        if is_sparse(X):
-            X = X.reshape(1, -1) if X.ndim == 1 else X
-            require_real_sparse(X, bool(self.categories), "X")
-        elif self.categories or not (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
-            return self._encode_table(X, columns, ignore_unknown)
-        require_table_shape(X.shape, "X")
-        self.require_width(X.shape)
-        return X, columns
-
-    def _encode_table(
-        self, X: Any, columns: Indices, ignore_unknown: bool
-    ) -> tuple[Floats, Indices]:
-        is_needed = np.zeros(self.n_inputs, bool)
-        is_needed[self.sources[columns]] = True
-        table, inputs = self._as_rows(X), np.flatnonzero(is_needed).tolist()
-        found = self.find_inputs(table.labels, table.shape, inputs, isinstance(X, Mapping))
-        table.labels = table.labels or self.labels  # So that errors use the fitted names.
-        categories, unseen = dict(self.categories), dict(self.unseen)
-        levels = {i: categories[j] for i, j in enumerate(inputs) if j in categories}
-
-        def is_ignored(i: int, level: Hashable) -> bool:
-            return ignore_unknown or level in unseen.get(inputs[i], ())
-
-        places = (np.cumsum(is_needed[self.sources]) - 1)[columns]
-        return code_table(table, found, levels, "X", is_ignored=is_ignored), places
-
-    def _as_rows(self, X: Any) -> InputTable:
-        """View X as a table, deciding whether a 1-D X is a row or a column."""
-        if self.n_inputs == 1 and isinstance(X, int | float | str | np.generic):
-            X = [X]
-        table, is_flat = as_table(X, "X")
-        if not is_flat:
-            return table
-        labels = tuple(X.index.tolist()) if is_pandas(X) else None
-        if self.n_inputs == 1:
-            label = self.labels[0] if self.labels else None
-            if not (labels and isinstance(label, str) and label in labels):
-                return table
-        if isinstance(table, ArrayTable):
-            return ArrayTable(table.array.T)
-        row = ArrayTable(np.fromiter(table.items(0), object)[None, :])
-        if self.has_integer_labels or labels != tuple(range(row.shape[1])):
-            row.labels = labels
-        return row
-
-    def find_inputs(
-        self, labels: tuple[Hashable, ...] | None, shape: tuple[int, ...], inputs: list[int],
-        by_name: bool = False,
-    ) -> list[int]:  # fmt: skip
-        """Find some of the input columns in a table that has these labels and this shape."""
-        if labels is not None and labels != self.labels:
-            offered, wanted = list(map(str, labels)), [self.input_names[j] for j in inputs]
-            place = {label: j for j, label in enumerate(offered)}
-            if self.labels is not None or by_name or place.keys() >= set(self.input_names):
-                if missing := [label for label in wanted if label not in place]:
-                    _refuse_missing(missing, offered, self.input_names)
-                if len(place) < len(offered):
-                    require_distinct(list(filter(set(wanted).__contains__, offered)), "X")
-                return [place[label] for label in wanted]
-        self.require_width(shape)
-        return inputs
-
-    def require_width(self, shape: tuple[int, ...]) -> None:
-        """Refuse an X that has another number of input columns than the fit had."""
-        if shape[1] != self.n_inputs:
-            raise ValueError(
-                f"X has {shape[1]} columns, but the fit had {self.n_inputs}. Pass the same "
-                "columns, uncoded and in the same order; a 1-D array is read as one row."
-            )
-
 
 def unseen_levels(
     declared: Mapping[int, Sequence[Hashable]], categories: tuple[tuple[int, Levels], ...]
@@ -284,12 +189,3 @@ def _suggestion(wanted: str, offered: Sequence[str]) -> str:
 
     close = get_close_matches(wanted, offered[:5000], n=1)  # An error must stay quick.
     return f" Did you mean {show(close[0])}?" if close else ""
-
-
-def _refuse_missing(missing: list[str], offered: list[str], fitted: Sequence[str]) -> NoReturn:
-    what = f"column {show(missing[0])}" if len(missing) == 1 else f"columns {show(missing)}"
-    spare = sorted(set(offered) - set(fitted))
-    raise ValueError(
-        f"X lacks the {what}, which the fit used. Columns are matched by name: add or rename "
-        f"them, or pass an array to match by position.{f' Unused: {show(spare)}.' if spare else ''}"
-    )

@@ -141,9 +141,8 @@ def _read_adjacency(matrix: Any, size: int) -> tuple[Indices, Floats]:
         )
     strengths = upper.maximum(lower)
     require_in_range(strengths.data, "edges")
-    unequal = sparse.coo_array(
-        (abs(upper - lower) > 1e-12 * strengths).multiply(upper.minimum(lower))
-    )
+    differs = abs(upper - lower) > 1e-12 * strengths
+    unequal = sparse.coo_array(differs.multiply(upper.minimum(lower)))
     if unequal.nnz:
         i, j = unequal.row[0], unequal.col[0]
         raise ValueError(

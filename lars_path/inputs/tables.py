@@ -160,9 +160,9 @@ class _NarwhalsTable(InputTable):
         import narwhals.stable.v2 as nw
 
         names = set(self.frame.select(nw.selectors.by_dtype(nw.Float32)).columns)
-        return (
-            tuple(j for j, name in enumerate(self.frame.columns) if name in names) if names else ()
-        )
+        if not names:
+            return ()
+        return tuple(j for j, name in enumerate(self.frame.columns) if name in names)
 
 
 def _irregular_dtypes(frame: Any) -> dict[str, Any]:

@@ -48,8 +48,7 @@ def pcr(
     """
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
-        penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        progress=progress,
+        frequency_weights=frequency_weights, penalty_factor=penalty_factor,
+        categorical=categorical, convention=convention, progress=progress,
     )  # fmt: skip
     return ComponentPath(DiscreteRecord.of_components(problem.setup, decompose(problem, progress)))

@@ -3,14 +3,12 @@
 from typing import Any
 
 from lars_path.inputs.options import Limits, read_flag, read_limits, read_number
-from lars_path.models.curved import curved_net
 from lars_path.models.ridge import ridge_path
+from lars_path.models.tracing import curved_net, straight_net
 from lars_path.paths.base import Path
-from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
-from lars_path.solvers.homotopy import Rules, trace_path
 
 
 def elastic_net(
@@ -126,9 +124,8 @@ def _at_fixed_l2(
     title, units = f"Elastic net (l2 {l2:g})" if l2 else "Lasso", problem.setup.units
     if not spec.family.is_gaussian:
         return curved_net(title, problem, units.l1, 0.0, limits, progress, l2 * units.l2)
-    rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    knots = trace_path(problem.loss, spec.penalty, rules, progress)
-    return Path(LarsRecord.of(title, problem, rules, knots, 1 + l2 if rescale else 1.0))
+    scale = 1 + l2 if rescale else 1.0
+    return straight_net(title, problem, limits, progress, l2=l2 * units.l2, scale=scale)
 
 
 def _as_ridge(problem: Problem, limits: Limits, progress: bool | None) -> Path:

@@ -2,14 +2,13 @@
 
 from typing import Any, Literal
 
-from lars_path.inputs.options import Limits, read_choice, read_limits
-from lars_path.models.curved import curved_net
+from lars_path.inputs.options import read_choice, read_limits
+from lars_path.models.tracing import curved_net, straight_net
 from lars_path.paths.base import Path
 from lars_path.paths.lars import LarsRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
-from lars_path.problems.records import Problem
-from lars_path.solvers.homotopy import METHODS, Rules, trace_path
+from lars_path.solvers.homotopy import METHODS
 
 _TITLES = {
     "lasso": "Lasso",
@@ -107,7 +106,7 @@ def lasso(
         convention=convention, progress=progress,
     )  # fmt: skip
     if problem.setup.family.is_gaussian:
-        return _trace("lasso", problem, limits, progress)
+        return straight_net("Lasso", problem, limits, progress)
     return curved_net("Lasso", problem, problem.setup.units.l1, 0.0, limits, progress)
 
 
@@ -159,17 +158,7 @@ def lars(
         )
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
-        penalty_factor=penalty_factor, positive=positive, categorical=categorical,
-        convention=convention, progress=progress,
+        frequency_weights=frequency_weights, penalty_factor=penalty_factor,
+        positive=positive, categorical=categorical, convention=convention, progress=progress,
     )  # fmt: skip
-    return _trace(method, problem, limits, progress)
-
-
-def _trace(
-    method: str, problem: Problem, limits: Limits, progress: bool | None
-) -> Path[LarsRecord]:
-    spec = problem.setup.spec
-    rules = Rules(method, spec.positive, 0.0, limits)
-    knots = trace_path(problem.loss, spec.penalty, rules, progress)
-    return Path(LarsRecord.of(_TITLES[method], problem, rules, knots))
+    return straight_net(_TITLES[method], problem, limits, progress, method)

@@ -83,9 +83,9 @@ def offered_columns(problem: Problem) -> Mask:
     schema, has_constant = spec.schema, spec.intercept
     offered = np.ones(schema.n_columns, dtype=bool) if spec.excluded is None else ~spec.excluded
     for j, levels in schema.categories:
-        kept = np.flatnonzero(offered & (schema.sources == j))
-        if len(kept) == len(levels) or _share_of_rows(problem, kept) > 1 - _ROUNDING:
-            offered[kept[0]], has_constant = not has_constant, True
+        included = np.flatnonzero(offered & (schema.sources == j))
+        if len(included) == len(levels) or _share_of_rows(problem, included) > 1 - _ROUNDING:
+            offered[included[0]], has_constant = not has_constant, True
     return offered
 
 
@@ -95,9 +95,8 @@ def _share_of_rows(problem: Problem, indicators: Indices) -> float:
     if setup.spec.intercept:
         return float(setup.centre[indicators].sum())
     used = indicators[setup.multiplier[indicators] > 0]
-    return (
-        float(np.sum(design.squared_norms[used] / setup.multiplier[used] ** 2)) / setup.total_weight
-    )
+    weights = design.squared_norms[used] / setup.multiplier[used] ** 2
+    return float(weights.sum()) / setup.total_weight
 
 
 def factor_of(problem: Problem, offered: Mask | None = None) -> Factor:

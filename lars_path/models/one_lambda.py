@@ -16,13 +16,12 @@ from lars_path.inputs.features import Coded
 from lars_path.inputs.options import Limits
 from lars_path.models.elastic_net import at_fixed_ratio
 from lars_path.models.ridge import ridge_path
+from lars_path.models.tracing import straight_net
 from lars_path.paths.base import Path
-from lars_path.paths.lars import LarsRecord
 from lars_path.paths.prediction import Predictor
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem, Setup
 from lars_path.runtime.types import Floats
-from lars_path.solvers.homotopy import Rules, trace_path
 from lars_path.solvers.quadratic.descent import (
     FEW_COLUMNS,
     single_columns,
@@ -128,5 +127,4 @@ def _straight_path(problem: Problem, l1: float, l2: float) -> Path:
     loss, spec, units = problem.loss, problem.setup.spec, problem.setup.units
     largest = (loss.correlations if spec.positive else np.abs(loss.correlations)).max()
     limits = Limits(stop_ratio=min(l1 * units.l1 / largest, 1.0) if largest > 0 else 0.0)
-    rules = Rules("lasso", spec.positive, l2 * units.l2, limits)
-    return Path(LarsRecord.of("Lasso", problem, rules, trace_path(loss, spec.penalty, rules)))
+    return straight_net("Lasso", problem, limits, False, l2=l2 * units.l2)

@@ -6,8 +6,8 @@ import numpy as np
 
 from lars_path.designs.base import Design
 from lars_path.inputs.options import Limits, read_flag
-from lars_path.models.curved import curved_net
 from lars_path.models.least_squares import factor_of, noise_of
+from lars_path.models.tracing import curved_net
 from lars_path.paths.ridge import RidgePath, RidgeRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
@@ -18,7 +18,7 @@ from lars_path.solvers.ridge_decomposition import from_factor, from_gram, from_k
 from lars_path.solvers.ridge_leave_one_out import Observations
 from lars_path.solvers.ridge_sparse import from_sparse_rows
 
-_MOST_KEPT = 2**25  # Values of X that a path keeps unasked: 256 MiB.
+_MOST_VALUES = 2**25  # Values of X that a path keeps unasked: 256 MiB.
 
 
 def ridge(
@@ -95,7 +95,7 @@ def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) 
             )
         return curved_net("Ridge", problem, 0.0, setup.units.ridge, Limits(), progress)
     if keep_rows is None:
-        is_cheap = design.n_rows * design.n_columns <= _MOST_KEPT or _is_wide(problem)
+        is_cheap = design.n_rows * design.n_columns <= _MOST_VALUES or _is_wide(problem)
         keep_rows = design.has_observations and design.in_memory and (design.is_sparse or is_cheap)
     elif read_flag(keep_rows, "keep_rows") and not design.has_observations:
         raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
@@ -146,8 +146,8 @@ def _is_wide(problem: Problem) -> bool:
 
 def _observations(problem: Problem) -> Observations:
     design, spec = problem.design, problem.setup.spec
-    roots = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
-    kept = slice(None) if roots.all() else roots > 0
-    ones = roots[kept] if spec.intercept else None
-    Z = design.detached() if design.is_sparse else design.columns()[kept]
-    return Observations(Z, problem.loss.response[kept], ones, np.flatnonzero(roots))
+    root_weights = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
+    weighted = slice(None) if root_weights.all() else root_weights > 0
+    ones = root_weights[weighted] if spec.intercept else None
+    Z = design.detached() if design.is_sparse else design.columns()[weighted]
+    return Observations(Z, problem.loss.response[weighted], ones, np.flatnonzero(root_weights))

@@ -114,9 +114,8 @@ def generalized_lasso(
         size = np.shape(D)[-1] if np.ndim(D) else None
         signal, likelihood = read_signal(y, **response, images=True, size=size)
         rows = read_penalty_matrix(D, Schema(len(signal.y)), f"y has {len(signal.y)} values")
-        return _fit_signal(
-            title, signal, likelihood, AnyRows(rows), frequency_weights, limits, progress
-        )
+        penalty = AnyRows(rows)
+        return _fit_signal(title, signal, likelihood, penalty, frequency_weights, limits, progress)
     problem = prepare(
         X, y, frequency_weights=frequency_weights, progress=progress, **response, **options
     )
@@ -325,9 +324,8 @@ def _fit_signal(
             if line
             else choose.trace_signal(penalty.matrix(), y, weights, limits, progress)
         )
-        return SignalPath(
-            SignalRecord(*common, knots.stopped_by, penalty, knots, solutions, signal)
-        )
+        record = SignalRecord(*common, knots.stopped_by, penalty, knots, solutions, signal)
+        return SignalPath(record)
     loss = SignalLoss(likelihood, signal.nodes)
     problem = (
         choose.smooth_line(line.positions * 1.0, line.order, loss)

@@ -63,9 +63,8 @@ def best_subset(
     """
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
-        penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        baselines=True, progress=progress,
+        frequency_weights=frequency_weights, penalty_factor=penalty_factor,
+        categorical=categorical, convention=convention, baselines=True, progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     _refuse_long_search(problem, offered, forced, max_size)
@@ -140,9 +139,8 @@ def stepwise(
     starts_full = _read_search(direction, criterion, start, sigma2, max_size)
     problem = prepare(
         X, y, intercept=intercept, standardize=standardize, weights=weights,
-        frequency_weights=frequency_weights,
-        penalty_factor=penalty_factor, categorical=categorical, convention=convention,
-        baselines=True, progress=progress,
+        frequency_weights=frequency_weights, penalty_factor=penalty_factor,
+        categorical=categorical, convention=convention, baselines=True, progress=progress,
     )  # fmt: skip
     offered, forced = _read_roles(problem)
     fit = Regression(factor_of(problem, offered))

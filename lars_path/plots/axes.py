@@ -44,9 +44,7 @@ def make_axes(
 ) -> Axes:
     """Label and style `ax`, or the Axes of a new figure if it is None."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
-        _, ax = plt.subplots(figsize=(7.5, 4.8), layout="constrained")
+        ax = _new_axes(height=4.8)
     elif not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes or None, not {type(ax).__name__}.")
     ax.set_xlabel(xlabel, **PLAIN)
@@ -68,10 +66,7 @@ def make_axes(
 def named_rows(ax: Axes | None, names: Sequence[str], xlabel: str, title: str) -> Axes:
     """Make Axes with a row for each name, from the top down. A new figure grows to hold them."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
-        height = max(3.0, 1.4 + _ROW_HEIGHT * len(names))
-        _, ax = plt.subplots(figsize=(7.5, height), layout="constrained")
+        ax = _new_axes(height=max(3.0, 1.4 + _ROW_HEIGHT * len(names)))
     ax = make_axes(ax, xlabel=xlabel, ylabel="", title=title)
     labels = [shorten(name, _LONGEST_ROW_NAME) for name in names]
     ax.set_yticks(np.arange(len(names)), labels, **PLAIN)
@@ -81,6 +76,12 @@ def named_rows(ax: Axes | None, names: Sequence[str], xlabel: str, title: str) -
     if not names:
         ax.text(0.5, 0.5, "No variable was selected", ha="center", transform=ax.transAxes)
     return ax
+
+
+def _new_axes(height: float) -> Axes:
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=(7.5, height), layout="constrained")[1]
 
 
 def shorten(name: str, length: int) -> str:

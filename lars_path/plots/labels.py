@@ -62,9 +62,7 @@ class EndLabels(Artist):
         first, last = self.x[[0, -1]]
         self.ends_high = bool(last > first if last != first else not ax.xaxis_inverted())
         self.names = [shorten(" ".join(name.split()), _LONGEST_NAME) for name in names]
-        self.texts = [
-            self._add_text(name, line) for name, line in zip(self.names, lines, strict=True)
-        ]
+        self.texts = list(map(self._add_text, self.names, lines, strict=True))
         self.leaders = LineCollection([], linewidths=0.6, alpha=0.7, transform=ax.transAxes)
         ax.add_collection(self.leaders, autolim=False)
         self.styles: dict[int, dict[str, Any]] = {}  # Of muted lines, as they were before.
@@ -91,8 +89,8 @@ class EndLabels(Artist):
 
     def _limits_with_gutter(self, renderer: Any) -> Floats:
         """Return x limits that leave, past the lines' ends, the room that the names ask for."""
-        kept = [i for i, text in enumerate(self.texts) if text.axes]
-        likely = kept[: self._count(len(kept), self._pitch(_FONT_SIZES[-1]))]
+        present = [i for i, text in enumerate(self.texts) if text.axes]
+        likely = present[: self._count(len(present), self._pitch(_FONT_SIZES[-1]))]
         widths = [self._measure(i, _FONT_SIZES[0], renderer).width for i in likely]
         wanted = max(widths, default=0.0) + (_LEADER + 4 * _PAD) * pixels_per_point(self.ax)
         share = min(wanted / self.ax.bbox.width, _WIDEST_SHARE)
@@ -156,15 +154,15 @@ class EndLabels(Artist):
 
     def _line_ends(self, edge: float) -> tuple[float, Floats]:
         """Return, in pixels, where the gutter starts and where each line ends."""
-        reach = self.side * x_pixels(self.ax, self.x)
+        outward = self.side * x_pixels(self.ax, self.x)
         ends = np.array([line.get_xydata()[-1] for line in self.lines])  # type: ignore[index]
-        if reach.max() < self.side * edge - 0.02 * self.ax.bbox.width:
-            return self.side * reach.max(), self.ax.transData.transform(ends)
+        if outward.max() < self.side * edge - 0.02 * self.ax.bbox.width:
+            return self.side * outward.max(), self.ax.transData.transform(ends)
         # The user has zoomed the gutter away. Name the lines where they pass near the edge.
         start = edge - self.side * 0.25 * self.ax.bbox.width
         traces = (self.ax.transData.transform(line.get_xydata()) for line in self.lines)
-        order = np.argsort(reach, kind="stable")
-        heights = [np.interp(self.side * start, reach[order], xy[order, 1]) for xy in traces]
+        order = np.argsort(outward, kind="stable")
+        heights = [np.interp(self.side * start, outward[order], xy[order, 1]) for xy in traces]
         return start, np.column_stack([np.full(len(heights), start), heights])
 
     def _pitch(self, size: float) -> float:

@@ -21,10 +21,11 @@ def standardise(matrix: Any, y: Any, spec: Specification, progress: bool | None 
     """Make the problem of coded rows. y is the response less any offset, or a likelihood."""
     is_gaussian, n_rows = spec.family.is_gaussian, matrix.shape[0]
     rows = weigh_rows(y if is_gaussian else np.zeros(n_rows), spec.weights, spec.is_centred)
-    is_remote = is_dask(matrix)
-    stored = (
-        store_on_workers(matrix, spec.schema, progress) if is_remote else Stored(matrix, progress)
-    )
+    stored: Any
+    if is_remote := is_dask(matrix):
+        stored = store_on_workers(matrix, spec.schema, progress)
+    else:
+        stored = Stored(matrix, progress)
     sums = stored.sum_columns(rows)
     scaling, correlations = _scale(sums, rows, spec, None if is_remote else matrix)
     design = stored.design(rows.root_weights, scaling)
@@ -55,9 +56,8 @@ def standardise_moments(moments: Moments, spec: Specification) -> Problem:
     if spec.convention.name == "glmnet":
         moments.require_yty("convention='glmnet'")
     known = rows if moments.knows_yty else rows._replace(total_squares=np.nan)
-    return Problem(
-        loss.design, loss, _set_up(spec, known, sums, scaling, summary.n_observations, moments.n)
-    )
+    setup = _set_up(spec, known, sums, scaling, summary.n_observations, moments.n)
+    return Problem(loss.design, loss, setup)
 
 
 def _scale(

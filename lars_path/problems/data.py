@@ -14,6 +14,7 @@ from lars_path.inputs.rows import read_rows
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.losses.base import Family
+from lars_path.losses.reading import read_family, read_loss
 from lars_path.problems.records import GAUSSIAN, LazyVectors
 from lars_path.runtime.types import Floats, Indices
 
@@ -69,23 +70,18 @@ def is_squared_error(family: Any, y: Any = None) -> bool:
         return False
     if isinstance(family, str) and family == "gaussian":
         return True
-    from lars_path.losses.reading import read_loss
-
     return Family(read_loss(family)).is_gaussian
 
 
 def _with_likelihood(X: Coded, family: Any, y: Any, weights: Any, offset: Any, strata: Any) -> Data:
-    from lars_path.losses.reading import read_family
-
     family, likelihood = read_family(family, y, weights, offset, strata, X.matrix.shape[0])
     is_weighted = weights is not None or (likelihood.weights != 1).any()
     offset = likelihood.offset
     if offset is not None and family.n_outputs > 1:
         offset = offset.reshape(family.n_outputs, -1).T
     y = likelihood.y - (0.0 if offset is None else offset) if family.is_gaussian else likelihood
-    return Data(
-        X, y, likelihood.weights if is_weighted else None, family, offset, likelihood.strata
-    )
+    weights = likelihood.weights if is_weighted else None
+    return Data(X, y, weights, family, offset, likelihood.strata)
 
 
 def _reduce(X: Any, vectors: dict[str, Any], categorical: Any, progress: bool | None) -> Data:

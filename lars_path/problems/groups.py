@@ -49,10 +49,10 @@ def read_groups(groups: Any, group_weights: Any, spec: Specification) -> Groups:
             f"groups gives two groups the name {repeated!r}; a column that is in no group forms "
             "one under its own name. Rename one of them."
         )
-    kept = np.ones(len(labels), dtype=bool) if spec.excluded is None else ~spec.excluded
-    sizes = np.bincount(labels[kept], minlength=len(names))
+    included = np.ones(len(labels), dtype=bool) if spec.excluded is None else ~spec.excluded
+    sizes = np.bincount(labels[included], minlength=len(names))
     weights = _read_weights(group_weights, names, np.sqrt(sizes))
-    factors = _group_factors(labels[kept], spec.penalty[kept], names)
+    factors = _group_factors(labels[included], spec.penalty[included], names)
     return Groups(labels, tuple(names), weights * factors)
 
 
@@ -125,12 +125,11 @@ def _read_weights(value: Any, names: list[str], default: Floats) -> Floats:
             f"group_weights refers to {unknown[0]!r}, which is not a group. "
             f"The groups are {show(names)}."
         )
-    return np.array(
-        [
-            read_number(given[name], f"group_weights[{name!r}]") if name in given else weight
-            for name, weight in zip(names, default, strict=True)
-        ]
-    )
+    weights = default.copy()
+    for g, name in enumerate(names):
+        if name in given:
+            weights[g] = read_number(given[name], f"group_weights[{name!r}]")
+    return weights
 
 
 def _group_factors(labels: Indices, factors: Floats, names: list[str]) -> Floats:

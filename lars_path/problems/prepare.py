@@ -66,7 +66,7 @@ def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
     if X is None:
         raise TypeError("check() needs the data that the path was fitted to. Call check(X, y).")
     schema, (weights, offset, strata) = spec.schema, _vectors_of_fit(X, spec)
-    categorical = [(schema.labels or range(schema.n_inputs))[j] for j, _ in schema.categories]
+    categorical = [schema.input_keys[j] for j, _ in schema.categories]
     data = read_data(X, y, weights, offset, strata, spec.family, categorical or None, schema, False)
     if data.family.classes != spec.family.classes:
         raise ValueError(
@@ -78,26 +78,26 @@ def prepare_again(X: Any, y: Any, spec: Specification) -> Problem:
 
 def _vectors_of_fit(X: Any, spec: Specification) -> list[Any]:
     """The weights, offset and strata of a fit, in the form that pairs with this X."""
-    kept = {"weights": spec.weights, "offset": spec.offset, "strata": spec.strata}
+    vectors = {"weights": spec.weights, "offset": spec.offset, "strata": spec.strata}
     if isinstance(X, Moments):
         return [None] * 3
-    has_kept = any(values is not None for values in kept.values())
-    if spec.lazy is not None and (is_dask(X) or not has_kept):
-        if not (spec.lazy or has_kept):
+    has_any = any(values is not None for values in vectors.values())
+    if spec.lazy is not None and (is_dask(X) or not has_any):
+        if not (spec.lazy or has_any):
             raise ValueError(
                 "check() needs the weights or offset of the fit, which a saved path and a pickle "
                 "of a fit to Dask data leave out. Check the original path or, for squared error, "
                 "pass lp.Moments(X, y - offset, weights=weights)."
             )
-        kept |= spec.lazy
+        vectors |= spec.lazy
     n_rows = np.nan if is_dask(X) else getattr(X, "shape", [np.nan])[0]
-    for name, values in kept.items():
+    for name, values in vectors.items():
         if isinstance(values, np.ndarray) and abs(len(values) - n_rows) > 0:
             raise ValueError(
                 f"X has {n_rows} rows, but the path was fitted with {len(values)} "
                 f"{name.replace('offset', 'offsets')}. Pass the data that it was fitted to."
             )
-    return list(kept.values())
+    return list(vectors.values())
 
 
 def _assemble(data: Data, spec: Specification, progress: bool | None) -> Problem:

@@ -47,7 +47,7 @@ def prepare_many(
     rows = weigh_rows(np.zeros(n), spec.weights, spec.intercept)
     scaling, _, bad = scale_columns(stored.sum_columns(rows), rows, spec.intercept, False, False)
     if bad >= 0:
-        labels: Any = schema.labels or range(schema.n_columns)
+        labels: Any = schema.input_keys
         if found := find_non_finite(matrix):
             row, column, value = found
             refuse_value(value, "Y", row, labels[column])

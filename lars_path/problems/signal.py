@@ -14,7 +14,7 @@ from lars_path.losses.base import Family, Gaussian
 from lars_path.losses.cox import Cox
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import LOSSES, read_family, read_loss
-from lars_path.problems.conventions import find_convention
+from lars_path.problems.conventions import Units, find_convention
 from lars_path.problems.records import GAUSSIAN, Setup, Specification
 from lars_path.runtime.types import Floats, Indices
 
@@ -53,17 +53,33 @@ class Signal(NamedTuple):
 
     def setup(self, centred: bool, frequency_weights: bool, family: Family = GAUSSIAN) -> Setup:
         """The setup of a path whose X is the identity. R^2 is about the mean if `centred`."""
-        n, habits = len(self.y), find_convention("lars", for_ridge=False)
+        n, ones = len(self.y), np.ones(len(self.y))
         rows = weigh_rows(self.y if family.is_gaussian else np.zeros(n), self.weights, centred)
-        totals = rows.total_weight, rows.total_squares if family.is_gaussian else np.nan
-        ones, is_counted = np.ones(n), read_flag(frequency_weights, "frequency_weights")
         spec = Specification(
-            Schema(n), self.weights, ones, None, False, False, False, habits, is_counted, family,
-            self.offset,
-        )  # fmt: skip
-        units, count = habits.units(False, *totals), int(np.count_nonzero(self.weights))
-        counted = rows.total_weight if is_counted else count
-        return Setup(spec, np.zeros(n), ones, 0.0, *totals, units, count, counted)
+            schema=Schema(n),
+            weights=self.weights,
+            penalty=ones,
+            excluded=None,
+            intercept=False,
+            standardize=False,
+            positive=False,
+            convention=find_convention("lars", for_ridge=False),
+            frequency_weights=read_flag(frequency_weights, "frequency_weights"),
+            family=family,
+            offset=self.offset,
+        )
+        count = int(np.count_nonzero(self.weights))
+        return Setup(
+            spec=spec,
+            centre=np.zeros(n),
+            multiplier=ones,
+            response_mean=0.0,
+            total_weight=rows.total_weight,
+            total_squares=rows.total_squares if family.is_gaussian else np.nan,
+            units=Units(1.0, 1.0, 1.0),
+            n_observations=count,
+            n=rows.total_weight if spec.frequency_weights else count,
+        )
 
 
 def read_signal(
@@ -77,10 +93,11 @@ def read_signal(
     require_same_index(y=y, weights=weights, offset=offset, strata=strata)
     loss = y.loss if isinstance(y, Likelihood) else read_loss(family)
     is_users = type(loss) not in map(type, LOSSES.values())
-    may_be_image = not isinstance(loss, Cox) and (images or not is_users)
-    shape = _image_shape(y, "y") if may_be_image and not (is_users and size) else None
-    if is_users and size and np.ndim(y) == 2 and np.size(y) == size:
-        shape = _image_shape(y, "y")
+    if is_users and size:
+        may_be_image = np.ndim(y) == 2 and np.size(y) == size
+    else:
+        may_be_image = not isinstance(loss, Cox) and (images or not is_users)
+    shape = _image_shape(y, "y") if may_be_image else None
     if shape and not images:
         raise ValueError(f"y has shape {shape}, but must be 1-D. For an image use lp.fused_lasso.")
     index = y.index if is_pandas(y) and not shape else None

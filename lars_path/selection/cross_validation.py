@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from lars_path.inputs.arrays import show
-from lars_path.inputs.options import read_choice, read_flag, read_jobs
+from lars_path.inputs.options import read_choice, read_flag, read_jobs, takes_any_keyword
 from lars_path.paths.base import Path
 from lars_path.paths.queries import read_query
 from lars_path.runtime.types import Floats
@@ -129,7 +129,7 @@ def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:
     if isinstance(fit, partial) and not fit.args:
         return fit.func, dict(fit.keywords)
     parameters = signature(fit).parameters
-    if "weights" not in parameters and all(p.kind != p.VAR_KEYWORD for p in parameters.values()):
+    if "weights" not in parameters and not takes_any_keyword(parameters):
         raise TypeError(
             "fit takes no weights=, which are how rows are held out. Pass a function such as "
             "lp.lasso and then its options: lp.cross_validate(lp.lasso, X, y, positive=True)."
@@ -138,7 +138,7 @@ def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:
 
 
 def _refuse_unknown(options: dict[str, Any], fit: Fitter, known: Mapping[str, Parameter]) -> None:
-    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in known.values()):
+    if takes_any_keyword(known):
         return
     for name in options.keys() - known.keys():
         own = signature(cross_validate).parameters

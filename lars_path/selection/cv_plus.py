@@ -12,6 +12,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import TILE, is_sparse, slices
 from lars_path.inputs.chunks import in_memory
+from lars_path.inputs.encoding import encode_columns
 from lars_path.inputs.prediction import multiply
 from lars_path.losses.reading import read_offset
 from lars_path.paths.prediction import Predictor, predict
@@ -58,7 +59,7 @@ def _means(fits: OutOfFold, choice: int, X: Any, offset: Any, unknown: str) -> I
     probe = Predictor(schema, columns, np.abs(coefs).max(axis=1), np.zeros(()))
     count = len(predict(X, probe, family, "link", in_memory(offset), unknown))
     offset = np.zeros(count) if offset is None else read_offset(in_memory(offset), count)
-    matrix, places = schema.encode_columns(X, columns, unknown == "ignore")
+    matrix, places = encode_columns(schema, X, columns, unknown == "ignore")
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     for band in slices(count, 1 + TILE // max(len(predictors), len(columns))):
         eta = multiply(matrix[band], places, coefs) + intercepts + offset[band, None]

@@ -21,7 +21,7 @@ from lars_path.paths.prediction import Unknown
 from lars_path.runtime.types import Floats
 from lars_path.sklearn.pickling import LEFT_OUT, LeftOut, without_rows
 
-Data = tuple[Coded, Any, dict[str, Any]]  # X, y and the options of a fitting function.
+Arguments = tuple[Coded, Any, dict[str, Any]]  # X, y and the options of a fitting function.
 _FORMATS = ("csc", "csr")
 
 
@@ -63,7 +63,7 @@ class LinearModel(BaseEstimator):
         """What takes the place of the attributes that may hold training rows."""
         return {"_path": LeftOut() if self._needs_rows else without_rows(self.path_)}
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Arguments:
         """Read the data as a fitting function does, which finds any NaN in X for free."""
         for name in ("_path", "coef_"):  # An earlier fit's copy of X need not outlast it.
             self.__dict__.pop(name, None)
@@ -126,11 +126,11 @@ class LinearRegressor(RegressorMixin, LinearModel):
         return self._link(X)
 
 
-def with_rows_at_hand(data: Data, if_tall: bool = False) -> Data:
+def with_rows_at_hand(data: Arguments, even_if_tall: bool = False) -> Arguments:
     """Load a memory map for a method that has no other way. A tall one has its Gram matrix."""
     X, y, options = data
     n, p = X.matrix.shape
-    if is_mapped(X.matrix) and (if_tall or n <= 2 * p):
+    if is_mapped(X.matrix) and (even_if_tall or n <= 2 * p):
         X = X._replace(matrix=np.array(X.matrix, dtype=float))
     return X, y, options
 

@@ -18,7 +18,7 @@ from lars_path.models.elastic_net import elastic_net
 from lars_path.models.one_lambda import OneModel, on_path
 from lars_path.runtime.types import Floats
 from lars_path.selection.scores import NAMES
-from lars_path.sklearn.base import Data, LinearModel
+from lars_path.sklearn.base import Arguments, LinearModel
 from lars_path.sklearn.tuned import CrossValidated
 
 
@@ -50,7 +50,7 @@ class _Logistic(ClassifierMixin, LinearModel):
         scores = self._link(X)
         return np.hstack([np.zeros_like(scores), scores]) if len(self.classes_) == 2 else scores
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Arguments:
         X, y, options = super()._read(X, y, sample_weight)
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
@@ -96,7 +96,7 @@ class _Tweedie(RegressorMixin, LinearModel):
         tags.target_tags.positive_only = True
         return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Data:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> Arguments:
         family = Tweedie(self.power)
         X, y, options = super()._read(X, y, sample_weight)
         return X, y, options | {"family": family}
@@ -117,7 +117,7 @@ def _read_scoring(estimator: LogisticNetCV | TweedieNetCV) -> Any:
     return twins.get(scoring, scoring)
 
 
-def _net_at(data: Data, alpha: Any, l1_ratio: Any) -> OneModel:
+def _net_at(data: Arguments, alpha: Any, l1_ratio: Any) -> OneModel:
     (X, y, options), alpha = data, read_number(alpha, "alpha")
     ratio = read_number(l1_ratio, "l1_ratio", at_most=1.0)
     path = elastic_net(X, y, l1_ratio=ratio, progress=False, **options)

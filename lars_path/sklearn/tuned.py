@@ -22,7 +22,7 @@ from lars_path.selection.result import RULES, CrossValidation, Rule, Search
 from lars_path.selection.ridge import leave_one_out_of_ridge
 from lars_path.selection.sample import read_sample
 from lars_path.selection.splits import Request
-from lars_path.sklearn.base import Data, LinearModel, LinearRegressor, with_rows_at_hand
+from lars_path.sklearn.base import Arguments, LinearModel, LinearRegressor, with_rows_at_hand
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,7 +43,7 @@ class CrossValidated(LinearModel):
         return request
 
     def _cross_validate(
-        self, fit: Callable[..., Path], data: Data, groups: Any, aligned: bool = True,
+        self, fit: Callable[..., Path], data: Arguments, groups: Any, aligned: bool = True,
         scoring: Any = "deviance", **more: Any,
     ) -> CrossValidation:  # fmt: skip
         X, y, options = data
@@ -52,7 +52,7 @@ class CrossValidated(LinearModel):
         request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)
         return run(fit, read_sample(X, y, request, options), plan, options | more)
 
-    def _search_net(self, data: Data, groups: Any, l1_ratio: Any, **more: Any) -> Self:
+    def _search_net(self, data: Arguments, groups: Any, l1_ratio: Any, **more: Any) -> Self:
         result = self._cross_validate(elastic_net, data, groups, l1_ratio=l1_ratio, **more)
         self.l1_ratio_ = result.l1_ratio if isinstance(result, Search) else float(l1_ratio)
         return self._choose(result)

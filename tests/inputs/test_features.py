@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 import lars_path as lp
 from lars_path.inputs import arrays
+from lars_path.inputs.encoding import encode
 from lars_path.inputs.features import read_features
 from lars_path.inputs.penalty_factors import read_penalty_factor
 from lars_path.inputs.schema import refuse_non_finite
@@ -251,7 +252,7 @@ class TestCategories:
         assert dummies.shape == matrix.shape
         expected = dummies[[name.rstrip("]") for name in schema.names]].to_numpy(float)
         np.testing.assert_array_equal(matrix, expected)
-        np.testing.assert_array_equal(schema.encode(rows[-1]), expected[-1:])
+        np.testing.assert_array_equal(encode(schema, rows[-1]), expected[-1:])
 
     @frames
     @pytest.mark.parametrize(
@@ -466,7 +467,7 @@ class TestMemory:
         mapped = np.memmap(tmp_path / "X", np.int8, "w+", shape=(4, 3))
         for ready in (X, np.asfortranarray(X), mapped, scipy.sparse.csr_array(X)):
             matrix, schema = read_features(ready)
-            assert matrix is ready and schema.encode(ready) is ready
+            assert matrix is ready and encode(schema, ready) is ready
             assert schema.names == ("x0", "x1", "x2")
         large = np.zeros((2**21, 10))
         assert np.may_share_memory(read_features(pd.DataFrame(large, copy=False))[0], large)
@@ -481,8 +482,8 @@ class TestMemory:
     def test_arrays_import_no_frame_library(self):
         code = (
             "import sys, numpy; from lars_path.inputs.features import *\n"
-            "from lars_path.inputs.vectors import *\n"
-            "read_features([[1]])[1].encode(numpy.ones(2, int)); read_vector([1], 'y', 1)\n"
+            "from lars_path.inputs.vectors import *; from lars_path.inputs.encoding import *\n"
+            "encode(read_features([[1]])[1], numpy.ones(2, int)); read_vector([1], 'y', 1)\n"
             "assert not {'narwhals', 'pandas'} & set(sys.modules)"
         )
         subprocess.run([sys.executable, "-c", code], check=True)

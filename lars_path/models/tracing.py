@@ -1,12 +1,25 @@
-"""The curved path of a prepared problem whose penalty acts on each coefficient alone."""
+"""From a prepared problem to its path, for a penalty that acts on each coefficient alone."""
 
 import numpy as np
 
 from lars_path.inputs.options import Limits
 from lars_path.paths.base import Path
 from lars_path.paths.grouped import GroupedRecord
+from lars_path.paths.lars import LarsRecord
 from lars_path.penalties.groups import Grouping
 from lars_path.problems.records import Problem
+from lars_path.solvers.homotopy import Rules, trace_path
+
+
+def straight_net(
+    title: str, problem: Problem, limits: Limits, progress: bool | None, method: str = "lasso",
+    l2: float = 0.0, scale: float = 1.0,
+) -> Path[LarsRecord]:  # fmt: skip
+    """Trace every knot for squared error, at a fixed `l2`. `scale` multiplies the coefficients."""
+    spec = problem.setup.spec
+    rules = Rules(method, spec.positive, l2, limits)
+    knots = trace_path(problem.loss, spec.penalty, rules, progress)
+    return Path(LarsRecord.of(title, problem, rules, knots, scale))
 
 
 def curved_net(
