@@ -31,7 +31,7 @@ square = (abs(rows - 9) < 6) & (abs(columns - 10) < 7)
 disc = np.hypot(rows - 22, columns - 21) < 7
 image = lp.fused_lasso(2.0 * square - 2.0 * disc + 0.6 * rng.normal(size=(32, 32)))
 image.plot_fit(1.0, ax=axes[1, 0]).set_title("Noisy image")
-image.best("bic").plot(ax=axes[1, 1])
+image.best().plot(ax=axes[1, 1])
 
 # The levels of a categorical column enter together. Only dose and site matter.
 X = pd.DataFrame(rng.normal(size=(150, 2)), columns=["dose", "age"])
