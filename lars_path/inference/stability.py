@@ -18,6 +18,7 @@ from lars_path.paths.base import Path
 from lars_path.problems.groups import read_groups
 from lars_path.problems.prepare import prepare
 from lars_path.runtime.types import Indices, Mask
+from lars_path.selection.folds import blame_part
 
 _BY_ROW = ("weights", "offset", "strata")
 _FEWEST_ROWS = 4
@@ -144,7 +145,8 @@ class _Subsampler:
 
     def select(self, limit: int, rows: Indices) -> Indices:
         """The columns of the last model on these rows' path."""
-        path = self.fit(rows, limit)
+        with blame_part("one random half"):
+            path = self.fit(rows, limit)
         if np.isnan(path.lambdas[0]):  # A search among subsets may run backwards.
             coefs = path.coefs[path.df <= limit]
             coef = coefs[np.count_nonzero(coefs, axis=1).argmax()]

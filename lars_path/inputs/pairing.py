@@ -109,6 +109,18 @@ def require_pairable(X: Any, vectors: dict[str, Any]) -> None:
             )
 
 
+def require_fixed_order(**arguments: Any) -> None:
+    """Refuse Dask data whose order is left to chance, where each argument is fetched by itself."""
+    for name, values in arguments.items():
+        is_columns = isinstance(values, tuple) and any(map(is_dask, values))
+        if not all(map(_has_fixed_order, values if is_columns else [values])):
+            raise ValueError(
+                f"{name} comes from a merge, sort or shuffle in Dask, which orders its rows anew "
+                "each time, so they would not pair with the others. Call compute() or persist() "
+                "on the whole frame, and take every argument from that."
+            )
+
+
 def _suits_any_order(values: Any) -> bool:
     """Tell what is the same for all rows, or is no vector at all, such as a number of folds."""
     if is_dask(values):

@@ -21,7 +21,6 @@ from lars_path.inputs.structure import (
     read_penalty_matrix,
     read_sparsity,
 )
-from lars_path.inputs.tables import require_same_index
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.multinomial import Multinomial
 from lars_path.losses.reading import read_loss
@@ -34,7 +33,7 @@ from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
-from lars_path.problems.signal import Signal, read_signal
+from lars_path.problems.signal import Signal, read_signal, require_paired
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
@@ -253,7 +252,7 @@ def trend_filter(
             f"order={order} is out of range. It must be from 0 to {_HIGHEST_ORDER}; for a higher "
             "one, pass its differences to lp.generalized_lasso."
         )
-    require_same_index(y=y, x=x, weights=weights, offset=offset, strata=strata)
+    require_paired(y, x=x, weights=weights, offset=offset, strata=strata)
     signal, likelihood = read_signal(y, **_response(weights, family, offset, strata), images=False)
     positions, labels, nodes = read_coordinates(x, signal.pandas_index, len(signal.y), order)
     signal, line = signal._replace(nodes=nodes), Line(positions, order, labels=labels)

@@ -70,6 +70,9 @@ def named_rows(ax: Axes | None, names: Sequence[str], xlabel: str, title: str) -
     ax = make_axes(ax, xlabel=xlabel, ylabel="", title=title)
     labels = [shorten(name, _LONGEST_ROW_NAME) for name in names]
     ax.set_yticks(np.arange(len(names)), labels, **PLAIN)
+    pitch = ax.bbox.height / pixels_per_point(ax) / (len(names) + 0.2)
+    for text in ax.get_yticklabels():  # The user's own Axes may be too short for the usual size.
+        text.set_fontsize(min(float(text.get_fontsize()), 0.9 * pitch))
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.grid(axis="x", alpha=0.25, linewidth=0.6)
     ax.set_axisbelow(True)

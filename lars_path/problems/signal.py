@@ -7,6 +7,7 @@ import numpy as np
 from lars_path.designs.standardise import weigh_rows
 from lars_path.inputs.arrays import as_array, is_sparse, require_in_range
 from lars_path.inputs.options import read_flag
+from lars_path.inputs.pairing import require_fixed_order
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.tables import is_pandas, require_same_index
 from lars_path.inputs.vectors import read_vector, read_weights
@@ -90,7 +91,7 @@ def read_signal(
 
     `size` is the number of coefficients if D tells it, since a user's loss may take any y.
     """
-    require_same_index(y=y, weights=weights, offset=offset, strata=strata)
+    require_paired(y, weights=weights, offset=offset, strata=strata)
     loss = y.loss if isinstance(y, Likelihood) else read_loss(family)
     is_users = type(loss) not in map(type, LOSSES.values())
     if is_users and size:
@@ -118,6 +119,13 @@ def read_signal(
     elif likelihood.family.is_gaussian and offset is not None:
         values = values - offset
     return Signal(values, likelihood.weights, shape or (n,), None, offset, index), likelihood
+
+
+def require_paired(y: Any, **others: Any) -> None:
+    """Refuse arguments whose values may not be in the order of those of y."""
+    if isinstance(y, tuple) or any(values is not None for values in others.values()):
+        require_fixed_order(y=y, **others)
+    require_same_index(y=y, **others)
 
 
 def _read_beside(values: Any, name: str, shape: tuple[int, ...]) -> Floats:

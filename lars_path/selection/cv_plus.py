@@ -14,6 +14,7 @@ from lars_path.inputs.arrays import TILE, is_sparse, slices
 from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.encoding import encode_columns
 from lars_path.inputs.prediction import multiply
+from lars_path.losses.glm import Tweedie
 from lars_path.losses.reading import read_offset
 from lars_path.paths.prediction import Predictor, predict
 from lars_path.runtime.compile import kernel, step
@@ -42,7 +43,10 @@ def cv_plus(
         return _ranked_votes(np.ascontiguousarray(means), residuals, fits.starts, running, rank)
 
     ends = [(-upper(-means), upper(means)) for means in _means(fits, choice, X, offset, unknown)]
-    return np.concatenate([low for low, _ in ends]), np.concatenate([high for _, high in ends])
+    lows, highs = map(np.concatenate, zip(*ends, strict=True))
+    if isinstance(family.loss, Tweedie):  # No count or amount is negative.
+        lows = lows.clip(0.0)
+    return lows, highs
 
 
 def _means(fits: OutOfFold, choice: int, X: Any, offset: Any, unknown: str) -> Iterator[Floats]:

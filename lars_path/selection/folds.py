@@ -7,6 +7,7 @@ cv.glmnet aligns its folds, in every convention and with or without standardisin
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,18 @@ class Fold(NamedTuple):
 
     def fit(self, fitter: Fitter) -> Record:
         """Fit to the training data."""
-        return fit_as_told(fitter, self.data, self.options).record
+        with blame_part("the training rows of one fold"):
+            return fit_as_told(fitter, self.data, self.options).record
+
+
+@contextmanager
+def blame_part(part: str) -> Iterator[None]:
+    """Say that a complaint is about some of the rows, since the fit on them all has succeeded."""
+    try:
+        yield
+    except ValueError as error:
+        error.add_note(f"That is so in {part}, and not in all the rows.")
+        raise
 
 
 def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) -> Path:

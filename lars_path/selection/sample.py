@@ -11,13 +11,14 @@ from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.dask_rows import is_wide
 from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.pairing import require_fixed_order
 from lars_path.inputs.rows import read_rows
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import read_family
 from lars_path.paths.base import Path
 from lars_path.selection.folds import Folds, MomentFolds, RowFolds, Scheme
 from lars_path.selection.split_rows import SplitRows
-from lars_path.selection.splits import Request, classes_of, is_partition, read_splits
+from lars_path.selection.splits import Request, classes_of, is_count, is_partition, read_splits
 
 _FEW_ROWS = 300  # So short a Dask X is fetched: its folds may be small enough to score row by row.
 
@@ -101,13 +102,16 @@ def read_signal_sample(
     """Read a signal, given alone or after its positions, for a function with these parameters."""
     from lars_path.selection.signals import SignalFolds, outcomes_of
 
+    signal = X if y is None else y
+    if not (is_count(request.folds) and request.groups is None):
+        require_fixed_order(y=signal, folds=request.folds, groups=request.groups)
     if X is not None and y is not None:
         if "x" in options:
             raise TypeError("The positions are given twice, as X and as x=. Leave one out.")
         options["x"] = X
     leading = () if next(iter(parameters)) == "y" else (None,)
     folds = partial(SignalFolds, request, leading, "x" in parameters)
-    return Sample((*leading, X if y is None else y), {}, folds, outcomes_of)
+    return Sample((*leading, signal), {}, folds, outcomes_of)
 
 
 def _check_moments(parts: Any, request: Request) -> None:

@@ -11,9 +11,11 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from lars_path.inputs.arrays import is_dask, is_mapped
+from lars_path.inputs.arrays import is_mapped
+from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.options import read_choice, read_flag
+from lars_path.inputs.pairing import require_fixed_order
 from lars_path.inputs.prediction import predict_rows
 from lars_path.models.one_lambda import OneModel
 from lars_path.paths.base import Path
@@ -70,6 +72,8 @@ class LinearModel(BaseEstimator):
         read_choice(self.unknown, "unknown", ("error", "ignore"))
         if self.keep_rows is not None:
             read_flag(self.keep_rows, "keep_rows")
+        require_fixed_order(X=X, y=y, sample_weight=sample_weight)
+        X = in_memory(X)
         if not (_is_frame(X) or _is_plain(X, 2)):
             dtype = "numeric" if self.categorical is None else None
             X = check_array(X, _FORMATS, dtype=dtype, ensure_all_finite=False, estimator=self)
@@ -102,6 +106,8 @@ class LinearModel(BaseEstimator):
     def _link(self, X: Any) -> Floats:
         """The linear predictor."""
         check_is_fitted(self, "coef_")
+        require_fixed_order(X=X)  # `score`, or the user, pairs the result with y by position.
+        X = in_memory(X)
         if not (_is_frame(X) or is_mapped(X) or self._schema.categories):
             X = check_array(X, _FORMATS, estimator=self)
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -136,7 +142,7 @@ def with_rows_at_hand(data: Arguments, even_if_tall: bool = False) -> Arguments:
 
 
 def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and not is_dask(X)
+    return hasattr(X, "columns")
 
 
 def _is_plain(array: Any, ndim: int) -> bool:

@@ -9,6 +9,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from lars_path.inputs.options import read_choice, read_jobs, read_number
+from lars_path.inputs.pairing import require_fixed_order
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
 from lars_path.models.one_lambda import on_path
@@ -47,6 +48,7 @@ class CrossValidated(LinearModel):
         scoring: Any = "deviance", **more: Any,
     ) -> CrossValidation:  # fmt: skip
         X, y, options = data
+        require_fixed_order(groups=groups)
         jobs = read_jobs(self.n_jobs, False)
         plan = Plan("lambda", self._read_alphas(), jobs, aligned, scoring)
         request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)

@@ -45,7 +45,7 @@ def save(result: Model | Path, file: str | os.PathLike[str], *, lambdas: Any = N
     if not isinstance(result, Model | Path):
         raise TypeError(
             f"save takes a model or a path, not a {type(result).__name__}. Of a cross-validation, "
-            "save cv.best() or cv.path."
+            "save cv.best(), or cv.path with lambdas=[cv.lambda_min, cv.lambda_1se]."
         )
     is_model, target = isinstance(result, Model), FilePath(file)
     content, suffix, other = ("model", ".json", ".npz") if is_model else ("path", ".npz", ".json")

@@ -156,3 +156,29 @@ def test_predictions_share_the_shuffle_of_their_frame():
     frame, path = merge(dd.from_pandas(ROWS, npartitions=3)), lp.lasso(ROWS[NAMES], ROWS.y)
     both = frame.assign(found=path.predict(frame, 1.0))[["y", "found"]]
     assert len(shuffles(both.optimize(fuse=False))) == len(shuffles(frame)) == 2
+
+
+def test_what_fetches_its_arguments_apart_refuses_rows_in_an_order_of_chance():
+    from lars_path.sklearn import Lasso, LassoCV, Ridge
+
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"k": rng.integers(0, 9, 60), "a": rng.normal(size=60)})
+    rows["y"] = 3 * rows.a
+    ordered = dd.from_pandas(rows, npartitions=3)
+    frame = ordered.shuffle("k")
+    fitted = Lasso(1e-6).fit(ordered[["a"]], ordered.y)
+    assert fitted.coef_ == pytest.approx([3], 1e-4) and list(fitted.coef_names_) == ["a"]
+    for call in (
+        lambda: Ridge().fit(frame[["a"]], frame.y),
+        lambda: Ridge().fit(rows[["a"]], rows.y, sample_weight=frame.k),
+        lambda: LassoCV().fit(rows[["a"]], rows.y, groups=frame.k),
+        lambda: fitted.score(frame[["a"]], frame.y),
+        lambda: lp.trend_filter(frame.y, x=frame.a),
+        lambda: lp.fused_lasso(frame.y, weights=frame.k),
+        lambda: lp.cross_validate(lp.fused_lasso, frame.y, folds=frame.k),
+    ):
+        with pytest.raises(ValueError, match=r"orders its rows anew.*persist\(\)"):
+            call()
+    held = frame.persist()
+    assert Ridge(1e-6).fit(held[["a"]], held.y).score(held[["a"]], held.y) == pytest.approx(1)
+    assert lp.trend_filter(held.y, x=held.a).predict([1.0], 1.0) == pytest.approx([3])

@@ -357,3 +357,10 @@ def test_a_variable_that_never_enters_has_no_label(fit, xvar):
     X = np.random.default_rng(0).standard_normal((60, 5))
     ax = fit(X, 2 * X[:, 1] - 2 * X[:, 3] + np.sin(np.arange(60))).plot(xvar)
     assert {text.get_text() for text in ax.texts} == {"x1", "x3"}
+
+
+def test_the_names_of_rows_fit_the_users_own_axes():
+    X = np.random.default_rng(0).standard_normal((80, 30))
+    ax = lp.lasso(X, X.sum(axis=1)).at(1.0).plot(ax=plt.subplots()[1])
+    boxes = [text.get_window_extent() for text in ax.get_yticklabels()]
+    assert len(boxes) == 30 and not any(a.overlaps(b) for a, b in combinations(boxes, 2))

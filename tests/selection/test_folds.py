@@ -321,3 +321,13 @@ def test_progress(capsys):
 def test_refusals(options, error, words):
     with pytest.raises(error, match=words):
         lp.cross_validate(**{"fit": lp.lasso, "X": X, "y": y} | options)
+
+
+def test_a_complaint_about_some_of_the_rows_says_so():
+    rng = np.random.default_rng(0)
+    X, y = np.column_stack([np.arange(60) < 3, rng.normal(size=60)]), rng.integers(0, 2, 60)
+    y[:3], options = (1, 0, 0), {"family": "binomial", "penalty_factor": [0, 1]}
+    with pytest.raises(ValueError, match=r"(?s)separable.*one fold"):
+        lp.cross_validate(lp.lasso, X, y, folds=3, **options)
+    with pytest.raises(ValueError, match=r"(?s)separable.*one random half"):
+        lp.stability_selection(lp.lasso, X, y, **options)

@@ -58,6 +58,7 @@ def test_offsets(family):
     cv = lp.cross_validate(fit, X, y, LABELS, offset=offset)
     held, interval = brute_force(fit, LABELS, cv.s_min, "lambda", 0.8, offset)
     assert_allclose(cv.predictions(), held, rtol=1e-7)
+    interval = np.maximum(interval, 0.0 if family == "poisson" else -np.inf)
     assert_allclose(cv.predict_interval(NEW, 0.8, offset=offset[:7]), interval, rtol=1e-7)
     with pytest.raises(ValueError, match="needs one too"):
         cv.predict_interval(NEW)
@@ -147,3 +148,10 @@ def test_refusals():
         lp.cross_validate(lp.fused_lasso, y).predict_interval([1.5])
     with pytest.raises(ValueError, match="Moments"):
         lp.cross_validate(lp.lasso, [lp.Moments(X, y), lp.Moments(NEW, y[:7])]).predictions()
+
+
+def test_the_interval_of_a_count_is_not_negative():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((60, 2)), rng.poisson(0.5, 60)
+    lower, upper = lp.cross_validate(lp.lasso, X, y, family="poisson", folds=3).predict_interval(X)
+    assert not lower.any() and (upper > 1).all()
