@@ -46,7 +46,7 @@ class Binomial(Loss):
     def read(self, y: Any, weights: Floats | None) -> tuple[Floats, tuple[Hashable, ...]]:
         """Read two labels, or proportions if there are weights to be their trials."""
         codes, labels = read_labels(y, "y", weights)
-        shares: list[Any] = [label for label in labels if isinstance(label, Real)]
+        shares: list[Any] = [label for label in labels if isinstance(label, int | float)]
         are_shares = len(shares) == len(labels) and 0 <= min(shares) <= max(shares) <= 1
         if are_shares and weights is not None and not set(shares) <= {0, 1}:
             return np.array(shares, dtype=float)[codes], (0, 1)

@@ -20,7 +20,11 @@ LOSSES = {
     loss.name: loss
     for loss in (Gaussian(), Binomial(), Multinomial(), Tweedie(1), Tweedie(2), Cox())
 }
-_BUILT_IN = {type(loss) for loss in LOSSES.values()}
+
+
+def is_built_in(loss: Loss) -> bool:
+    """Whether a loss is one of ours, and not a user's, even one derived from ours."""
+    return type(loss) in {type(ours) for ours in LOSSES.values()}
 
 
 def read_loss(family: Any) -> Loss:
@@ -63,7 +67,7 @@ def read_family(
     kind: type[Likelihood] = Likelihood
     if isinstance(loss, Cox | Multinomial):
         kind = CoxLikelihood if isinstance(loss, Cox) else MultinomialLikelihood
-    is_users = kind is Likelihood and type(loss) not in _BUILT_IN
+    is_users = kind is Likelihood and not is_built_in(loss)
     if not is_users:
         require_length(len(y), n_rows, "y")
     elif _couples_rows(loss, y, n_rows):

@@ -47,6 +47,8 @@ class CurvedRecord(Record):
     likelihood: Likelihood | None  # None for squared error.
     progress: bool | None
 
+    is_curved = True
+
     @abstractmethod
     def term_names(self, terms: Indices) -> tuple[str, ...]:
         """What events call some terms of the penalty."""
@@ -153,6 +155,12 @@ class CurvedRecord(Record):
 
     # Criteria
 
+    @property
+    def default_criterion(self) -> str:
+        """Where the data can be separated, AIC buys any variables that will do it."""
+        is_separable = self.likelihood is not None and self.diverges
+        return "bic" if is_separable else super().default_criterion
+
     def noise_variance(self) -> float | None:
         """The variance comes from lambda = 0, which is beyond the default grid."""
         if not self.complete:
@@ -208,15 +216,24 @@ class CurvedRecord(Record):
         return float(lambdas[np.argmax(scores <= scores.min() + slack * self.diverges)]), "lambda"
 
     def _scorable(self, lambdas: Floats) -> Floats:
-        """The lambdas before the first model whose variables could fit the data perfectly.
+        """The lambdas before the first model that could fit the data perfectly by chance.
 
-        Such a model has no maximum of its likelihood, which AIC and BIC both presuppose.
+        Some k of p columns can split n rows in about (n p)^k ways (Cover 1965). Where the log of
+        that exceeds half the information in y, which is null deviance / 2, the true variables may
+        leave little enough for chance to fit, and a perfect fit is no evidence.
         """
+        if self.likelihood is None or not self.search.top:
+            return lambdas
+        information = (
+            0.0 if self.family.loss.n_dispersions else self.null_deviance * self._counted[1]
+        )
+        price = 4 * np.log(self.setup.n_observations * len(self.used))
 
         def could_interpolate(lam: float) -> bool:
-            return self.problem.could_interpolate(self.search.solve_one(lam))
+            point = self.search.solve_one(lam)
+            return price * self.df_of(point) > information and self.problem.could_interpolate(point)
 
-        if not (self.search.top and could_interpolate(lambdas[-1])):
+        if not could_interpolate(lambdas[-1]):
             return lambdas
         if self.family.loss.n_dispersions:
             raise ValueError(

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.options import Limits
-from lars_path.paths.check import check_listed
+from lars_path.paths.check import check_listed, refit_violations
 from lars_path.paths.curved import CurvedRecord, start_search
 from lars_path.paths.record import Record, Wording
+from lars_path.paths.sampled import NamedGroups
 from lars_path.penalties.groups import Grouping
 from lars_path.problems.records import Problem
 from lars_path.runtime.types import Floats, Indices
@@ -53,6 +54,12 @@ class GroupedRecord(CurvedRecord):
     @property
     def _solver(self) -> Any:
         return self.search.problem
+
+    @property
+    def groups(self) -> NamedGroups | None:
+        """The user's groups, or None if every coefficient is one."""
+        membership = self.grouping.labels[: len(self.setup.multiplier)]
+        return None if self.group_names is None else NamedGroups(self.group_names, membership)
 
     @property
     def _is_ridge(self) -> bool:
@@ -158,8 +165,16 @@ class RelaxedGroupedRecord(GroupedRecord):
 
     def minimise(self, loss: Any) -> tuple[float, str]:
         """Search below the grid only if refits exist there."""
-        is_whole = self._solver.has_every_refit()
-        return super().minimise(loss) if is_whole else Record.minimise(self, loss)
+        if self._solver.has_every_refit():
+            return super().minimise(loss)
+        step, mode = Record.minimise(self, loss)
+        if len(self.lambdas) < len(self._original.lambdas) and self.df[int(step)] == self.df[-1]:
+            raise ValueError(
+                "The criterion still falls where the refits end, since with the next variables "
+                f"{self._solver.recession() or 'there is no unpenalised fit'}. Choose on the path "
+                "itself, without relaxed()."
+            )
+        return step, mode
 
     def check(self, X: Any, y: Any) -> float:
         """Test that each refit's gradient is zero."""
@@ -168,8 +183,8 @@ class RelaxedGroupedRecord(GroupedRecord):
         offered[..., self.used] = shrunk != 0
 
         def violations(points: slice, coefs: Floats, correlations: Floats) -> Floats:
-            held_back = self.setup.spec.positive & (coefs == 0) & (correlations < 0)
-            return np.where(held_back, 0.0, correlations)[offered[points].reshape(coefs.shape)]
+            left = refit_violations(coefs, correlations, self.setup.spec.positive)
+            return left[offered[points].reshape(coefs.shape)]
 
         return check_listed(self, X, y, violations)
 

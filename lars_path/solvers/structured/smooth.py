@@ -256,6 +256,8 @@ class StructuredProblem(CurvedProblem):
             else:  # Add what would cut this step to a quarter, or to the size of eta.
                 excess = np.abs(new_slope.eta - slope.eta).max() / (3 + np.abs(slope.eta).max())
                 damping += max(3.0, excess) * bend / np.sum(self.loss.masses * step**2)
+        if lam and lam < EPS * self.null.lam:
+            raise out_of_precision(lam)
         raise ArithmeticError(
             f"The fit at lambda = {np.inf if lam is None else lam:.6g} did not converge, so the "
             "loss may have no minimum there. Use a larger lambda, or a loss that is bounded below."

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris
 
 import lars_path as lp
 from lars_path.solvers.continuation import local_likelihood
@@ -93,12 +93,30 @@ def test_a_newton_step_that_runs_away_is_not_taken_for_a_solution():
     assert Objective(X, y, "log_cosh").violation(path, lambdas) < 1e-9
 
 
-def test_a_criterion_never_picks_variables_that_separate_the_classes():
+def test_a_criterion_never_picks_variables_that_separate_the_classes_by_chance():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 300))
+    y = rng.logistic(2 * X[:, :3].sum(axis=1)) > 0
+    for criterion in "aic", "bic":
+        coef = lp.lasso(X, y, family="binomial").best(criterion).coef
+        assert coef[:3].any()
+        assert lp.lasso(X[:, coef != 0], y, family="binomial").complete
+
+
+def test_separable_data_is_judged_by_bic():
     X, y = load_breast_cancer(return_X_y=True)
     path = lp.lasso(X, y, family="binomial")
-    assert not path.complete
     assert lp.lasso(X[:, path.best("aic").coef != 0], y, family="binomial").complete
-    assert path.best("bic").df == 10
+    assert not path.complete
+    assert path.best().df == path.best("bic").df == 10
+
+
+def test_a_variable_that_truly_separates_is_chosen_but_cannot_be_refitted():
+    X, y = load_iris(return_X_y=True)
+    path = lp.lasso(X, y == 0, family="binomial")
+    assert (path.best().predict(X, kind="class") == (y == 0)).all()
+    with pytest.raises(ValueError, match="still falls where the refits end"):
+        path.relaxed().best()
 
 
 def test_a_criterion_stops_once_an_empty_cell_has_nothing_more_to_gain():
