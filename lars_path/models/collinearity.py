@@ -104,9 +104,8 @@ def plot_correlations(
     from lars_path.plots.correlations import plot_heat_map
 
     options = {"weights": weights, "categorical": categorical}
-    design, loss, setup = (
-        _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
-    )
+    problem = _prepare_without_y(X, **options) if y is None else prepare(X, y, **options)
+    design, loss, setup = problem
     products, names = design.gram(), setup.spec.schema.names
     if y is not None:
         cross = loss.correlations

@@ -314,23 +314,21 @@ def _fit_signal(
 ) -> SignalPath:  # fmt: skip
     """The path whose X is the identity."""
     setup = signal.setup(penalty.frees_mean, frequency_weights, likelihood.family)
-    line = penalty.plain_line
-    common = title, setup, np.arange(len(signal.y))
+    common, line = (title, setup, np.arange(len(signal.y))), penalty.plain_line
     if setup.family.is_gaussian:
         y, weights = signal.pooled()
-        knots, solutions = (
-            choose.trace_line(line.positions * 1.0, y, weights, line.order, limits, progress)
-            if line
-            else choose.trace_signal(penalty.matrix(), y, weights, limits, progress)
-        )
+        if line:
+            x = line.positions.astype(float)
+            knots, solutions = choose.trace_line(x, y, weights, line.order, limits, progress)
+        else:
+            knots, solutions = choose.trace_signal(penalty.matrix(), y, weights, limits, progress)
         record = SignalRecord(*common, knots.stopped_by, penalty, knots, solutions, signal)
         return SignalPath(record)
     loss = SignalLoss(likelihood, signal.nodes)
-    problem = (
-        choose.smooth_line(line.positions * 1.0, line.order, loss)
-        if line
-        else choose.smooth_signal(penalty.matrix(), loss)
-    )
+    if line:
+        problem = choose.smooth_line(line.positions.astype(float), line.order, loss)
+    else:
+        problem = choose.smooth_signal(penalty.matrix(), loss)
     search = start_search(problem, limits, progress)
     curve = *common, search.stopped_by, search, likelihood, progress
     return SignalPath(CurvedSignalRecord(*curve, penalty, signal))

@@ -49,7 +49,7 @@ def read_data(
     lazy = None
     if is_dask(X):
         if is_plain and not is_wide(X, categorical):
-            return _reduce(X, vectors, categorical, progress)
+            return _as_moments(X, vectors, categorical, progress)
         given = {name: v for name, v in vectors.items() if name != "y" and is_dask(v)}
         lazy = LazyVectors(given) if given else None
     X, vectors = read_rows(X, categorical, vectors, schema, progress)
@@ -84,7 +84,7 @@ def _with_likelihood(X: Coded, family: Any, y: Any, weights: Any, offset: Any, s
     return Data(X, y, weights, family, offset, likelihood.strata)
 
 
-def _reduce(X: Any, vectors: dict[str, Any], categorical: Any, progress: bool | None) -> Data:
+def _as_moments(X: Any, vectors: dict[str, Any], categorical: Any, progress: bool | None) -> Data:
     """Squared error needs only the moments of a tall Dask X, which take one pass."""
     given = {name: v for name, v in vectors.items() if name != "y" and v is not None}
     moments = reduce_to_moments(X, categorical, progress, y=vectors["y"], **given)
