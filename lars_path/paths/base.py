@@ -211,7 +211,8 @@ class Path[AnyRecord: Record](Frozen):
         ----------
         criterion : {"cp", "aic", "bic", "adj_r2", "gcv"}, optional
             By default "cp". Other families than the Gaussian have only "aic" and "bic".
-            Their default is "aic", but "bic" for a signal or an image.
+            Their default is "aic", but "bic" for a signal or an image, and where there is no
+            unpenalised optimum.
         sigma2 : float, optional
             The noise variance of a row of weight 1, for "cp", "aic" and "bic". By default it is
             estimated from the end of the path, which needs more observations than variables.

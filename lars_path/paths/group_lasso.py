@@ -10,7 +10,6 @@ from lars_path.inputs.options import read_flag
 from lars_path.paths import drawing
 from lars_path.paths.base import Path
 from lars_path.paths.drawing import XVar
-from lars_path.paths.grouped import GroupedRecord
 from lars_path.paths.queries import Mode
 from lars_path.paths.sampled import NamedGroups
 from lars_path.runtime.types import Floats
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class GroupLassoPath(Path):
+class GroupLassoPath(Path[Any]):
     """The group lasso at every lambda. See `Path` for queries.
 
     Here "norm" is the weighted sum of the groups' norms, and `events` names groups.
@@ -77,18 +76,10 @@ class GroupLassoPath(Path):
 
     @property
     def _groups(self) -> NamedGroups:
-        return groups_of(self._record)
+        return self._record.groups
 
     def _group_norms(self, standardised: Floats) -> Floats:
         squares, by_column = np.zeros((len(self._groups.names), len(standardised))), standardised**2
         by_column = by_column.sum(axis=1) if by_column.ndim == 3 else by_column  # Over classes.
         np.add.at(squares, self._groups.membership[self._record.used], by_column.T)
         return np.sqrt(squares.T)
-
-
-def groups_of(record: Any) -> Any:
-    """The `NamedGroups` of a curved path, fitted or loaded, or None if it has none."""
-    if not isinstance(record, GroupedRecord):
-        return getattr(record, "groups", None)
-    membership = record.grouping.labels[: len(record.setup.multiplier)]
-    return None if record.group_names is None else NamedGroups(record.group_names, membership)

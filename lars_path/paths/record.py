@@ -120,6 +120,11 @@ class Record(ABC):
         """The deviance at any lambdas."""
         return np.array([self.describe(lam, "lambda").deviance for lam in lambdas])
 
+    @property
+    def least_deviance(self) -> float:
+        """A deviance that no model on the path undercuts."""
+        return 0.0
+
     def supports(self) -> Mask:
         """Row 0: the used columns active at the start. Row k: those active after point k - 1."""
         return nonzero_columns(self.listed().coefs)

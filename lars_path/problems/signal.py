@@ -14,7 +14,7 @@ from lars_path.inputs.vectors import read_vector, read_weights
 from lars_path.losses.base import Family, Gaussian
 from lars_path.losses.cox import Cox
 from lars_path.losses.likelihood import Likelihood
-from lars_path.losses.reading import LOSSES, read_family, read_loss
+from lars_path.losses.reading import is_built_in, read_family, read_loss
 from lars_path.problems.conventions import Units, find_convention
 from lars_path.problems.records import GAUSSIAN, Setup, Specification
 from lars_path.runtime.types import Floats, Indices
@@ -93,7 +93,7 @@ def read_signal(
     """
     require_paired(y, weights=weights, offset=offset, strata=strata)
     loss = y.loss if isinstance(y, Likelihood) else read_loss(family)
-    is_users = type(loss) not in map(type, LOSSES.values())
+    is_users = not is_built_in(loss)
     if is_users and size:
         may_be_image = np.ndim(y) == 2 and np.size(y) == size
     else:

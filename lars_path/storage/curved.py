@@ -9,7 +9,7 @@ import numpy as np
 from lars_path.losses.cox import Cox
 from lars_path.paths import criteria
 from lars_path.paths.base import Path
-from lars_path.paths.group_lasso import GroupLassoPath, groups_of
+from lars_path.paths.group_lasso import GroupLassoPath
 from lars_path.paths.prediction import nonzero_columns
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.paths.sampled import NamedGroups, SampledRecord, Solved
@@ -45,7 +45,7 @@ def write_curved(record: Any, extra: Floats) -> Document:
         each = [record.model_record(lam, "lambda").baseline for lam in lambdas]
         logs = np.array([baseline.log_cumulative_hazard for baseline in each])
         document["baseline_hazard"] = write_baseline(each[0]._replace(log_cumulative_hazard=logs))
-    if groups := groups_of(record):
+    if groups := getattr(record, "groups", None):
         document["groups"] = {"names": groups.names, "membership": groups.membership}
     if isinstance(record, PiecewiseRecord):
         document["signs"] = np.array([record.signs_at(lam, "lambda") for lam in lambdas], np.int8)

@@ -8,7 +8,7 @@ from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family, Loss
 from lars_path.losses.cox import Baseline, Cox
 from lars_path.losses.glm import Tweedie
-from lars_path.losses.reading import LOSSES
+from lars_path.losses.reading import LOSSES, is_built_in
 from lars_path.storage.fields import Document, Fields, Shape, UnreadableError, require_size
 from lars_path.storage.labels import read_labels, write_labels
 
@@ -49,7 +49,7 @@ def write_family(family: Family) -> Document:
     """Describe a family. Of a user's loss there is only its name."""
     loss = family.loss
     document: Document = {"name": loss.name}
-    if type(loss) not in map(type, LOSSES.values()):
+    if not is_built_in(loss):
         document = {"name": "custom", "loss": loss.name}
     elif isinstance(loss, Cox):
         document["ties"] = loss.ties
