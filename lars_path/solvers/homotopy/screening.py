@@ -84,11 +84,11 @@ class PoolScreen:
         # A stepwise path jumps, so none of its knots is near a chord between others.
         n_anchors = count if self._cursor["method"] == STEPWISE else min(count, _N_ANCHORS)
         anchors = np.linspace(0, count - 1, n_anchors).astype(np.intp)
-        ratios, margins = self._test_anchors(knots, anchors, residuals[-1], last)
+        ratios, errors, margins = self._test_anchors(knots, anchors, residuals[-1], last)
         in_pool, ratios[:, pool] = ratios[:, pool], 0.0
         ratios[:, np.flatnonzero(self.is_idle)] = 0.0
         # Nothing after an anchor that plainly fails can be proved, so it is not tested.
-        final = np.append(ratios[:-2].max(axis=1) > _PLAINLY, True).argmax()
+        final = np.append(ratios[:-2].max(axis=1) - errors[:-1] > _PLAINLY, True).argmax()
         n_tested = anchors[final] + 1
         is_suspect = (ratios[: final + 1].max(axis=0) + margins >= 1) & ~self.is_idle
         is_suspect[pool], ratios[:, pool] = False, in_pool
@@ -105,8 +105,12 @@ class PoolScreen:
 
     def _test_anchors(
         self, knots: _Evidence, anchors: Indices, at_target: Floats, last: Checkpoint | None
-    ) -> tuple[Floats, Floats]:
-        """The ratios at the anchors and at a point ahead, and how far others may exceed them."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """The ratios at the anchors and at a point ahead, with two bounds.
+
+        These are the ratios' error at each anchor, and how far a column's ratio at any knot may
+        exceed them.
+        """
         # At lambda = 0 the bound is the tolerance.
         levels = np.maximum(
             knots.lambdas, np.maximum(knots.tolerance * self._least_relative_norm, 1e-290)
@@ -121,8 +125,8 @@ class PoolScreen:
         after = np.searchsorted(anchors, np.arange(len(thetas)))
         starts, ends = thetas[anchors[np.maximum(after - 1, 0)]], thetas[anchors[after]]
         margin = distance_to_chords(thetas, starts, ends) + (knots.ties / levels).max()
-        margin += error * np.linalg.norm(thetas[anchors], axis=1).max()
-        return ratios, margin * self._relative_norms
+        errors, norms = error * np.linalg.norm(thetas[anchors], axis=1), self._relative_norms
+        return ratios, errors * norms.max(), (margin + errors.max()) * norms
 
     def mark_copies(self, columns: Floats, positions: Indices, n_settled: int) -> Mask:
         """Find columns, after the first `n_settled`, whose constraint repeats an earlier one's.
