@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import lsq_linear
+from scipy.optimize import brentq, lsq_linear
 from scipy.special import expit, logit, softmax
 
 EPS = np.finfo(float).eps
@@ -163,6 +163,8 @@ class Objective:
             level = np.log(np.bincount(self.y.astype(int), self.w))
         elif self.family == "cox":
             level = 0.0
+        elif self.family == "log_cosh":
+            level = brentq(lambda b: self.w @ np.tanh(self.y - b), min(self.y) - 1, max(self.y) + 1)
         else:
             link = {"binomial": logit} | dict.fromkeys(POWERS, np.log)
             level = link.get(self.family, float)(np.average(self.y, weights=self.w))

@@ -44,7 +44,7 @@ def test_logistic_net_is_logistic_regression(ratio, options, classes):
         options.get("class_weight"), classes=labels, y=y, sample_weight=w
     )
     other = LogisticRegression(
-        C=1 / (0.03 * w @ factors[codes]), l1_ratio=ratio, solver="saga", tol=1e-13,
+        alpha=0.03 * w @ factors[codes], l1_ratio=ratio, solver="saga", tol=1e-13,
         max_iter=10**5, random_state=0, **options,
     ).fit(X, y, w)  # fmt: skip
     for form in np.array, sparse.csr_array, pd.DataFrame:

@@ -73,7 +73,10 @@ class Dependence:
         has_no_ridge = penalty.sums(self._local.l2) + penalty.ridge == 0
         if not has_no_ridge[: len(self._penalised.sizes)].any():
             return np.zeros((len(run), len(penalty.sizes)), bool), coefs
-        subgradients = self._local.correlations(coefs)[0] / run[:, None]
+        correlations, noise = self._local.correlations(coefs)
+        # Where lambda is lost in rounding, only the coefficients say which groups are tight.
+        is_clear = np.outer(noise / run, self._local.norms) < _TIGHT * penalty.weights.max()
+        subgradients = np.where(is_clear, correlations / run[:, None], penalty.gradient(coefs))
         return tight_groups(penalty, coefs, subgradients, _TIGHT) & has_no_ridge, subgradients
 
     def _are_independent(self, tight: Mask, subgradients: Floats) -> bool:

@@ -277,7 +277,10 @@ class LikelihoodProblem(GroupedProblem):
             known - self._stack([earlier], local.columns)
         )
         turned = local.penalty.has_kink & (local.penalty.sums(known * guesses) <= 0)
-        return np.where(local.penalty.spread(turned), 0.0, guesses)
+        guesses = np.where(local.penalty.spread(turned), 0.0, guesses)
+        # A line can overshoot so far that the loss overflows.
+        is_sane = local.value(guesses[-1]) < 1e3 * (abs(local.value(known[0])) + self.residual_norm)
+        return guesses if is_sane else known.repeat(len(run), axis=0)
 
     def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
         """Solve the first few lambdas, and remember them for extrapolating the next."""

@@ -149,3 +149,12 @@ def test_rates_weighted_by_their_exposure_are_scored_as_their_counts():
     expected = lp.lasso(X, counts, offset=np.log(exposure), **options)
     assert_allclose(rates.summary()["AIC"], expected.summary()["AIC"], rtol=1e-8)
     assert_allclose(rates.best("bic").coef, expected.best("bic").coef, atol=1e-7)
+
+
+def test_indicators_with_an_empty_level_can_be_followed_to_rounding_level():
+    rng = np.random.default_rng(3)
+    levels, x = rng.integers(0, 5, 200), rng.normal(size=200)
+    X, y = np.c_[np.eye(5)[levels], x], rng.poisson(np.exp(1 + 0.5 * x)) * (levels > 0)
+    path = lp.lasso(X, y, family="poisson")
+    assert path.best().predict(X)[levels == 0].max() < 1e-3
+    assert Objective(X, y, "poisson").violation(path, path.lambdas[:1] * 1e-15) < 1e-9
