@@ -91,6 +91,8 @@ class LocalLikelihood:
         self.predictor = predictor.subset(self.columns[: self.n_penalised])
         self.fitting, self.l2 = fitting, l2[self.columns]
         self.last_hessian: Hessian | None = None
+        self._latest: tuple[Floats, ...] = ()
+        self._solved: dict[bytes, Any] = {}
         self._sensitivity = 0.0  # How far the rounding in a fit of unit norm moves a correlation.
 
     def subset(self, groups: Indices) -> LocalLikelihood:
@@ -127,12 +129,27 @@ class LocalLikelihood:
 
     def residuals(self, coefs: Floats) -> Floats:
         """Minus the gradient in the fit, for each row of `coefs`."""
+        if known := self._recall(coefs):
+            return known[0]
         return self.fitting.residuals(self.eta(coefs))
+
+    def remember(self, rows: Mask) -> None:
+        """Keep these rows of the last gradients, which the proof and the test for ties need."""
+        for coefs, *gradients in zip(*(part[rows] for part in self._latest), strict=True):
+            self._solved[coefs.tobytes()] = gradients
+
+    def _recall(self, coefs: Floats) -> list[Floats]:
+        found = [self._solved.get(row.tobytes()) for row in coefs]
+        return list(map(np.array, zip(*found, strict=True))) if all(found) else []
 
     def correlations(self, coefs: Floats) -> tuple[Floats, Floats]:
         """Minus the gradient, and its rounding error for a column of unit norm."""
-        residuals = self.residuals(coefs)
-        correlations = self.predictor.correlate(residuals) - self.l2 * coefs
+        if known := self._recall(coefs):
+            residuals, correlations = known
+        else:
+            residuals = self.fitting.residuals(self.eta(coefs))
+            correlations = self.predictor.correlate(residuals) - self.l2 * coefs
+        self._latest = coefs, residuals, correlations
         size = np.sqrt(np.einsum("n,n", residuals[-1], residuals[-1]))
         terms = np.sqrt(product(np.square(coefs), np.square(self.norms)))
         return correlations, 8 * EPS * (size + self._sensitivity * terms) + 1e-300
@@ -172,6 +189,7 @@ class LocalLikelihood:
         self, lam: float, coefs: Floats, is_stable: Mask, is_rough: bool = False
     ) -> LocalModel | SparseModel:
         """The model that costs least, whose minimisers need not be exact."""
+        self._solved.clear()
         if not (lam and self.is_large_and_sparse):
             return self.model(lam, coefs, is_stable, is_rough)[0]
         predictor = self.predictor

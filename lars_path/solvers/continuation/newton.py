@@ -49,6 +49,9 @@ class DampedLoss(LocalLoss, Protocol):
     def quick_model(self, lam: float, coefs: Floats, is_stable: Mask) -> Model:
         """The model that costs least, whose minimisers need not be exact."""
 
+    def remember(self, rows: Mask) -> None:
+        """Keep these rows of the last gradients, which belong to solutions."""
+
     def value(self, coefs: Floats) -> float:
         """The loss, or inf where it overflows."""
 
@@ -88,13 +91,14 @@ def reversed_groups(penalty: GroupPenalty, old: Floats, new: Floats) -> Mask:
 
 
 def correct(
-    loss: LocalLoss, model: Model, lambdas: Floats, guesses: Floats
+    loss: DampedLoss, model: Model, lambdas: Floats, guesses: Floats
 ) -> tuple[Floats, Mask, int]:
     """Solve at each lambda. Return the solutions, which of them converged, and the steps taken."""
     errors = _ErrorGauge(loss)
 
     def update(rows: np.ndarray, coefs: Floats) -> tuple[Floats, Floats]:
         error, correlations, _ = errors.at(lambdas[rows], coefs)
+        loss.remember(error <= 1)
         if (error <= 1).all():
             return error, coefs
         return error, model.minimise(lambdas[rows], coefs, correlations)[0]
