@@ -9,6 +9,7 @@ zero, since its size falls to zero linearly whatever the other side looks like.
 The scan has a workspace of its own, so that events do not depend on earlier queries.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -194,7 +195,7 @@ def _insert(
     samples: list[_Solved], new: _Solved, terms: Any = slice(0), above: Any = 0, below: Any = 0
 ) -> None:
     """Add a sample at which `terms` go from the signs `above` to those `below`."""
-    place = sum(sample.lam > new.lam for sample in samples)
+    place = bisect_left(samples, -new.lam, key=lambda sample: -sample.lam)
     near = [s for s in samples[max(place - 1, 0) : place + 1] if _is_same(s.lam, new.lam)]
     if not near and 0 < place < len(samples):
         samples.insert(place, new)

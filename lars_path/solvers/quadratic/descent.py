@@ -119,7 +119,8 @@ class _Descent:
         for round_ in range(1000):
             residual = loss.residuals(coefs[None])[0]
             correlations = self._design.correlate(residual[None])[0]
-            if not (effect := np.linalg.norm(coefs * norms)) * _LEAST_CURVATURE**0.5 <= size:
+            effect = np.sqrt(np.square(coefs * norms).sum())  # NumPy's norm would wake its BLAS.
+            if not effect * _LEAST_CURVATURE**0.5 <= size:
                 break  # Terms so large cancel, and their rounding would excuse any violation.
             noise = 8 * EPS * (size + effect) * norms
             tolerances = np.where(norms > 0, 1e-13 * limits + noise, np.inf)
