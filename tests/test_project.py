@@ -72,6 +72,11 @@ def test_docstrings_name_every_parameter(name):
     )
 
 
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert {*lp.__all__, *importlib.import_module("lars_path.sklearn").__all__} <= set(listed)
+
+
 def imports_of(name, nodes_of=ast.walk):
     """The package's modules that this one imports, by default inside functions too."""
     for node in nodes_of(ast.parse(SOURCES[name].read_text())):

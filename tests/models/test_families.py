@@ -116,7 +116,7 @@ def test_scikit_learns_convention(family):
 
     y, exact = DATA[family], {"solver": "newton-cholesky", "tol": 1e-13}
     if family == "binomial":
-        peer = LogisticRegression(C=1 / (0.1 * len(y)), **exact).fit(X, y)
+        peer = LogisticRegression(alpha=0.1 * len(y), **exact).fit(X, y)
     else:
         peer = PoissonRegressor(alpha=0.1, **exact).fit(X, y)
     path = lp.elastic_net(X, y, family=family, l1_ratio=0, convention="sklearn")

@@ -23,7 +23,7 @@ from lars_path.solvers.quadratic.ties import TIGHT
 # norms of whole groups wander less, and crowd more closely below the limit.
 _LIKELY, _LIKELY_GROUP = 0.75, 0.92
 _FEW_COLUMNS = 128  # So few are not worth screening.
-_MOST_EVENTS, _WIDEST = 96, 0.6  # The events that share a model, and the ratio of their lambdas.
+_MOST_EVENTS, _WIDEST = 48, 0.6  # The events that share a model, and the ratio of their lambdas.
 
 
 class Held(Protocol):

@@ -30,7 +30,7 @@ from lars_path.solvers.quadratic.descent_kernels import (
 _SWEEPS = 200
 # Sweeps end once they move by this share of what the first one moved. A stale Hessian is not worth
 # more than the first, but events take the tangent of the path from two minimisers.
-_ROUGHLY, _CLOSELY = 0.03, 1e-3
+_ROUGHLY, _CLOSELY = 0.03, 0.01
 
 
 class Hessian(NamedTuple):
