@@ -46,8 +46,10 @@ class Binomial(Loss):
     def read(self, y: Any, weights: Floats | None) -> tuple[Floats, tuple[Hashable, ...]]:
         """Read two labels, or proportions if there are weights to be their trials."""
         codes, labels = read_labels(y, "y", weights)
-        shares: list[Any] = [label for label in labels if isinstance(label, int | float)]
-        are_shares = len(shares) == len(labels) and 0 <= min(shares) <= max(shares) <= 1
+        shares: list[Any] = list(labels)
+        # NumPy counts a duration as a real number.
+        are_numbers = all(isinstance(x, Real) and not isinstance(x, np.timedelta64) for x in shares)
+        are_shares = are_numbers and 0 <= min(shares) <= max(shares) <= 1
         if are_shares and weights is not None and not set(shares) <= {0, 1}:
             return np.array(shares, dtype=float)[codes], (0, 1)
         require_two_classes(labels)

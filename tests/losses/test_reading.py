@@ -1,5 +1,7 @@
 """Responses as users have them, bad ones, and losses of the user's own."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -228,3 +230,10 @@ def test_a_coupled_loss_has_a_hessian_but_no_weights(name):
     assert (curvature.diagonal >= 3).all()
     with pytest.raises(ValueError, match="cannot be weighted"):
         read(RIGHT[name], TIME, [1, 2, 1, 1])
+
+
+@pytest.mark.parametrize("number", [np.float32, Fraction])
+def test_proportions_may_be_any_real_numbers(number):
+    y = np.array([number(share) for share in (0.25, 0.5, 0.75, 1.0)], object)
+    _, likelihood = read_family("binomial", y, np.full(4, 4.0), None, None, 4)
+    assert likelihood.y.tolist() == [0.25, 0.5, 0.75, 1.0]
