@@ -35,7 +35,7 @@ def search_lambdas(score: Scoring, record: Record, is_deviance: bool = True) -> 
     scores = score(grid[: 2 * _PER_DECADE + 1] if is_costly else grid)
     if not len(scores.s):
         return scores
-    with suppress(ArithmeticError):  # The search ends where the solver can go no further.
+    with suppress(FloatingPointError):  # The search ends where float64 does.
         for _ in range(len(grid) // _PER_DECADE + _MOST_EXTENSIONS):
             if not (more := _beyond_the_ends(scores, record, grid, is_deviance)).size:
                 break
