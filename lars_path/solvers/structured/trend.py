@@ -37,20 +37,6 @@ def running_dual(spacings: Spacings, residual: Floats) -> Floats:
     return dual
 
 
-def interpolate(x: Floats, values: Floats, order: int, new: Floats) -> Floats:
-    """Extend `values`, given at `x` along their last axis, to `new` as discrete splines.
-
-    Their breaks are taken to be wherever D b is more than rounding.
-    """
-    matrix, extended = difference_matrix(x, order), np.empty((*values.shape[:-1], len(new)))
-    rounding = 16 * EPS * abs(matrix).sum(axis=1)
-    for fit in np.ndindex(values.shape[:-1]):
-        levels = values[fit]
-        breaks = (np.abs(matrix @ levels) > rounding * np.abs(levels).max()).astype(np.int8)
-        extended[fit] = extend(x, levels, derivatives_of(x, levels, order, breaks), new)
-    return extended
-
-
 def derivatives_of(x: Floats, values: Floats, order: int, signs: States) -> Floats:
     """The discrete derivatives of a spline, with a row for each order from 1, padded with zeros.
 

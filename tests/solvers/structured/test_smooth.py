@@ -23,7 +23,6 @@ from lars_path.solvers.structured.trend import (
     derivatives_of,
     difference_matrix,
     extend,
-    interpolate,
 )
 
 from checks.kkt import residual
@@ -241,8 +240,9 @@ def test_a_spline_is_extended_rightly_beside_nearly_equal_positions(order, x):
     derivatives = derivatives_of(x, spline(x), order, signs)
     np.testing.assert_allclose(extend(x, spline(x), derivatives, new), spline(new), 1e-11)
     power = 5 + (x / x[-1] - 0.3) ** order
+    derivatives = derivatives_of(x, power, order, np.zeros(len(x) - order - 1, np.int8))
     np.testing.assert_allclose(
-        interpolate(x, power, order, new), 5 + (new / x[-1] - 0.3) ** order, 1e-11
+        extend(x, power, derivatives, new), 5 + (new / x[-1] - 0.3) ** order, 1e-11
     )
 
 
