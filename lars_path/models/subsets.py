@@ -7,7 +7,7 @@ import numpy as np
 
 from lars_path.inputs.options import read_choice, read_count
 from lars_path.models.least_squares import factor_of, offered_columns
-from lars_path.paths.criteria import CRITERIA, Criterion, to_minimise
+from lars_path.paths.criteria import CRITERIA, Criterion
 from lars_path.paths.discrete import DiscreteRecord, SubsetPath
 from lars_path.problems.conventions import ConventionName
 from lars_path.problems.prepare import prepare
@@ -157,7 +157,7 @@ def stepwise(
         moves = _moves_by_rss(direction, fit, forced, limit)
     else:
         first = DiscreteRecord.of_subsets(title, problem.setup, solutions, ending)
-        loss: Any = to_minimise(first, criterion, sigma2)
+        loss: Any = first.scorer(criterion, sigma2).loss
         may_add, may_drop = direction != "backward", direction != "forward"
         moves = searches.descend(fit, forced, limit, loss, may_add, may_drop)
     with Progress(progress, title, unit=" steps") as bar:

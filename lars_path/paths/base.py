@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from lars_path.paths import drawing
-from lars_path.paths.criteria import Criterion, choose
+from lars_path.paths.criteria import Criterion
 from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import Frozen, read_only
@@ -40,8 +40,13 @@ class Path[AnyRecord: Record](Frozen):
     and a plain number is a fraction.
     """
 
-    def __init__(self, record: AnyRecord):
-        self._record = record
+    def __init__(self, record: AnyRecord, chosen: tuple[tuple[float, str], ...] = ()):
+        self._record, self._chosen = record, chosen
+
+    @property
+    def chosen(self) -> tuple[tuple[float, str], ...]:
+        """The places, as (s, mode), that cross-validation chose. A saved path answers at them."""
+        return self._chosen
 
     @property
     def record(self) -> AnyRecord:
@@ -204,24 +209,27 @@ class Path[AnyRecord: Record](Frozen):
             raise TypeError("at() gives one model, so s must be one number. Use coef() for many.")
         return self._record.model(query.s[0], query.mode)
 
-    def best(self, criterion: Criterion | None = None, *, sigma2: float | None = None) -> Model:
+    def best(
+        self, criterion: Criterion | Literal["loo"] | None = None, *, sigma2: float | None = None
+    ) -> Model:
         """Return the model that a criterion picks.
 
         Parameters
         ----------
-        criterion : {"cp", "aic", "bic", "adj_r2", "gcv"}, optional
-            By default "cp". Other families than the Gaussian have only "aic" and "bic".
-            Their default is "aic", but "bic" for a signal or an image, and where there is no
-            unpenalised optimum.
+        criterion : {"cp", "aic", "bic", "adj_r2", "gcv", "loo"}, optional
+            By default "cp", or the one that guided a stepwise search. Ridge regression has the
+            default "gcv", alone has "loo", and finds the optimum over all lambdas.
+            Other families than the Gaussian have only "aic" and "bic". Their default is "aic",
+            but "bic" for a signal or an image, and where there is no unpenalised optimum.
         sigma2 : float, optional
             The noise variance of a row of weight 1, for "cp", "aic" and "bic". By default it is
-            estimated from the end of the path, which needs more observations than variables.
+            estimated from the full fit, which needs more observations than variables.
 
         Returns
         -------
         Model
         """
-        return self._record.model(*choose(self._record, criterion, sigma2))
+        return self._record.model(*self._record.choose(*self._criterion(criterion, sigma2)))
 
     def relaxed(self) -> Path:
         """Refit each active set without a penalty, which undoes the shrinkage.
@@ -232,7 +240,7 @@ class Path[AnyRecord: Record](Frozen):
             It takes the same queries, and answers with the refit of the variables that are
             non-zero there. After ``positive=True`` the refit is non-negative too.
         """
-        return Path(self._record.relaxed())
+        return Path(self._record.relaxed(), self._chosen)
 
     def summary(self, *, sigma2: float | None = None) -> Table:
         """Tabulate each step, with the Df, RSS and Cp of R's summary, or the deviance and AIC.
@@ -315,7 +323,7 @@ class Path[AnyRecord: Record](Frozen):
 
     def plot_criterion(
         self,
-        criterion: Criterion | None = None,
+        criterion: Criterion | Literal["loo"] | None = None,
         xvar: XVar | None = None,
         *,
         sigma2: float | None = None,
@@ -334,7 +342,13 @@ class Path[AnyRecord: Record](Frozen):
         -------
         matplotlib Axes
         """
-        return drawing.draw_criterion(self._record, criterion, sigma2, xvar, ax)
+        return drawing.draw_criterion(self._record, *self._criterion(criterion, sigma2), xvar, ax)
+
+    def _criterion(self, criterion: str | None, sigma2: float | None) -> tuple[str, float | None]:
+        record = self._record
+        if criterion is not None:
+            return criterion, sigma2
+        return record.default_criterion, record.default_variance if sigma2 is None else sigma2
 
     def __repr__(self) -> str:
         record = self._record

@@ -47,8 +47,6 @@ class CurvedRecord(Record):
     likelihood: Likelihood | None  # None for squared error.
     progress: bool | None
 
-    is_curved = True
-
     @abstractmethod
     def term_names(self, terms: Indices) -> tuple[str, ...]:
         """What events call some terms of the penalty."""
@@ -257,11 +255,6 @@ class CurvedRecord(Record):
         return _CONVERGED * float(np.nan_to_num(charges[1] - charges[0], posinf=0.0))
 
     # Drawing
-
-    @property
-    def default_xvar(self) -> str:
-        """Log lambda, unless nothing ever enters."""
-        return "log_lambda" if self.search.top else "step"
 
     def norms(self) -> Floats:
         """The penalty's norm on the grid, without its ridge term."""

@@ -14,7 +14,7 @@ from lars_path.paths.criteria import Criterion
 from lars_path.paths.events import Event
 from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda
-from lars_path.paths.model import Fit, Model
+from lars_path.paths.model import Fit
 from lars_path.paths.queries import Query, how_to_go_further, mode_of, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.problems.records import Setup
@@ -117,6 +117,16 @@ class DiscreteRecord(Record):
         """The members of each subset, even one whose coefficient is 0."""
         return super().supports() if self.members is None else self.members
 
+    @property
+    def default_criterion(self) -> str:
+        """The one that guided a search, which picks its last model."""
+        return self.guide[0]
+
+    @property
+    def default_variance(self) -> float | None:
+        """The one that the search was given."""
+        return self.guide[1]
+
     def noise_variance(self) -> float | None:
         """The residual variance of the fit on all the columns, wherever the path ends."""
         return self.residual_variance(*self.full)
@@ -197,27 +207,6 @@ class SubsetPath(Path[DiscreteRecord]):
         """The names of the variables at each step."""
         names, members = self._record.used_names(), self._record.supports()
         return tuple(tuple(names[j] for j in np.flatnonzero(row)) for row in members)
-
-    def best(self, criterion: Criterion | None = None, *, sigma2: float | None = None) -> Model:
-        """Return the model that a criterion picks.
-
-        Parameters
-        ----------
-        criterion : {"cp", "aic", "bic", "adj_r2", "gcv"}, optional
-            By default the one that guided a stepwise search, which picks its last model, and
-            otherwise "cp".
-        sigma2 : float, optional
-            The noise variance, for "cp", "aic" and "bic". By default it is estimated from the
-            fit on all the variables, which needs more observations than variables.
-
-        Returns
-        -------
-        Model
-        """
-        if criterion is None:
-            criterion, of_search = self._record.guide
-            sigma2 = of_search if sigma2 is None else sigma2
-        return super().best(criterion, sigma2=sigma2)
 
 
 class ComponentPath(Path[DiscreteRecord]):

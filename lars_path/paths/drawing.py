@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from lars_path.inputs.options import read_choice, read_flag
-from lars_path.paths import criteria
 from lars_path.paths.model import Fit, Model, remark_on
 from lars_path.paths.record import Profile, Record
 from lars_path.runtime.types import Floats
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
 XVar = Literal["fraction", "norm", "lambda", "log_lambda", "step", "df"]
 
+_CRITERIA = {"cp": "Cp", "adj_r2": "Adjusted $R^2$", "loo": "Leave-one-out mean squared error"}
 _EARLY = 0.2  # Marks below this share of the final norm would be lost in a plot of the whole path,
 _CONTEXT = 3.0  # so it ends at this multiple of their norm.
 
@@ -141,21 +141,15 @@ def _start(profile: Profile, marks: list[float]) -> Profile | None:
 
 
 def draw_criterion(
-    record: Record, criterion: str | None, sigma2: float | None, xvar: str | None,
-    ax: Axes | None,
-) -> Axes:  # fmt: skip
+    record: Record, criterion: str, sigma2: float | None, xvar: str | None, ax: Axes | None
+) -> Axes:
     """Draw a criterion at the listed points, and mark the place that `best` picks."""
     from lars_path.plots.criterion import plot_criterion
 
-    criterion = record.default_criterion if criterion is None else criterion
-    scores = criteria.scorer(record, criterion, sigma2)(record.deviance, record.parameters())
-    xvar, (s, mode) = read_xvar(record, xvar), criteria.choose(record, criterion, sigma2)
-    x = record.axis(xvar)
-    if mode == "step":
-        best = x[int(s)]
-    else:
-        best = s if xvar.endswith("lambda") else np.interp(-s, -record.lambdas, x)
+    scores, xvar = record.scores(criterion, sigma2), read_xvar(record, xvar)
+    x, (s, mode) = record.axis(xvar), record.choose(criterion, sigma2)
+    best = x[int(s)] if mode == "step" else _position(record, record.describe(s, mode), xvar)
     return plot_criterion(
-        x, scores, ylabel=criteria.LABELS[criterion], best=best, sizes=record.sizes(), ax=ax,
-        **axis_style(record, xvar),
+        x, scores, ylabel=_CRITERIA.get(criterion, criterion.upper()), best=best,
+        sizes=record.sizes(), ax=ax, **axis_style(record, xvar),
     )  # fmt: skip

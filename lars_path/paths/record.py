@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lars_path.inputs.options import read_choice, read_variance
+from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family
+from lars_path.paths.criteria import CRITERIA, Scorer, refuse_variance, require_total_squares
 from lars_path.paths.events import Event, support_events
 from lars_path.paths.model import Fit, Model, ModelRecord, remark_on
 from lars_path.paths.prediction import Predictor, nonzero_columns
@@ -61,7 +64,6 @@ class Record(ABC):
     stopped_by: str | None  # The option that ended the path early.
 
     is_straight = False  # Whether the coefficients are linear in lambda between listed points.
-    is_curved = False  # Whether each lambda costs a solve, and the listed ones are only a grid.
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -116,15 +118,6 @@ class Record(ABC):
         """The solutions at the listed points."""
         return self.solve(np.arange(len(self.lambdas), dtype=float), "step")
 
-    def deviance_at(self, lambdas: Floats) -> Floats:
-        """The deviance at any lambdas."""
-        return np.array([self.describe(lam, "lambda").deviance for lam in lambdas])
-
-    @property
-    def least_deviance(self) -> float:
-        """A deviance that no model on the path undercuts."""
-        return 0.0
-
     def supports(self) -> Mask:
         """Row 0: the used columns active at the start. Row k: those active after point k - 1."""
         return nonzero_columns(self.listed().coefs)
@@ -159,6 +152,11 @@ class Record(ABC):
         """The criterion of `best` when none is named."""
         return "cp" if self.family.is_gaussian else "aic"
 
+    @property
+    def default_variance(self) -> float | None:
+        """The `sigma2` that goes with that criterion."""
+        return None
+
     def parameters(self) -> Floats:
         """The degrees of freedom that the criteria charge at each listed point."""
         return self.df
@@ -169,10 +167,6 @@ class Record(ABC):
             return None
         return self.residual_variance(self.parameters()[-1], self.deviance[-1])
 
-    def assumed_variance(self, criterion: str, sigma2: float | None) -> float | None:
-        """The noise variance that a criterion takes as known: as a rule, only the user's."""
-        return sigma2
-
     @property
     def sample_size(self) -> float:
         """The n of the criteria. That of a Cox model is its number of events."""
@@ -182,9 +176,45 @@ class Record(ABC):
         """-2 log L at these deviances, up to a constant, with the variance profiled out."""
         return self.setup.n * np.log(deviance / self.setup.n)
 
-    def stored_choice(self, criterion: str) -> float | None:
-        """The lambda that a criterion picked before the path was saved, if that is known."""
-        return None
+    def scorer(self, criterion: str, sigma2: float | None) -> Scorer:
+        """Check that a criterion applies to this path, and settle its noise variance."""
+        family, n_fixed = self.family, self.n_intercepts
+        read_choice(criterion, "criterion", CRITERIA)
+        if family.is_gaussian:
+            sigma2 = self._variance_for(criterion, sigma2)
+        elif criterion in ("aic", "bic") and sigma2 is None:
+            n_fixed += family.loss.n_dispersions
+        else:
+            what = repr(criterion) if sigma2 is None else "sigma2="
+            raise ValueError(
+                f"{what} rests on squared error, and this fit is {family.name}. "
+                "Use 'aic' or 'bic', which take the likelihood, or cross_validate."
+            )
+        misfit = self.minus_two_log_likelihood if sigma2 is None else lambda rss: rss / sigma2
+        return Scorer(criterion, self.sample_size, n_fixed, self.null_deviance, misfit)
+
+    def _variance_for(self, criterion: str, sigma2: float | None) -> float | None:
+        """The variance to score with. Refuses where a criterion would favour interpolation."""
+        require_total_squares(self.setup, repr(criterion))
+        if criterion in ("adj_r2", "gcv"):
+            refuse_variance(criterion, sigma2)
+        if sigma2 is not None:
+            return read_variance(sigma2)
+        if (noise := self.noise_variance() if self.null_deviance else 1.0) is None:
+            cause = "fits the data exactly" if self.complete else f"was cut by {self.stop_reason}"
+            raise ValueError(
+                f"The end of this path {cause}, so it gives no estimate of the noise for "
+                f"{criterion!r}. Pass sigma2= with 'cp', 'aic' or 'bic', or use cross_validate."
+            )
+        return noise if criterion == "cp" else None
+
+    def scores(self, criterion: str, sigma2: float | None) -> Floats:
+        """A criterion at each listed point."""
+        return self.scorer(criterion, sigma2)(self.deviance, self.parameters())
+
+    def choose(self, criterion: str, sigma2: float | None) -> tuple[float, str]:
+        """The place, as (s, mode), that a criterion picks."""
+        return self.minimise(self.scorer(criterion, sigma2).loss)
 
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
         """The place, as (s, mode), of least `loss(deviance, df)`; the first if several tie."""
@@ -200,7 +230,7 @@ class Record(ABC):
     @property
     def default_xvar(self) -> str:
         """The horizontal axis of a plot when none is named."""
-        return "fraction" if self.complete else "log_lambda" if self.diverges else "norm"
+        return "log_lambda" if self.lambdas[0] else "step"
 
     def norms(self) -> Floats:
         """The penalty's norm at each listed point."""
@@ -234,7 +264,7 @@ class Record(ABC):
 
     def used_names(self) -> list[str]:
         """The name of each column of the coefficients in `profile`."""
-        return [self.setup.spec.schema.name(j) for j in self.used]
+        return [self.schema.name(j) for j in self.used]
 
     def extent(self) -> str:
         """How far the path runs, in a few words."""
@@ -256,6 +286,11 @@ class Record(ABC):
     def diverges(self) -> bool:
         """Whether it has no end: the coefficients grow without bound as lambda falls to 0."""
         return not (self.stopped_by or self.complete)
+
+    @property
+    def schema(self) -> Schema:
+        """The names and levels of the columns."""
+        return self.setup.spec.schema
 
     @property
     def family(self) -> Family:
@@ -312,7 +347,7 @@ class Record(ABC):
             intercepts = intercepts - shifts.reshape(intercepts.shape)
         if self.family.n_outputs > 1:  # Only their differences matter.
             intercepts = intercepts - intercepts.mean(axis=-1, keepdims=True)
-        return Predictor(setup.spec.schema, used, coefs * multiplier, intercepts)
+        return Predictor(self.schema, used, coefs * multiplier, intercepts)
 
     def predictor_at(self, s: Floats, mode: str) -> Predictor:
         """The solutions at places that `read` has accepted, in the units of X."""

@@ -72,6 +72,11 @@ class RelaxedRecord(Record):
         """Those of the original path."""
         return self.original.supports()
 
+    @property
+    def default_xvar(self) -> str:
+        """That of the original path."""
+        return self.original.default_xvar
+
     def extent(self) -> str:
         """That of the original path."""
         return self.original.extent()

@@ -1,24 +1,20 @@
 """The ridge path: a smooth curve, known in closed form from lambda = 0 to infinity."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from lars_path.inputs.arrays import TILE, slices
 from lars_path.inputs.options import read_choice
-from lars_path.paths import criteria, drawing
+from lars_path.paths import criteria
 from lars_path.paths.base import Path
 from lars_path.paths.check import check_listed
-from lars_path.paths.criteria import Criterion
-from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
-from lars_path.paths.model import Fit, Model
+from lars_path.paths.model import Fit
 from lars_path.paths.prediction import Predictor
 from lars_path.paths.queries import Mode, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
@@ -28,10 +24,6 @@ from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.ridge import Spectrum, minimise
 from lars_path.solvers.ridge_leave_one_out import LeaveOneOut, Observations, leave_one_out
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-RidgeCriterion = Criterion | Literal["loo"]
 _GRID = 100
 _MARGIN = 1e3  # This far beyond the extreme d^2, every direction is within 0.1% of its limit.
 
@@ -42,6 +34,9 @@ class RidgeRecord(Record):
 
     spectrum: Spectrum
     rows: Observations | None  # Only leave-one-out needs them.
+
+    default_criterion = "gcv"
+    wording = Wording("L2", "Effective degrees of freedom")
 
     @classmethod
     def of(cls, setup: Setup, spectrum: Spectrum, rows: Observations | None) -> RidgeRecord:
@@ -121,7 +116,9 @@ class RidgeRecord(Record):
                     f"{len(spectrum.unpenalised)} degrees of freedom. Ask for that or more."
                 )
             return spectrum.lambdas_at_df(s)
-        return spectrum.lambdas_at_fraction(s if mode == "fraction" else s / self.final_norm())
+        return spectrum.lambdas_at_fraction(
+            s if mode == "fraction" else s / (self.final_norm() or 1)
+        )
 
     # Criteria
 
@@ -159,17 +156,21 @@ class RidgeRecord(Record):
 
     _left_out = cached_property(leave_one_out)
 
-    def scorer(self, criterion: str, sigma2: float | None) -> Callable[[Floats], Floats]:
+    def _curve(self, criterion: str, sigma2: float | None) -> Callable[[Floats], Floats]:
         """A criterion as a function of l2."""
         if read_choice(criterion, "criterion", ("loo", *criteria.CRITERIA)) in ("gcv", "loo"):
             criteria.refuse_variance(criterion, sigma2)
             return self.gcv if criterion == "gcv" else self.loo
-        scores = criteria.scorer(self, criterion, sigma2)
+        scores = self.scorer(criterion, sigma2)
         return lambda l2: scores(self.spectrum.rss(l2), self.spectrum.df(l2))
 
-    def optimum(self, criterion: str, sigma2: float | None) -> float:
-        """The l2 that a criterion picks."""
-        scorer, sign = self.scorer(criterion, sigma2), -1 if criterion == "adj_r2" else 1
+    def scores(self, criterion: str, sigma2: float | None) -> Floats:
+        """A criterion on the grid."""
+        return self._curve(criterion, sigma2)(self.grid)
+
+    def choose(self, criterion: str, sigma2: float | None) -> tuple[float, str]:
+        """The criterion's true optimum, over all lambdas and not the grid."""
+        scorer, sign = self._curve(criterion, sigma2), -1 if criterion == "adj_r2" else 1
         best = minimise(lambda l2: sign * scorer(l2), self.spectrum)
         if best == 0 and self.spectrum.least_rss == 0 and sigma2 is None:
             finding = f"{criterion!r} is least at lambda = 0"
@@ -177,36 +178,21 @@ class RidgeRecord(Record):
             if criterion != "loo":
                 raise ValueError(f"{finding} Use 'loo', or 'cp' with sigma2=, or cross_validate.")
             warnings.warn(f"{finding} It is the interpolant of least norm.", stacklevel=3)
-        return best
+        return best / self.setup.units.ridge, "lambda"
 
     # Drawing
 
-    @property
-    def wording(self) -> Wording:
-        """The norm is Euclidean."""
-        return Wording("L2", "Effective degrees of freedom")
-
-    @property
-    def default_xvar(self) -> str:
-        """The ridge trace is drawn against log lambda."""
-        return "log_lambda"
+    def norms(self) -> Floats:
+        """The Euclidean norm on the grid."""
+        return self.spectrum.norm(self.grid)
 
     def final_norm(self) -> float:
-        """The norm at lambda = 0, or 1 if that is 0."""
-        return float(self.spectrum.norm(np.zeros(1))[0]) or 1.0
+        """The norm at lambda = 0."""
+        return float(self.spectrum.norm(np.zeros(1))[0])
 
     def sizes(self) -> Floats:
         """The effective degrees of freedom."""
         return self.df
-
-    def axis(self, xvar: str, l2: Floats | None = None) -> Floats:
-        """Where the grid, or any other values of l2, lie on a horizontal axis."""
-        l2 = self.grid if l2 is None else l2
-        if xvar == "step":
-            return np.interp(l2, self.grid[::-1], np.arange(_GRID)[::-1])
-        if xvar in ("norm", "fraction"):
-            return self.spectrum.norm(l2) / (self.final_norm() if xvar == "fraction" else 1)
-        return self.spectrum.df(l2) if xvar == "df" else l2 / self.setup.units.ridge
 
     def extent(self) -> str:
         """It has no ends."""
@@ -259,47 +245,6 @@ class RidgePath(Path[RidgeRecord]):
         float, or ndarray of shape (len(s),)
         """
         return self._evaluate(self._record.loo, s, mode)
-
-    def best(
-        self, criterion: RidgeCriterion | None = "gcv", *, sigma2: float | None = None
-    ) -> Model:
-        """Return the model at the criterion's true optimum, over all lambdas and not a grid.
-
-        Parameters
-        ----------
-        criterion : {"gcv", "loo", "cp", "aic", "bic", "adj_r2"}
-            The first two need no estimate of the noise, and so serve wide data too.
-        sigma2 : float, optional
-            The noise variance, for "cp", "aic" and "bic".
-
-        Returns
-        -------
-        Model
-        """
-        record = self._record
-        best = record.optimum("gcv" if criterion is None else criterion, sigma2)
-        return record.model(best / record.setup.units.ridge, "lambda")
-
-    def plot_criterion(
-        self,
-        criterion: RidgeCriterion | None = "gcv",
-        xvar: XVar | None = None,
-        *,
-        sigma2: float | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Draw a criterion of `best`, with its optimum marked. See `Path.plot_criterion`."""
-        from lars_path.plots.criterion import plot_criterion
-
-        record, criterion = self._record, "gcv" if criterion is None else criterion
-        best, name = record.optimum(criterion, sigma2), drawing.read_xvar(record, xvar)
-        l2 = np.union1d(record.grid, best)[::-1]
-        return plot_criterion(
-            record.axis(name, l2), record.scorer(criterion, sigma2)(l2),
-            ylabel=criteria.LABELS.get(criterion, "Leave-one-out mean squared error"),
-            best=record.axis(name, np.array([best]))[0], sizes=record.spectrum.df(l2), ax=ax,
-            **drawing.axis_style(record, name),
-        )  # fmt: skip
 
     def _evaluate(self, measure: Callable[[Floats], Floats], s: Any, mode: str) -> Any:
         if s is None:

@@ -115,9 +115,11 @@ class SampledRecord(Record):
         events = support_events(self.supports(), self.lambdas, self.used_names())
         return {event.step: event.changes for event in events}
 
-    def stored_choice(self, criterion: str) -> float | None:
-        """Look it up."""
-        return self.choices.get(str(criterion))
+    def choose(self, criterion: str, sigma2: float | None) -> tuple[float, str]:
+        """Look the choice up."""
+        if sigma2 is None and str(criterion) in self.choices:
+            return self.choices[criterion], "lambda"
+        return super().choose(criterion, sigma2)
 
     def minimise(self, loss: Callable[[Floats, Floats], Floats]) -> tuple[float, str]:
         """Refuse, since the least may lie at a lambda that is not stored."""
@@ -131,11 +133,6 @@ class SampledRecord(Record):
     def final_norm(self) -> float:
         """Refuse, since the end of the path is not stored."""
         _refuse("xvar='fraction'", "Use xvar='norm'")
-
-    @property
-    def default_xvar(self) -> str:
-        """Log lambda, unless nothing ever enters."""
-        return "log_lambda" if self.lambdas[0] else "step"
 
     def extent(self) -> str:
         """The number of stored solutions, and the range of the grid."""

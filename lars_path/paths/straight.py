@@ -69,6 +69,11 @@ class StraightRecord(Record):
             count = self.count_below(step)
         return Fit(s if mode == "lambda" else lam, count, max(rss, 0.0))
 
+    @property
+    def default_xvar(self) -> str:
+        """The ratio of norms, which needs the end of the path."""
+        return "fraction" if self.complete else "norm"
+
     def extent(self) -> str:
         """The number of knots, and their range."""
         return f"{counted(len(self.lambdas), 'knot')}, {super().extent()}"

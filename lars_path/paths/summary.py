@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.options import read_variance
-from lars_path.paths.criteria import score, scorer
 from lars_path.paths.lambdas import as_lambdas
 from lars_path.paths.model import explained_share
 from lars_path.paths.record import Record
@@ -23,9 +22,10 @@ def summarise(record: Record, sigma2: float | None) -> Table:
     columns["Df"] = df + float(record.n_intercepts)
     if record.family.is_gaussian:
         noise = record.noise_variance() if sigma2 is None else read_variance(sigma2)
-        columns |= {"RSS": deviance, "Cp": score("cp", record, noise or np.nan, deviance, df)}
+        has_cp = noise and not np.isnan(record.null_deviance)
+        columns |= {"RSS": deviance, "Cp": record.scores("cp", noise) if has_cp else df * np.nan}
     else:
-        columns |= {"Deviance": deviance, "AIC": scorer(record, "aic", sigma2)(deviance, df)}
+        columns |= {"Deviance": deviance, "AIC": record.scores("aic", sigma2)}
     if changes := record.changes():
         columns["then"] = [changes.get(k, "") for k in range(len(df))]
     return Table(columns, record.heading)

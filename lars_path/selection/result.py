@@ -45,7 +45,8 @@ class CrossValidation(Tabulated):
         score: Score = SQUARED_ERROR,
         out_of_fold: OutOfFold | DeferredFits | None = None,
     ):  # fmt: skip
-        self._path, self._assessment, self._mode, self._n_folds = path, assessment, mode, n_folds
+        self._assessment, self._mode, self._n_folds = assessment, mode, n_folds
+        self._path = type(path)(path.record, chosen=((self.s_min, mode), (self.s_1se, mode)))
         self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
         self._summary: Table | None = None  # Kept only by a copy that has no path to ask.
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from lars_path.paths.curved import CurvedRecord
 from lars_path.paths.record import Record
 from lars_path.runtime.types import Floats, Mask
 from lars_path.selection.assessment import Scores
@@ -31,7 +32,7 @@ def search_lambdas(score: Scoring, record: Record, is_deviance: bool = True) -> 
     high, low = listed[0], listed[listed > 0][-1]
     count = int(np.clip(_PER_DECADE * np.log10(high / low), 16, 99)) + 1
     grid = np.unique([*np.geomspace(high, low, count), listed[-1]])[::-1]
-    is_costly = is_deviance and record.is_curved and not record.stopped_by
+    is_costly = is_deviance and isinstance(record, CurvedRecord) and not record.stopped_by
     scores = score(grid[: 2 * _PER_DECADE + 1] if is_costly else grid)
     if not len(scores.s):
         return scores
@@ -62,14 +63,14 @@ def _beyond_the_ends(scores: Scores, record: Record, grid: Floats, is_deviance: 
         return np.empty(0)
     lam, rest = scores.s[last], grid[grid < scores.s[-1]][:_PER_DECADE]
     goes_on = bool(best >= last and mean[last - 1] > mean[last] + _SETTLED * abs(mean[last]))
-    if record.is_curved:
+    if isinstance(record, CurvedRecord):
         needed = mean[best] / mean[last] if is_deviance and 0 < mean[last] < np.inf else 1.0
         goes_on = _may_improve(record, lam, goes_on, needed, is_on_grid=rest.size > 0)
     return np.empty(0) if not goes_on else rest if rest.size else lam / _EXTENSION
 
 
 def _may_improve(
-    record: Record, lam: float, is_falling: bool, needed: float, is_on_grid: bool
+    record: CurvedRecord, lam: float, is_falling: bool, needed: float, is_on_grid: bool
 ) -> bool:
     """Whether the error could fall to the share `needed` of its value at `lam`.
 

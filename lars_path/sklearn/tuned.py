@@ -15,7 +15,6 @@ from lars_path.models.lasso import lasso
 from lars_path.models.one_lambda import on_path
 from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
-from lars_path.paths.criteria import score
 from lars_path.runtime.types import Floats
 from lars_path.selection.cross_validation import read_places
 from lars_path.selection.plan import Plan, run
@@ -222,7 +221,7 @@ class LassoIC(LinearRegressor):
             self.noise_variance_ = read_number(self.noise_variance, "noise_variance")
         # Without noise, only the fit counts.
         noise = self.noise_variance_
-        scores = score(self.criterion, path.record, noise, path.rss, path.df) if noise else path.rss
+        scores = path.record.scorer(self.criterion, noise)(path.rss, path.df) if noise else path.rss
         self.alphas_ = path.lambdas.copy()
         self.alpha_ = path.lambdas[scores.argmin()]
         return self._take(on_path(path, self.alpha_))

@@ -86,7 +86,7 @@ def _noise_and_choices(record: Record) -> tuple[float | None, dict[str, float]]:
             return None, {}
     for criterion in criteria.CRITERIA:
         with suppress(ValueError):  # It does not apply, and the loaded path will refuse it too.
-            s, mode = criteria.choose(record, criterion, None)
+            s, mode = record.choose(criterion, None)
             choices[criterion] = float(s if mode == "lambda" else record.lambdas[int(s)])
     return noise, choices
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from lars_path.losses.likelihood import Likelihood
+from lars_path.paths.criteria import Scorer
 from lars_path.paths.prediction import Kind, Unknown
 from lars_path.paths.queries import Mode
 from lars_path.paths.structured.base import (
@@ -125,21 +126,21 @@ class SignalRecord(AnySignalRecord, StructuredRecord):
         """The end of the path is y itself, so estimate from replicates or from D y."""
         return estimate_noise(self.signal, self.structure)
 
-    def assumed_variance(self, criterion: str, sigma2: float | None) -> float | None:
+    def scorer(self, criterion: str, sigma2: float | None) -> Scorer:
         """No residual estimates the noise, so every criterion takes it as known."""
         if criterion in ("gcv", "adj_r2"):
             raise ValueError(
                 f"The end of this path fits the data exactly, and {criterion!r} would favour "
                 "that. Use 'cp', 'aic' or 'bic', or cross_validate."
             )
-        if sigma2 is not None or not self.setup.total_squares:
-            return 1.0 if sigma2 is None else sigma2
-        if (noise := self.noise_variance()) is None:
+        if sigma2 is None:
+            sigma2 = self.noise_variance() if self.setup.total_squares else 1.0
+        if sigma2 is None:
             raise ValueError(
                 f"D y gives no estimate of the noise for {criterion!r}: most of it is exactly "
                 "zero, or rests on points without weight. Pass sigma2=, or use cross_validate."
             )
-        return noise
+        return super().scorer(criterion, sigma2)
 
 
 class SignalPath(StructuredPath):
