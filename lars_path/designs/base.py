@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from lars_path.inputs.arrays import TILE, slices
 from lars_path.linalg.factors import pivoted_cholesky
@@ -43,7 +44,6 @@ class Design(ABC):
     in_memory = True  # Or else every product is a pass over a file or a cluster.
     is_sparse = False
     is_materialised = False  # Whether Z is held as an array, so that `columns()` costs nothing.
-    is_by_rows = False  # Whether it is best read in tiles of whole rows.
     _gram: Floats | None = None
 
     @abstractmethod
@@ -60,10 +60,15 @@ class Design(ABC):
         )
         return self.tile(slice(0, self.n_rows), index)
 
-    @property
+    @cached_property
     def n_summed(self) -> int:
         """The number of terms in each inner product, which sets its rounding error."""
         return self.n_rows
+
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether it is best read in tiles of whole rows."""
+        return False
 
     @property
     def is_small(self) -> bool:
@@ -260,19 +265,22 @@ class GramDesign(Design):
     has_observations = has_rows = has_accurate_rows = False
 
     def __init__(self, gram: Floats, n_summed: int):
-        self._gram, self._n_summed = gram, n_summed
+        self._gram, self.n_summed = gram, n_summed
         self.squared_norms = gram.diagonal().copy()
         self.n_columns = len(gram)
         self.n_rows = self.n_columns + 1  # The last is room for what a response has beyond Z.
 
-    @property
-    def n_summed(self) -> int:
-        """The number of rows that were summed."""
-        return self._n_summed
-
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return made-up rows of Z."""
         return self.factor[0][rows, index]
+
+    def make_up_rows(self, correlations: Floats, total_squares: float) -> tuple[Floats, Floats]:
+        """Return all the rows of Z, and those of a y with this Z'y and y'y."""
+        (matrix, pivots), response = self.factor, np.zeros(self.n_rows)
+        if rank := len(pivots):
+            response[:rank] = lapack.dtrtrs(matrix[:rank, pivots], correlations[pivots], trans=1)[0]
+        response[rank] = np.sqrt(max(total_squares - float(response @ response), 0.0))
+        return matrix, response
 
     @cached_property
     def factor(self) -> tuple[Floats, Indices]:

@@ -17,11 +17,11 @@ import numpy as np
 
 from lars_path.designs.base import GramDesign
 from lars_path.designs.square_roots import SAFE, cholesky_root, floor_of, root_from_rows, triangle
-from lars_path.designs.squared_error import GramSquaredError, SquaredError
-from lars_path.designs.standardise import ColumnSums, Rows, Scaling, weigh_rows
-from lars_path.designs.storage import Stored
-from lars_path.inputs.arrays import LARGEST, out_of_range
-from lars_path.inputs.schema import Schema, refuse_non_finite
+from lars_path.designs.squared_error import SquaredError
+from lars_path.designs.standardise import ColumnSums, Rows, Scaling, refuse_column, weigh_rows
+from lars_path.designs.storage import choose_design
+from lars_path.inputs.arrays import LARGEST
+from lars_path.inputs.schema import Schema
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 
@@ -33,7 +33,7 @@ class CrossProducts(NamedTuple):
     """
 
     n_rows: int
-    n_observations: int  # The rows that have weight.
+    n: float  # The rows that have weight, or the n that came with a Gram matrix.
     weight: float
     mean: Floats
     remainder: Floats
@@ -41,6 +41,7 @@ class CrossProducts(NamedTuple):
     varies: Mask  # Tells a constant column from one whose squares underflow.
     floor: float  # About the least eigenvalue of the varying columns' correlations, or less.
     root: Floats | None  # Rows with these products, unless the floor is safe or none were seen.
+    knows_yty: bool = True  # Or else the least that it can be stands in for it.
 
 
 def no_products(n_rows: int, n_columns: int) -> CrossProducts:
@@ -57,18 +58,16 @@ def measure(matrix: Any, schema: Schema, y: Floats, weights: Floats | None) -> C
     _require_room(schema.n_columns)
     width = schema.n_columns + 1
     rows = weigh_rows(y, weights, intercept=True)
-    stored = Stored(matrix)
-    sums = stored.sum_columns(rows)
-    is_in_range = sums.squares <= LARGEST**2
-    if not is_in_range.all():
-        refuse_non_finite(matrix, schema)
-        raise ValueError(out_of_range(f"Column {schema.name(int(is_in_range.argmin()))!r} of X"))
+    kind, matrix = choose_design(matrix)
+    sums = kind.sum_columns(matrix, rows)
+    for column in np.flatnonzero(~(sums.squares <= LARGEST**2))[:1].tolist():
+        refuse_column(matrix, column, schema.name(column))
 
     offset = sums.total / rows.total_weight
     squares = np.maximum(sums.squares - sums.total * offset, 0.0)
     centring = Scaling(sums.origin, offset, np.ones(width - 1), squares)
     products = np.empty((width, width))
-    design = stored.design(rows.root_weights, centring)
+    design = kind(matrix, rows.root_weights, centring)
     products[:-1, :-1] = design.gram()
     products[-1] = products[:, -1] = np.append(sums.cross, rows.total_squares)
 
@@ -95,10 +94,10 @@ def combine(first: CrossProducts, second: CrossProducts) -> CrossProducts:
     products += heavy.products
     products += light.products
     means = _two_sum(heavy.mean, heavy.remainder + share * apart)
-    count = heavy.n_observations + light.n_observations
     varies = heavy.varies | light.varies | (apart != 0)
-    conditioning = _combine_roots(heavy, light, between, products)
-    return CrossProducts(n_rows, count, weight, *means, products, varies, *conditioning)
+    floor, root = _combine_roots(heavy, light, between, products)
+    n, knows_yty = heavy.n + light.n, heavy.knows_yty and light.knows_yty
+    return CrossProducts(n_rows, n, weight, *means, products, varies, floor, root, knows_yty)
 
 
 def _combine_roots(
@@ -136,13 +135,12 @@ def spread_out(summary: CrossProducts, places: Indices, n_columns: int) -> Cross
     _require_room(n_columns)
     products = np.zeros((n_columns + 1, n_columns + 1))
     products[np.ix_(places, places)] = summary.products
-    mean, remainder, varies = vectors = np.zeros((3, n_columns + 1))
-    vectors[:, places] = summary.mean, summary.remainder, summary.varies
-    root = None
-    if summary.root is not None:
-        root = np.zeros((len(summary.root), n_columns + 1))
-        root[:, places] = summary.root
-    return CrossProducts(*summary[:3], mean, remainder, products, varies > 0, summary.floor, root)
+    moved: dict[str, Any] = {"products": products}
+    for field in ("mean", "remainder", "varies", "root"):
+        if (values := getattr(summary, field)) is not None:
+            moved[field] = np.zeros((*values.shape[:-1], n_columns + 1), values.dtype)
+            moved[field][..., places] = values
+    return summary._replace(**moved)
 
 
 def stand_in_sums(summary: CrossProducts, intercept: bool) -> tuple[ColumnSums, Rows]:
@@ -171,18 +169,11 @@ def scaled_gram(summary: CrossProducts, intercept: bool, multiplier: Floats) -> 
     return gram
 
 
-def squared_error_from(
-    summary: CrossProducts,
-    intercept: bool,
-    multiplier: Floats,
-    correlations: Floats,
-    total_squares: float,
-) -> SquaredError:
-    """The standardised problem."""
+def moment_design(summary: CrossProducts, intercept: bool, multiplier: Floats) -> GramDesign:
+    """The standardised design."""
     if _lacks_root(summary):
-        design = GramDesign(scaled_gram(summary, intercept, multiplier), summary.n_rows)
-        return GramSquaredError(design, correlations, total_squares)
-    return _MomentError(MomentDesign(summary, intercept, multiplier), correlations, total_squares)
+        return GramDesign(scaled_gram(summary, intercept, multiplier), summary.n_rows)
+    return MomentDesign(summary, intercept, multiplier)
 
 
 class MomentDesign(GramDesign):
@@ -198,6 +189,10 @@ class MomentDesign(GramDesign):
         """Return made-up rows of Z."""
         return self.root[rows, index]
 
+    def make_up_rows(self, correlations: Floats, total_squares: float) -> tuple[Floats, Floats]:
+        """Return the rows of Z, and of the y that the moments were taken with."""
+        return self.root[:, :-1], self.root[:, -1]
+
     @cached_property
     def root(self) -> Floats:
         """The standardised square root of all the cross-products. Its last column is not Z's."""
@@ -206,11 +201,6 @@ class MomentDesign(GramDesign):
         if not self._intercept:
             rows = np.vstack([np.sqrt(summary.weight) * summary.mean, rows])
         return triangle(rows * np.append(self._multiplier, 1.0))
-
-
-class _MomentError(GramSquaredError):
-    def _make_up_rows(self, design: MomentDesign) -> tuple[Floats, Floats]:
-        return design.root[:, :-1], design.root[:, -1]
 
 
 def _lacks_root(summary: CrossProducts) -> bool:

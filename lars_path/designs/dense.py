@@ -1,5 +1,6 @@
 """A dense X, standardised a tile at a time so that it is never copied whole."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,34 +8,35 @@ from numpy.typing import NDArray
 
 from lars_path.designs.base import Design
 from lars_path.designs.quantised import QuantisedColumns
-from lars_path.designs.standardise import ColumnSums, Rows, Scaling
+from lars_path.designs.standardise import ColumnSums, Rows, ScaledDesign, Scaling
 from lars_path.runtime.compile import lean_kernel, step, summing_step
 from lars_path.runtime.types import Floats, Indices
 
 _RUN = 512  # Rows summed before a subtotal is taken, which keeps long sums accurate.
 
 
-class DenseDesign(Design):
-    """Z = sqrt(w) (X - origin - offset) * multiplier, for the user's own X in either order."""
+class DenseDesign(ScaledDesign):
+    """The design of the user's own X, in either order."""
 
-    def __init__(self, matrix: NDArray[Any], root_weights: Floats, scaling: Scaling):
-        self.n_rows, self.n_columns = matrix.shape
-        self._by_rows, self._by_columns = _as_stored(matrix)
-        self.root_weights, self._scaling = root_weights, scaling
-        self.squared_norms, self.is_by_rows = scaling.squared_norms, self._by_rows is not None
-        self._quantised: QuantisedColumns | None = None
+    @staticmethod
+    def sum_columns(matrix: Any, rows: Rows, progress: bool | None = False) -> ColumnSums:
+        """Sum in one pass as a rule, about an origin near each mean so that offsets cancel."""
+        values, sums = _read_only(matrix), np.zeros((9, matrix.shape[1]))
+        # Numba drops the branches for a None, and so compiles only the loops that this X needs.
+        by_rows, by_columns = (values, None) if values.flags.c_contiguous else (None, values.T)
+        _sum_about_mean(
+            by_rows, by_columns, rows.root_weights, rows.response, rows.total_weight, sums
+        )
+        return ColumnSums(sums[0], sums[1], sums[2], sums[3], sums[4])
+
+    @property
+    def is_by_rows(self) -> bool:
+        """Whether X is stored by rows."""
+        return self.matrix.flags.c_contiguous
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        order: Any = "C" if self.is_by_rows else "F"
-        out = np.empty((rows.stop - rows.start, len(index)), order=order)
-        origin, offset, multiplier, _ = self._scaling
-        scaling = origin, offset, multiplier, self.root_weights
-        if self._by_rows is not None:
-            _fill_rows(self._by_rows, rows.start, index, *scaling, out)
-        if self._by_columns is not None:
-            _fill_columns(self._by_columns, rows.start, index, *scaling, out.T)
-        return out
+        return dense_tile(self.matrix, self.root_weights, self._scaling, rows, index)
 
     def detached(self) -> Design:
         """Return a standardised copy."""
@@ -42,30 +44,31 @@ class DenseDesign(Design):
 
     def screen(self, vectors: Floats) -> tuple[np.ndarray, float]:
         """Multiply by a copy of Z in 16-bit integers, which is made at the first call."""
-        if self._quantised is None:
-            matrix: Any = self._by_rows if self._by_columns is None else self._by_columns.T
-            self._quantised = QuantisedColumns(matrix, self.root_weights, self._scaling)
         return self._quantised.correlate(vectors)
 
-
-def sum_columns(matrix: NDArray[Any], rows: Rows) -> ColumnSums:
-    """Take the weighted sums that standardising needs, as a rule in one pass over X.
-
-    Sums are taken about an origin near each column's mean, so large offsets cancel exactly.
-    """
-    sums = np.zeros((9, matrix.shape[1]))
-    _sum_about_mean(*_as_stored(matrix), rows.root_weights, rows.response, rows.total_weight, sums)
-    return ColumnSums(sums[0], sums[1], sums[2], sums[3], sums[4])
+    @cached_property
+    def _quantised(self) -> QuantisedColumns:
+        return QuantisedColumns(_read_only(self.matrix), self.root_weights, self._scaling)
 
 
-def _as_stored(matrix: NDArray[Any]) -> tuple[NDArray[Any] | None, NDArray[Any] | None]:
-    """A read-only X and None if it is stored by rows, or else None and its transpose.
+def dense_tile(
+    matrix: NDArray[Any], roots: Floats, scaling: Scaling, rows: slice, index: Indices
+) -> Floats:
+    """Standardise matrix[rows, index], in the order of its storage."""
+    values, shape = _read_only(matrix), (rows.stop - rows.start, len(index))
+    if values.flags.c_contiguous:
+        _fill_rows(values, rows.start, index, *scaling[:3], roots, out := np.empty(shape))
+    else:
+        out = np.empty(shape, order="F")
+        _fill_columns(values.T, rows.start, index, *scaling[:3], roots, out.T)
+    return out
 
-    Numba drops the branches for a None, and so compiles only the loops that this X needs.
-    """
+
+def _read_only(matrix: NDArray[Any]) -> NDArray[Any]:
+    """Numba would compile its kernels once for an X that is writable and once for another."""
     values = matrix.view(np.ndarray)
     values.setflags(write=False)
-    return (values, None) if values.flags.c_contiguous else (None, values.T)
+    return values
 
 
 @lean_kernel

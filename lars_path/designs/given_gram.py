@@ -6,7 +6,6 @@ import numpy as np
 
 from lars_path.designs.base import GramDesign
 from lars_path.designs.cross_products import CrossProducts
-from lars_path.designs.squared_error import GramSquaredError
 from lars_path.inputs.arrays import show
 from lars_path.inputs.features import read_features
 from lars_path.inputs.options import read_number
@@ -44,9 +43,7 @@ def read_gram(
     _require_inner_products(products[:p, :p], schema)
     products = (products + products.T) / 2
     if yty is None:
-        fitted = GramSquaredError(
-            GramDesign(products[:p, :p], n_rows), products[p, :p], 0.0
-        ).response
+        _, fitted = GramDesign(products[:p, :p], n_rows).make_up_rows(products[p, :p], 0.0)
         products[p, p] = np.square(fitted).sum()
     else:
         products[p, p] = read_number(yty, "yty")
@@ -62,9 +59,9 @@ def read_gram(
     if x_centre is not None:
         mean[:p] = _read_per_column(x_centre, "x_centre", p)
         mean[p:] = read_vector([y_centre], "y_centre", None)
-    varies = products.diagonal() > 0
+    varies, knows_yty = products.diagonal() > 0, yty is not None
     summary = CrossProducts(
-        n_rows, n_rows, weight, mean, np.zeros(p + 1), products, varies, 0.0, None
+        n_rows, weight, weight, mean, np.zeros(p + 1), products, varies, 0.0, None, knows_yty
     )
     return summary, schema if names is None else _named(names, p)
 

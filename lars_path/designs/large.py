@@ -1,9 +1,13 @@
 """What the designs of an X that must not be copied whole have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from lars_path.designs.base import Design
-from lars_path.designs.standardise import Scaling
+from lars_path.designs.standardise import Rows, ScaledDesign, Scaling
+from lars_path.inputs.arrays import find_non_finite
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 
@@ -11,17 +15,21 @@ _MOST_COPIED = 2**25  # Values of a subset that is fetched, to save a pass for e
 _NARROW = 1024  # Up to this many columns, tall data is read once into its Gram matrix.
 
 
-class LargeDesign(Design):
-    """Z = sqrt(w) (X - origin - offset) * multiplier, of which solvers get only chosen columns."""
+class LargeDesign(ScaledDesign):
+    """A design of which solvers get only some columns. With `view`, it has only those of X."""
 
     in_memory = False
     kind: str  # What errors call X.
     to_dense: str  # The code that makes it an ordinary array.
 
-    def __init__(self, root_weights: Floats, scaling: Scaling, progress: bool | None):
-        self.n_rows, self.n_columns = len(root_weights), len(scaling.origin)
-        self.root_weights, self._scaling, self._progress = root_weights, scaling, progress
-        self.squared_norms = scaling.squared_norms
+    def __init__(
+        self, matrix: Any, root_weights: Floats, scaling: Scaling, progress: bool | None = False,
+        view: Indices | None = None,
+    ):  # fmt: skip
+        super().__init__(matrix, root_weights, scaling)
+        if view is not None:
+            self.n_columns, self.squared_norms = len(view), self.squared_norms[view]
+        self._progress, self._view = progress, view
         self._n_chosen = 0  # Columns that a solver has asked for, and so may keep.
 
     @property
@@ -42,7 +50,13 @@ class LargeDesign(Design):
         is_few = 4 * len(index) <= self.n_columns and self.n_rows * len(index) <= _MOST_COPIED
         if is_few or self.is_harmless_to_copy(len(index)):
             return super().subset(index)
-        return ColumnView(self, index, self._scaling.of(index))
+        view = self._in_matrix(index).copy()
+        return type(self)(self.matrix, self.root_weights, self._scaling, view=view)
+
+    def _in_matrix(self, index: Indices | None) -> Indices:
+        """The columns of X behind some columns of the design, or behind them all."""
+        index = np.arange(self.n_columns) if index is None else index
+        return index if self._view is None else self._view[index]
 
     def allow_copy(self, count: int) -> None:
         """Refuse to copy most of X, unless a solver has needed that many columns already."""
@@ -69,29 +83,26 @@ class LargeDesign(Design):
                 yield part
 
 
-class ColumnView(LargeDesign):
-    """Some columns of a large design, whose products are passes over that."""
+def sum_block(kind: type[ScaledDesign], block: Any, roots: Floats, response: Floats) -> Floats:
+    """Sum some of the rows: the fields of ColumnSums, then sum(w) and sum(sqrt(w) response)."""
+    sums = np.zeros((7, block.shape[1]))
+    if weight := float(np.square(roots).sum()):
+        sums[:5] = kind.sum_columns(block, Rows(roots, weight, response, 0.0, 0.0))
+        sums[5], sums[6] = weight, (roots * response).sum()
+    elif found := find_non_finite(block):  # It is refused even in a row without weight.
+        sums[2, found[1]] = np.nan
+    return sums
 
-    def __init__(self, whole: LargeDesign, index: Indices, scaling: Scaling):
-        super().__init__(whole.root_weights, scaling, progress=False)
-        self._whole, self._index = whole, index.copy()
-        self.kind, self.to_dense = whole.kind, whole.to_dense
 
-    def tile(self, rows: slice, index: Indices) -> Floats:
-        """Return Z[rows, index]."""
-        return self._whole.tile(rows, self._index[index])
-
-    def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
-        """Return vectors @ Z[:, index]."""
-        return self._whole.correlate(vectors, self._in_whole(index))
-
-    def fitted(self, coefs: Floats, index: Indices | None = None) -> Floats:
-        """Return Z[:, index] b for each row b of `coefs`."""
-        return self._whole.fitted(coefs, self._in_whole(index))
-
-    def gram_block(self, index: Indices, curvature: Floats | None = None) -> Floats:
-        """Compute the Gram matrix of some columns."""
-        return self._whole.gram_block(self._index[index], curvature)
-
-    def _in_whole(self, index: Indices | None) -> Indices:
-        return self._index if index is None else self._index[index]
+@np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
+def merge_sums(parts: Sequence[Floats]) -> Floats:
+    """Add up results of `sum_block` about their weighted mean. Moving to it cancels nothing."""
+    origins, total, squares, cross, spread, weights, responses = sums = np.stack(parts, axis=1)
+    heaviest, shares = origins[weights[:, 0].argmax()], weights / (weights[:, 0].sum() or 1.0)
+    origin = heaviest + (shares * (origins - heaviest)).sum(axis=0)
+    shifts = np.where(weights > 0, origins - origin, 0.0)
+    squares += shifts * (2 * total + weights * shifts)
+    total += weights * shifts
+    cross += responses * shifts
+    spread += np.abs(shifts)
+    return np.vstack([origin, sums[1:].sum(axis=1)])

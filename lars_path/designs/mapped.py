@@ -1,16 +1,14 @@
 """An X on disk, read a block at a time in the order in which it is stored."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import product as pairs
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lars_path.designs.dense import DenseDesign, sum_columns
-from lars_path.designs.large import LargeDesign
-from lars_path.designs.standardise import ColumnSums, Rows, Scaling, merge_sums, sum_block
+from lars_path.designs.dense import DenseDesign, dense_tile
+from lars_path.designs.large import LargeDesign, merge_sums, sum_block
+from lars_path.designs.standardise import ColumnSums, Rows
 from lars_path.inputs.arrays import slices
 from lars_path.runtime.blas import product
 from lars_path.runtime.progress import Progress
@@ -26,51 +24,35 @@ class MappedDesign(LargeDesign):
 
     kind, to_dense = "a memory map", "numpy.array(X)"
 
-    def __init__(
-        self, matrix: NDArray[Any], root_weights: Floats, scaling: Scaling, progress: bool | None
-    ):
-        super().__init__(root_weights, scaling, progress)
-        self._tiles = DenseDesign(matrix, root_weights, scaling)
-        self._by_rows = _is_by_rows(matrix)
+    @staticmethod
+    def sum_columns(matrix: Any, rows: Rows, progress: bool | None = False) -> ColumnSums:
+        """Take the sums in one sweep, merging those of each block."""
+        sums, done = np.zeros((7, matrix.shape[1])), 0
+        with Progress(progress, "Reading X", matrix.size, " values") as bar:
+            for band, part in _blocks(matrix, matrix.shape[1], _SUMMED):
+                bar.update(done)
+                block = np.array(matrix[band, part], order="K")
+                more = sum_block(DenseDesign, block, rows.root_weights[band], rows.response[band])
+                sums[:, part], done = merge_sums([sums[:, part], more]), done + block.size
+        return ColumnSums(*sums[:5])
 
     def tile(self, rows: slice, index: Indices) -> Floats:
         """Return Z[rows, index]."""
-        return self._tiles.tile(rows, index)
+        columns = self._in_matrix(index)
+        return dense_tile(self.matrix, self.root_weights, self._scaling, rows, columns)
 
     def correlate(self, vectors: Floats, index: Indices | None = None) -> Floats:
         """Return vectors @ Z[:, index], in one sweep through the file."""
         index = np.arange(self.n_columns) if index is None else index
         result = np.zeros((len(vectors), len(index)))
-        for rows, part in _blocks(self.n_rows, len(index), self._by_rows, _BLOCK):
+        for rows, part in _blocks(self.matrix, len(index), _BLOCK):
             result[:, part] += product(vectors[:, rows], self.tile(rows, index[part]))
         return result
 
 
-def sum_mapped_columns(matrix: NDArray[Any], rows: Rows, progress: bool | None) -> ColumnSums:
-    """Take the sums that standardising needs in one sweep, merging those of each block."""
-    n, p = matrix.shape
-    sums, done = np.zeros((7, p)), 0
-    with Progress(progress, "Reading X", matrix.size, " values") as bar:
-        for band, part in _blocks(n, p, _is_by_rows(matrix), _SUMMED):
-            bar.update(done)
-            block, roots = np.array(matrix[band, part], order="K"), rows.root_weights[band]
-            done += block.size
-            if roots.any():
-                merge_sums(
-                    sums[:, part],
-                    sum_block(partial(sum_columns, block), roots, rows.response[band]),
-                )
-            else:
-                sums[2, part][~np.isfinite(block).all(axis=0)] = np.nan
-    return ColumnSums(*sums[:5])
-
-
-def _is_by_rows(matrix: NDArray[Any]) -> bool:
-    return abs(matrix.strides[0]) >= abs(matrix.strides[1])
-
-
-def _blocks(n: int, p: int, by_rows: bool, size: int) -> Iterator[tuple[slice, slice]]:
-    """Cut n rows and p columns into blocks of `size` values, in the order of storage."""
-    if by_rows:
+def _blocks(matrix: Any, p: int, size: int) -> Iterator[tuple[slice, slice]]:
+    """Cut all the rows and p columns into blocks of `size` values, in the order of storage."""
+    n = len(matrix)
+    if abs(matrix.strides[0]) >= abs(matrix.strides[1]):
         return pairs(slices(n, size // min(max(p, 1), _RUN)), slices(p, _RUN))
-    return ((rows, part) for part, rows in _blocks(p, n, True, size))
+    return ((rows, part) for part in slices(p, size // min(n, _RUN)) for rows in slices(n, _RUN))

@@ -54,8 +54,6 @@ class Moments:
         self._schema, self._summary = Schema(0), no_products(0, 0)
         self._orders: Orders = {}
         self._n_chunks = 0
-        self.knows_yty = True
-        self._rounded_up = 0.0  # What counting whole rows has added to the n of `from_gram`.
         if not (X is None and y is None and weights is None):
             self._absorb_rows(X, y, weights)
             self._n_chunks = 1
@@ -99,8 +97,7 @@ class Moments:
         """
         moments = cls()
         moments._summary, moments._schema = read_gram(gram, xty, n, yty, x_centre, y_centre, names)
-        moments._n_chunks, moments.knows_yty = 1, yty is not None
-        moments._rounded_up = moments.n_rows - moments.total_weight
+        moments._n_chunks = 1
         return moments
 
     def update(self, X: Any, y: Any, weights: Any = None) -> Self:
@@ -128,11 +125,6 @@ class Moments:
     def n_rows(self) -> int:
         """The number of rows, including any of weight zero."""
         return self._summary.n_rows
-
-    @property
-    def n(self) -> float:
-        """The number of rows that have weight, or the `n` that `from_gram` was given."""
-        return self._summary.n_observations - self._rounded_up
 
     @property
     def schema(self) -> Schema:
@@ -176,7 +168,7 @@ class Moments:
 
     def require_yty(self, purpose: str) -> None:
         """Refuse moments that were given without y'y."""
-        if not self.knows_yty:
+        if not self._summary.knows_yty:
             raise missing_yty(purpose)
 
     def without_root(self) -> Self:
@@ -237,8 +229,6 @@ class Moments:
 
     def _merge(self, other: Self) -> None:
         self._absorb(other._summary, other._schema, other._orders)
-        self.knows_yty &= other.knows_yty
-        self._rounded_up += other._rounded_up
 
     def _absorb(self, summary: CrossProducts, schema: Schema, orders: Orders) -> None:
         if not summary.n_rows:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lars_path.designs.base import Design
-from lars_path.designs.dense import sum_columns
+from lars_path.designs.dense import DenseDesign
 from lars_path.designs.large import LargeDesign
 from lars_path.designs.standardise import ColumnSums, Rows, Scaling
 from lars_path.inputs.arrays import TILE, slices
@@ -37,29 +37,31 @@ def by_columns(matrix: Any) -> Any:
     return columns.astype(np.float64, copy=False)
 
 
-@np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
-def sum_sparse_columns(matrix: Any, rows: Rows) -> ColumnSums:
-    """Take the sums that standardising needs: about zero, or if that cancels about the mean."""
-    sums = np.zeros((5, matrix.shape[1]))
-    _sum_about_zero(compressed(matrix), rows.root_weights, rows.response, sums)
-    full = np.flatnonzero((sums[1] * (sums[1] / rows.total_weight) >= sums[2] / 2) & (sums[4] > 0))
-    for part in slices(len(full), 1 + TILE // matrix.shape[0]):
-        sums[:, full[part]] = sum_columns(matrix[:, full[part]].toarray(order="F"), rows)
-    return ColumnSums(*sums)
-
-
 class SparseDesign(LargeDesign):
     """The design of a matrix from `by_columns`."""
 
     kind, to_dense = "a sparse matrix", "X.toarray()"
     in_memory = is_sparse = True
 
-    def __init__(self, matrix: Any, root_weights: Floats, scaling: Scaling, progress: bool | None):
-        super().__init__(root_weights, scaling, progress)
-        self.matrix = matrix
+    def __init__(
+        self, matrix: Any, root_weights: Floats, scaling: Scaling, progress: bool | None = False
+    ):
+        super().__init__(matrix, root_weights, scaling, progress)
         self._shifts = (scaling.origin + scaling.offset) * scaling.multiplier
         self._total_weight = float(np.square(root_weights).sum())
         self._is_full = self._total_weight * self._shifts**2 > self.squared_norms
+
+    @staticmethod
+    @np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
+    def sum_columns(matrix: Any, rows: Rows, progress: bool | None = False) -> ColumnSums:
+        """Take the sums about zero, or if that cancels about the mean."""
+        _, total, squares, _, spread = sums = np.zeros((5, matrix.shape[1]))
+        _sum_about_zero(compressed(matrix), rows.root_weights, rows.response, sums)
+        full = np.flatnonzero((total * (total / rows.total_weight) >= squares / 2) & (spread > 0))
+        for part in slices(len(full), 1 + TILE // matrix.shape[0]):
+            block = matrix[:, full[part]].toarray(order="F")
+            sums[:, full[part]] = DenseDesign.sum_columns(block, rows)
+        return ColumnSums(*sums)
 
     @property
     def has_cheap_gram(self) -> bool:
@@ -115,9 +117,7 @@ class SparseDesign(LargeDesign):
 
     def subset(self, index: Indices) -> SparseDesign:
         """Return these columns, still sparse."""
-        return SparseDesign(
-            self.matrix[:, index], self.root_weights, self._scaling.of(index), False
-        )
+        return SparseDesign(self.matrix[:, index], self.root_weights, self._scaling.of(index))
 
     def detached(self) -> Design:
         """The matrix is a copy already. The Gram matrix, which may dwarf it, is left behind."""

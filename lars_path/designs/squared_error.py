@@ -3,17 +3,17 @@
 Like the rows of Z, y is centred and multiplied by the square roots of the weights.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.designs.base import Design, PlainDesign
+from lars_path.designs.base import Design, GramDesign, PlainDesign
 from lars_path.runtime.types import Floats, Indices
 
 
 class SquaredError:
-    """A design and a response.
+    """A design and a response. Beside a `GramDesign` that may be None, given Z'y and y'y.
 
     Attributes
     ----------
@@ -27,7 +27,7 @@ class SquaredError:
     _compact: SquaredError | None = None
 
     def __init__(
-        self, design: Design, response: Floats, correlations: Floats | None = None,
+        self, design: Design, response: Any, correlations: Floats | None = None,
         total_squares: float | None = None,
     ):  # fmt: skip
         if correlations is None:
@@ -39,8 +39,8 @@ class SquaredError:
 
     @property
     def response(self) -> Floats:
-        """The response, y."""
-        return self._response
+        """The response y, or rows that are made up for it."""
+        return self.compact().response if self._response is None else self._response
 
     def residuals(self, coefs: Floats, index: Indices | None = None) -> Floats:
         """Return y - Z[:, index] b for each row b of `coefs`."""
@@ -49,17 +49,18 @@ class SquaredError:
 
     def on(self, design: Design, index: Indices | slice = slice(None)) -> SquaredError:
         """Return the same response on another form of the design, or of its columns `index`."""
-        correlations = self.correlations[index]
-        if design.has_rows:
-            return SquaredError(design, self.response, correlations, self.total_squares)
-        return GramSquaredError(design, correlations, self.total_squares)
+        response = self.response if design.has_rows else None
+        return SquaredError(design, response, self.correlations[index], self.total_squares)
 
     def compact(self) -> SquaredError:
         """Return the same error in at most p + 1 rows that are held as an array, computed once.
 
         They are R of the QR factorisation of [Z y], so nothing is lost to squaring.
         """
-        if self._compact is None:
+        if self._compact is None and self._response is None:
+            rows = cast(GramDesign, self.design).make_up_rows(self.correlations, self.total_squares)
+            self._compact = squared_error_of(*rows)
+        elif self._compact is None:
             if self.design.n_rows <= self.design.n_columns:
                 self.design.allow_copy(self.design.n_columns)
             self._compact = self.factored(np.arange(self.design.n_columns))
@@ -87,32 +88,6 @@ class SquaredError:
             more = np.column_stack([design.tile(rows, index), self.response[rows]])
             factor = lapack.dtpqrt(0, min(width, 32), factor, more, overwrite_a=True)[0]
         return squared_error_of(factor[:, :-1], factor[:, -1])
-
-
-class GramSquaredError(SquaredError):
-    """Squared error known only by Z'Z, Z'y and y'y. Its design is a `GramDesign`."""
-
-    def __init__(self, design: Any, correlations: Floats, total_squares: float):
-        self.design, self.correlations, self.total_squares = design, correlations, total_squares
-
-    @property
-    def response(self) -> Floats:
-        """The made-up rows of y."""
-        return self.compact().response
-
-    def compact(self) -> SquaredError:
-        """Return made-up rows with these inner products, computed once."""
-        if self._compact is None:
-            self._compact = squared_error_of(*self._make_up_rows(self.design))
-        return self._compact
-
-    def _make_up_rows(self, design: Any) -> tuple[Floats, Floats]:
-        (matrix, pivots), response = design.factor, np.zeros(design.n_rows)
-        if rank := len(pivots):
-            triangle, explained = matrix[:rank, pivots], self.correlations[pivots]
-            response[:rank] = lapack.dtrtrs(triangle, explained, trans=1)[0]
-        response[rank] = np.sqrt(max(self.total_squares - float(response @ response), 0.0))
-        return matrix, response
 
 
 def squared_error_of(matrix: Floats, response: Floats) -> SquaredError:

@@ -1,12 +1,21 @@
 """Centring and scaling, worked out from sums that any kind of X can supply."""
 
-from collections.abc import Callable
+from abc import abstractmethod
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from lars_path.inputs.arrays import LARGEST, SMALLEST, out_of_range
+from lars_path.designs.base import Design
+from lars_path.inputs.arrays import (
+    LARGEST,
+    SMALLEST,
+    find_non_finite,
+    out_of_range,
+    refuse_value,
+    show,
+)
+from lars_path.inputs.chunks import in_memory
 from lars_path.runtime.compile import lean_kernel
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 
@@ -52,6 +61,22 @@ class Scaling(NamedTuple):
         return Scaling(*(values[index] for values in self))
 
 
+class ScaledDesign(Design):
+    """The Z of a stored X. Each kind of storage is a subclass, which also sums its columns."""
+
+    def __init__(
+        self, matrix: Any, root_weights: Floats, scaling: Scaling, progress: bool | None = False
+    ):
+        self.matrix, self.root_weights, self._scaling = matrix, root_weights, scaling
+        self.n_rows, self.n_columns = matrix.shape
+        self.squared_norms = scaling.squared_norms
+
+    @staticmethod
+    @abstractmethod
+    def sum_columns(matrix: Any, rows: Rows, progress: bool | None = False) -> ColumnSums:
+        """Take the sums that the scaling is worked out from."""
+
+
 def weigh_rows(y: Floats, weights: Floats | None, intercept: bool) -> Rows:
     """Centre and weight the response."""
     roots = ones(len(y)) if weights is None else np.sqrt(weights)
@@ -63,36 +88,12 @@ def weigh_rows(y: Floats, weights: Floats | None, intercept: bool) -> Rows:
     return Rows(roots, total_weight, response, mean, squares)
 
 
-def sum_block(sum_columns: Callable[[Rows], ColumnSums], roots: Floats, response: Floats) -> Floats:
-    """Sum some of the rows: the fields of ColumnSums, then sum(w) and sum(sqrt(w) response)."""
-    weight = float(np.square(roots).sum())
-    sums = sum_columns(Rows(roots, weight, response, 0.0, 0.0))
-    totals = np.outer([weight, (roots * response).sum()], np.ones(len(sums.origin)))
-    return np.vstack([*sums, totals])
-
-
-@np.errstate(invalid="ignore", over="ignore")  # Bad values are reported once all is summed.
-def merge_sums(sums: Floats, more: Floats) -> Floats:
-    """Add one result of `sum_block` to another, in place. Both are moved to a common origin."""
-    # The origin follows the weighted mean, so that moving to it cancels nothing.
-    origin = sums[0] + (more[0] - sums[0]) * (more[5] / (sums[5] + more[5]))
-    for old_origin, total, squares, cross, spread, weights, responses in (sums, more):
-        shift = np.where(weights > 0, old_origin - origin, 0.0)
-        squares += shift * (2 * total + weights * shift)
-        total += weights * shift
-        cross += responses * shift
-        spread += np.abs(shift)
-    sums[0] = origin
-    sums[1:] += more[1:]
-    return sums
-
-
 def scale_columns(
     sums: ColumnSums,
     rows: Rows,
     intercept: bool,
-    standardize: bool,
-    by_deviation: bool,
+    standardize: bool = False,
+    by_deviation: bool = False,
     is_single: Mask | None = None,
 ) -> tuple[Scaling, Floats, int]:
     """Return the scaling, Z'y, and the first column that is out of range or not finite, or -1.
@@ -106,6 +107,13 @@ def scale_columns(
     is_single = _NO_COLUMNS if is_single is None else is_single
     bad = _scale(*sums, is_single, rows.total_weight, response_total, *flags, out)
     return Scaling(out[0], out[1], out[2], out[3]), out[4], bad
+
+
+def refuse_column(matrix: Any, column: int, label: Any, name: str = "X") -> NoReturn:
+    """Say why a column has no usable sums. The matrix is None if only those are known."""
+    if matrix is not None and (found := find_non_finite(in_memory(matrix[:, column : column + 1]))):
+        refuse_value(found[2], name, found[0], label)
+    raise ValueError(out_of_range(f"Column {show(label)} of {name}"))
 
 
 def ones(count: int) -> Floats:

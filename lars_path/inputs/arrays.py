@@ -15,7 +15,7 @@ SMALLEST, LARGEST = 1e-100, 1e100
 
 FLOAT64 = np.dtype(np.float64)
 REAL_KINDS = "biuf"
-_READ_IN_BLOCKS = (FLOAT64, np.dtype(np.float32), np.dtype(np.int8))
+READ_IN_BLOCKS = (FLOAT64, np.dtype(np.float32), np.dtype(np.int8))
 _BLOCK_SIZE = 2**20  # Entries tested for finiteness at a time.
 
 _brief = reprlib.Repr()
@@ -55,7 +55,7 @@ def is_mapped(data: Any) -> bool:
 
     A copy of a memory map has its type but no file, and joblib maps ordinary arrays to share them.
     """
-    if not (isinstance(data, np.memmap) and data.dtype in _READ_IN_BLOCKS):
+    if not (isinstance(data, np.memmap) and data.dtype in READ_IN_BLOCKS):
         return False
     is_copy = data.offset is None
     return not (is_copy or "joblib_memmapping_folder" in str(data.filename))

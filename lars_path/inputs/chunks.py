@@ -23,12 +23,19 @@ def in_memory(values: Any) -> Any:
     return values.compute() if is_dask(values) else values
 
 
+def shared(*values: Any) -> Any:
+    """Return a task for a tuple that many tasks need, so that it is sent once and not searched."""
+    from dask import delayed
+
+    return delayed(values, traverse=False)
+
+
 def map_chunks(function: Callable[..., Any], chunks: list[Any]) -> list[Any]:
     """Return a task that calls function(X, **vectors) for each task that gives a `Chunk`."""
     from dask import delayed
 
-    shared = delayed((function,), traverse=False)
-    return [delayed(_on_chunk)(shared, number, chunk) for number, chunk in enumerate(chunks)]
+    held = shared(function)
+    return [delayed(_on_chunk)(held, number, chunk) for number, chunk in enumerate(chunks)]
 
 
 def _on_chunk[Result](function: tuple[Callable[..., Result]], number: int, chunk: Chunk) -> Result:

@@ -13,14 +13,12 @@ from lars_path.inputs.vectors import read_numbers
 from lars_path.runtime.types import Floats
 
 
-def read_penalty_factor(value: Any, schema: Schema) -> Floats | None:
+def read_penalty_factor(value: Any, schema: Schema) -> Floats:
     """Read one penalty factor, from 0 to inf, for each coded column.
 
     `value` is a sequence with a factor for each input column or each coded column, or a mapping
     or Series by name or position, in which columns that are left out have the factor 1.
     """
-    if value is None:
-        return None
     if isinstance(value, Mapping) or _is_labelled_series(value, schema):
         factors = _factors_by_key(list(value.items()), schema)
     else:

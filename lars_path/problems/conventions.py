@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import Floats, Mask
 
 ConventionName = Literal["lars", "glmnet", "sklearn", "mass"]
 
@@ -29,7 +29,6 @@ class Convention(NamedTuple):
     name: str
     standardize: bool = True
     scales_by_deviation: bool = False  # Even without an intercept.
-    normalises_penalty: bool = False
 
     def units(self, standardized: bool, total_weight: float, total_squares: float) -> Units:
         """The units of lambda, for data with this sum of weights and of squares of y."""
@@ -45,16 +44,17 @@ class Convention(NamedTuple):
             return Units(l1, l2, l2)
         return Units(l1, l2, 1 / column)
 
-    def penalty(self, factors: Floats) -> Floats:
-        """The factors v. glmnet makes them sum to p, counting an excluded column as 1."""
-        if not self.normalises_penalty:
-            return factors
-        return factors * (len(factors) / (np.where(np.isinf(factors), 1.0, factors).sum() or 1.0))
+    def penalty(self, factors: Floats) -> tuple[Floats, Mask]:
+        """Split the user's factors into finite ones, v, and the columns to exclude."""
+        excluded = np.isinf(factors)
+        if self.name == "glmnet":  # It makes them sum to p, counting an excluded column as 1.
+            factors = factors * (len(factors) / (np.where(excluded, 1.0, factors).sum() or 1.0))
+        return np.where(excluded, 1.0, factors), excluded
 
 
 _CONVENTIONS = {
     "lars": Convention("lars"),
-    "glmnet": Convention("glmnet", scales_by_deviation=True, normalises_penalty=True),
+    "glmnet": Convention("glmnet", scales_by_deviation=True),
     "sklearn": Convention("sklearn", standardize=False),
     "mass": Convention("mass"),
 }

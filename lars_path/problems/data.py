@@ -4,21 +4,18 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from lars_path.designs.moments import Moments, reduce_to_moments
 from lars_path.inputs.arrays import is_dask
 from lars_path.inputs.dask_rows import is_wide
-from lars_path.inputs.features import Coded, read_features
+from lars_path.inputs.features import Coded
 from lars_path.inputs.rows import read_rows
 from lars_path.inputs.schema import Schema
 from lars_path.inputs.vectors import read_vector, read_weights
-from lars_path.losses.base import Family
+from lars_path.losses.base import Family, Gaussian
+from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import read_family, read_loss
 from lars_path.problems.records import GAUSSIAN, LazyVectors
 from lars_path.runtime.types import Floats, Indices
-
-_WITH_OFFSET = replace(GAUSSIAN, has_offset=True)
 
 
 class Data(NamedTuple):
@@ -34,54 +31,37 @@ class Data(NamedTuple):
 
 
 def read_data(
-    X: Any, y: Any, weights: Any, offset: Any, strata: Any, family: Any, categorical: Any,
-    schema: Schema | None, progress: bool | None,
+    X: Any, vectors: dict[str, Any], family: Any, categorical: Any, progress: bool | None,
+    schema: Schema | None = None,
 ) -> Data:  # fmt: skip
-    """Read and pair the data. With the `schema` of an earlier fit, X is coded as it was then."""
-    is_plain = strata is None and is_squared_error(family, y)
-    if is_plain and type(X) is type(y) is np.ndarray and weights is offset is schema is None:
-        matrix, schema = read_features(X, categorical)  # The commonest call has nothing to pair.
-        return Data(Coded(matrix, schema), read_vector(y, "y", len(matrix)))
-    vectors = {"y": y, "weights": weights, "offset": offset, "strata": strata}
+    """Pair X with its y, weights, offset and strata. A `schema` codes X as an earlier fit did."""
+    is_plain = vectors["strata"] is None and _is_squared_error(family, vectors["y"])
     if isinstance(X, Moments):
-        _require_alone(X, family, vectors | {"categorical": None if schema else categorical})
+        _require_alone(X, is_plain, vectors | {"categorical": None if schema else categorical})
         return Data(X)
     lazy = None
     if is_dask(X):
         if is_plain and not is_wide(X, categorical):
             return _as_moments(X, vectors, categorical, progress)
-        given = {name: v for name, v in vectors.items() if name != "y" and is_dask(v)}
-        lazy = LazyVectors(given) if given else None
+        lazy = LazyVectors({k: v for k, v in vectors.items() if k != "y" and is_dask(v)}) or None
     X, vectors = read_rows(X, categorical, vectors, schema, progress)
-    y, weights, offset, strata = vectors.values()
-    n = X.matrix.shape[0]
-    if not is_plain:
-        return _with_likelihood(X, family, y, weights, offset, strata)._replace(lazy=lazy)
-    y, weights = read_vector(y, "y", n), None if weights is None else copy(read_weights(weights, n))
-    if offset is None:
-        return Data(X, y, weights, lazy=lazy)
-    offset = read_vector(offset, "offset", n).copy()
-    return Data(X, y - offset, weights, _WITH_OFFSET, offset, lazy=lazy)
+    n, (y, weights, offset, strata) = X.matrix.shape[0], vectors.values()
+    if is_plain and offset is None:  # Binding a likelihood would be a fifth of a small fit.
+        y = read_vector(y, "y", n)
+        return Data(X, y, None if weights is None else copy(read_weights(weights, n)), lazy=lazy)
 
-
-def is_squared_error(family: Any, y: Any = None) -> bool:
-    """Tell the Gaussian family with a plain y. A likelihood passing for y has its own family."""
-    if type(y) is not np.ndarray and isinstance(getattr(y, "family", None), Family):
-        return False
-    if isinstance(family, str) and family == "gaussian":
-        return True
-    return Family(read_loss(family)).is_gaussian
-
-
-def _with_likelihood(X: Coded, family: Any, y: Any, weights: Any, offset: Any, strata: Any) -> Data:
-    family, likelihood = read_family(family, y, weights, offset, strata, X.matrix.shape[0])
+    family, likelihood = read_family(family, y, weights, offset, strata, n)
     is_weighted = weights is not None or (likelihood.weights != 1).any()
-    offset = likelihood.offset
+    weights, offset = likelihood.weights if is_weighted else None, likelihood.offset
     if offset is not None and family.n_outputs > 1:
         offset = offset.reshape(family.n_outputs, -1).T
     y = likelihood.y - (0.0 if offset is None else offset) if family.is_gaussian else likelihood
-    weights = likelihood.weights if is_weighted else None
-    return Data(X, y, weights, family, offset, likelihood.strata)
+    return Data(X, y, weights, family, offset, likelihood.strata, lazy)
+
+
+def _is_squared_error(family: Any, y: Any) -> bool:
+    """Tell the Gaussian family with a plain y. A likelihood passing for y has its own family."""
+    return not isinstance(y, Likelihood) and type(read_loss(family)) is Gaussian
 
 
 def _as_moments(X: Any, vectors: dict[str, Any], categorical: Any, progress: bool | None) -> Data:
@@ -90,12 +70,12 @@ def _as_moments(X: Any, vectors: dict[str, Any], categorical: Any, progress: boo
     moments = reduce_to_moments(X, categorical, progress, y=vectors["y"], **given)
     moments.require_weight()
     lazy = LazyVectors({name: v if is_dask(v) else deepcopy(v) for name, v in given.items()})
-    return Data(moments, family=_WITH_OFFSET if "offset" in given else GAUSSIAN, lazy=lazy or None)
+    return Data(moments, family=replace(GAUSSIAN, has_offset="offset" in given), lazy=lazy or None)
 
 
-def _require_alone(moments: Moments, family: Any, others: dict[str, Any]) -> None:
+def _require_alone(moments: Moments, is_plain: bool, others: dict[str, Any]) -> None:
     """Refuse what moments have absorbed already or cannot serve, and moments of nothing."""
-    if not is_squared_error(family, others["y"]) or others["strata"] is not None:
+    if not is_plain:
         raise TypeError(
             "Moments hold only what squared error needs, and other families need the rows. Pass X "
             "and y themselves: as a memory map, a sparse matrix or Dask data if they are large."

@@ -30,11 +30,11 @@ class Specification(NamedTuple):
     schema: Schema
     weights: Floats | None
     penalty: Floats  # v: finite, and 1 for an excluded column
-    excluded: Mask | None
-    intercept: bool
-    standardize: bool
-    positive: bool
-    convention: Convention
+    excluded: Mask | None = None
+    intercept: bool = False
+    standardize: bool = False
+    positive: bool = False
+    convention: Convention = Convention("lars")
     frequency_weights: bool = False  # Whether a row counts as many observations as its weight.
     family: Family = GAUSSIAN
     offset: Floats | None = None  # A row for each row, and a column for each class if any.

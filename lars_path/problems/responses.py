@@ -6,9 +6,9 @@ import numpy as np
 
 from lars_path.designs.base import Design
 from lars_path.designs.moments import Moments
-from lars_path.designs.standardise import scale_columns, weigh_rows
-from lars_path.designs.storage import Stored
-from lars_path.inputs.arrays import find_non_finite, is_dask, out_of_range, refuse_value, show
+from lars_path.designs.standardise import refuse_column, scale_columns, weigh_rows
+from lars_path.designs.storage import choose_design
+from lars_path.inputs.arrays import is_dask, show
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.tables import require_same_index
 from lars_path.problems.prepare import prepare
@@ -43,13 +43,9 @@ def prepare_many(
         )
     problem = prepare(features, np.zeros(n), weights=weights, progress=progress, **options)
 
-    spec, stored = problem.setup.spec, Stored(matrix)
+    spec, (kind, matrix) = problem.setup.spec, choose_design(matrix)
     rows = weigh_rows(np.zeros(n), spec.weights, spec.intercept)
-    scaling, _, bad = scale_columns(stored.sum_columns(rows), rows, spec.intercept, False, False)
+    scaling, _, bad = scale_columns(kind.sum_columns(matrix, rows), rows, spec.intercept)
     if bad >= 0:
-        labels: Any = schema.input_keys
-        if found := find_non_finite(matrix):
-            row, column, value = found
-            refuse_value(value, "Y", row, labels[column])
-        raise ValueError(out_of_range(f"Column {show(labels[bad])} of Y"))
-    return problem, stored.design(rows.root_weights, scaling)
+        refuse_column(matrix, bad, schema.input_keys[bad], "Y")
+    return problem, kind(matrix, rows.root_weights, scaling)

@@ -15,7 +15,7 @@ from lars_path.losses.base import Family, Gaussian
 from lars_path.losses.cox import Cox
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.reading import is_built_in, read_family, read_loss
-from lars_path.problems.conventions import Units, find_convention
+from lars_path.problems.conventions import Units
 from lars_path.problems.records import GAUSSIAN, Setup, Specification
 from lars_path.runtime.types import Floats, Indices
 
@@ -56,22 +56,11 @@ class Signal(NamedTuple):
         """The setup of a path whose X is the identity. R^2 is about the mean if `centred`."""
         n, ones = len(self.y), np.ones(len(self.y))
         rows = weigh_rows(self.y if family.is_gaussian else np.zeros(n), self.weights, centred)
-        spec = Specification(
-            schema=Schema(n),
-            weights=self.weights,
-            penalty=ones,
-            excluded=None,
-            intercept=False,
-            standardize=False,
-            positive=False,
-            convention=find_convention("lars", for_ridge=False),
-            frequency_weights=read_flag(frequency_weights, "frequency_weights"),
-            family=family,
-            offset=self.offset,
-        )
+        counts_rows = read_flag(frequency_weights, "frequency_weights")
+        options: Any = {"frequency_weights": counts_rows, "family": family, "offset": self.offset}
         count = int(np.count_nonzero(self.weights))
         return Setup(
-            spec=spec,
+            spec=Specification(Schema(n), self.weights, ones, **options),
             centre=np.zeros(n),
             multiplier=ones,
             response_mean=0.0,
@@ -79,7 +68,7 @@ class Signal(NamedTuple):
             total_squares=rows.total_squares if family.is_gaussian else np.nan,
             units=Units(1.0, 1.0, 1.0),
             n_observations=count,
-            n=rows.total_weight if spec.frequency_weights else count,
+            n=rows.total_weight if counts_rows else count,
         )
 
 

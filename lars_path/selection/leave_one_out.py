@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lars_path.designs.base import GramDesign
-from lars_path.designs.squared_error import GramSquaredError, SquaredError
+from lars_path.designs.squared_error import SquaredError
 from lars_path.inputs.arrays import slices
 from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lars, lasso
 from lars_path.paths.lars import LarsRecord
 from lars_path.paths.record import Record
-from lars_path.problems.assemble import standardise
+from lars_path.problems.prepare import standardise
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
@@ -47,7 +47,7 @@ def leave_one_out_curve(record: Record, fitted: FittedFolds, unit: float) -> Cur
     data = folds.rows
     if not (data.leaves_one_out and _can_downdate(record, fitter, len(folds))):
         return None
-    design, loss, setup = standardise(data.X.matrix, data.y, record.setup.spec)
+    design, loss, setup = standardise(data.X, data.y, record.setup.spec)
     whole = loss.on(GramDesign(design.gram(), design.n_rows))
     columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
     batches = (
@@ -122,7 +122,7 @@ def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | Non
     if l2:  # In glmnet's convention, its unit depends on the spread of y.
         l2 *= spec.convention.units(spec.standardize, total, squares).l2 / setup.units.l2
 
-    others = GramSquaredError(GramDesign(gram, loss.design.n_summed), correlations, squares)
+    others = SquaredError(GramDesign(gram, loss.design.n_summed), None, correlations, squares)
     if (knots := _walk(others, spec.penalty, rules, l2)) is None:
         return None
     lambdas, coefs = knots

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from lars_path.designs.base import GramDesign
-from lars_path.designs.squared_error import GramSquaredError, SquaredError, squared_error_of
+from lars_path.designs.squared_error import SquaredError, squared_error_of
 from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family
 from lars_path.paths.relaxed import without_observations
@@ -107,8 +107,9 @@ def read_products(fields: Fields, width: int) -> SquaredError:
     if fields.text("form", ["factor", "gram"]) == "factor":
         design = fields.floats("design", (None, width))
         return squared_error_of(design, fields.floats("response", (len(design),)))
-    return GramSquaredError(
+    return SquaredError(
         GramDesign(fields.floats("gram", (width, width)), fields.count("rows")),
+        None,
         fields.floats("correlations", (width,)),
         fields.number("response_sum_of_squares"),
     )

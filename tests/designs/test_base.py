@@ -8,13 +8,13 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.designs import large
+from lars_path.designs import base, large
 from lars_path.problems.prepare import prepare
 
 from checks.designs import assert_products, standardised
 
 
-@pytest.fixture(params=["C", "F", "sparse", "mapped", "bands", "sparse bands", "stripes"])
+@pytest.fixture(params=["C", "F", "sparse", "mapped", "bands", "sparse bands", "stripes", "grid"])
 def store(request, tmp_path):
     def mapped(X):
         np.save(tmp_path / "X.npy", X)
@@ -32,12 +32,14 @@ def store(request, tmp_path):
             "bands": lambda X: da.from_array(X, (7, -1)),
             "sparse bands": sparse_bands,
             "stripes": lambda X: da.from_array(X, (-1, 25)),
+            "grid": lambda X: da.from_array(X, (len(X) // 3, 25)),
         }[request.param]
 
 
 @pytest.mark.parametrize("shape", [(40, 60), (300, 30)])
 def test_products(store, shape, monkeypatch):
     monkeypatch.setattr(large, "_MOST_COPIED", 0)
+    monkeypatch.setattr(base, "_HARMLESS", 0)  # So that a subset is a view.
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape) * (rng.random(shape) < 0.08)
     X[:, 0], X[-1] = 1e6 + rng.normal(size=len(X)), X[-1] + 1

@@ -118,9 +118,9 @@ class TestInThisProcess:
 
     def test_only_live_columns_come_back(self, monkeypatch):
         X, y = gaussian(30, 20_000)
-        fetched, tile = [], distributed.StripeDesign.tile
+        fetched, tile = [], distributed.DaskDesign.tile
         monkeypatch.setattr(
-            distributed.StripeDesign, "tile", lambda *a: fetched.append(len(a[2])) or tile(*a)
+            distributed.DaskDesign, "tile", lambda *a: fetched.append(len(a[2])) or tile(*a)
         )
         path = lp.lasso(da.from_array(X, (30, 5000)), y, max_steps=10)
         assert_same_path(path, lp.lasso(X, y, max_steps=10), X)
@@ -188,7 +188,7 @@ class TestOnACluster:
         ("shape", "chunks", "message"),
         [
             ((90, 8), (30, 8), r"chunk 1 .*'x7', row 5 "),
-            ((40, 60), (40, 3), r"chunk 2 .*'x7', row 35"),
+            ((40, 60), (40, 3), r"missing value .*'x7', row 35"),
         ],
     )
     def test_a_bad_value_is_located(self, shape, chunks, message):
