@@ -40,6 +40,12 @@ class Scores(NamedTuple):
         se = unit * reuse.standard_error(variance, counts.sum(axis=0))
         return cls(s, np.where(np.isnan(mean), np.inf, mean), se)
 
+    @classmethod
+    def on_curve(cls, curve: Curve, s: Floats, unit: float) -> Scores:
+        """Read them off an exact curve, whose errors are in `unit`s."""
+        mean, se = curve.at(s)
+        return cls(s, unit * mean, unit * se)
+
     def choices(self) -> tuple[int, int]:
         """The positions of the least error, and of the first within one standard error of it."""
         best = first_least(self.mean)
@@ -78,9 +84,7 @@ class Assessment(NamedTuple):
         """Choose among all lambdas, and list the knots and both choices. Errors are in `unit`s."""
 
         def scores_at(*lambdas: Floats | tuple[float, ...]) -> Scores:
-            s = np.unique(np.concatenate(lambdas))[::-1]
-            mean, se = curve.at(s)
-            return Scores(s, mean * unit, se * unit)
+            return Scores.on_curve(curve, np.unique(np.concatenate(lambdas))[::-1], unit)
 
         chosen, knots = curve.choices(), curve.knots
         scores = scores_at(knots, chosen)

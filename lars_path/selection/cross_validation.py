@@ -10,15 +10,16 @@ import numpy as np
 
 from lars_path.inputs.arrays import show
 from lars_path.inputs.options import read_choice, read_flag, read_jobs, takes_any_keyword
+from lars_path.inputs.pairing import require_fixed_order
 from lars_path.paths.base import Path
 from lars_path.paths.queries import read_query
 from lars_path.runtime.types import Floats
-from lars_path.selection.folds import Fitter
-from lars_path.selection.plan import Plan, run
+from lars_path.selection.folds import Fitter, fit_as_told, with_progress
+from lars_path.selection.plan import Plan, run, validate
 from lars_path.selection.result import CrossValidation
-from lars_path.selection.sample import read_sample, read_signal_sample
+from lars_path.selection.sample import read_folds
 from lars_path.selection.scores import NAMES
-from lars_path.selection.splits import Request
+from lars_path.selection.splits import Request, is_count
 
 _MODES = ("lambda", "fraction", "step", "df")
 _OTHERS_NAMES = {"cv": "folds", "scoring": "score", "random_state": "seed", "alphas": "lambdas"}
@@ -110,13 +111,32 @@ def cross_validate(
     _refuse_unknown(options, fit, parameters)
     if groups is not None and "groups" in parameters and "groups" not in bound:
         options["groups"], groups = groups, None
-    request, takes_y_first = Request(folds, seed, groups), next(iter(parameters), "") == "y"
-    is_fused_regression = takes_y_first and "X" in parameters and X is not None and y is not None
-    is_signal = not is_fused_regression if takes_y_first else X is None and "D" in parameters
-    if is_signal:
-        return run(fit, read_signal_sample(X, y, request, parameters, options), plan, options)
-    fit = partial(_with_x_first, fit) if is_fused_regression else fit
-    return run(fit, read_sample(X, y, request, options), plan, options)
+    request = Request(folds, seed, groups)
+    if next(iter(parameters), "") != "y":
+        if X is None and "D" in parameters:
+            return _of_signal(partial(fit, None), X, y, request, plan, options)
+    elif "X" in parameters and X is not None and y is not None:
+        fit = partial(_with_x_first, fit)
+    else:
+        return _of_signal(fit, X, y, request, plan, options)
+    return run(fit, read_folds(X, y, request, options), plan, options)
+
+
+def _of_signal(
+    fit: Fitter, x: Any, y: Any, request: Request, plan: Plan, options: dict[str, Any]
+) -> CrossValidation:
+    """The signal is given alone or after its positions, and its own fit says how to split it."""
+    from lars_path.selection.signals import SignalFolds
+
+    x, y = (None, x) if y is None else (x, y)
+    if not (is_count(request.folds) and request.groups is None):
+        require_fixed_order(y=y, folds=request.folds, groups=request.groups)
+    if x is not None and "x" in options:
+        raise TypeError("The positions are given twice, as X and as x=. Leave one out.")
+    fit = partial(fit, **options if x is None else options | {"x": x})
+    path = fit_as_told(with_progress(fit, plan.jobs.progress), (y,), {})
+    folds = SignalFolds.of(path.record, request, "x" in signature(fit).parameters)
+    return validate(path, fit, folds, plan)
 
 
 def _read_fit(fit: Any) -> tuple[Fitter, dict[str, Any]]:

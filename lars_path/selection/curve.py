@@ -39,7 +39,9 @@ class Curve(NamedTuple):
     def of(cls, lambdas: Floats, squares: Floats, crosses: Floats, weight: float) -> Curve:
         """One fold's curve, from r.r at each knot and the product of r at each with the next."""
         pieces = np.zeros((len(lambdas), WIDTH))
-        _lay_out(lambdas, squares, crosses, pieces)
+        pieces[:, LOW], pieces[:, MEAN + 2] = lambdas, squares
+        pieces[0, MEAN : MEAN + 2] = squares[0]
+        pieces[1:, MEAN], pieces[1:, MEAN + 1] = squares[:-1], crosses
         return cls(pieces, weight, 1)
 
     @property
@@ -130,14 +132,6 @@ def _bernstein(coefs: Floats, gone: Floats, left: Floats) -> Floats:
         power *= gone
         total = total * left + comb(degree, j) * power * coefs[:, j]
     return np.maximum(total, 0.0)
-
-
-@kernel
-def _lay_out(lambdas: Floats, squares: Floats, crosses: Floats, pieces: Floats) -> None:
-    for k in range(len(lambdas)):
-        pieces[k, LOW], pieces[k, MEAN + 2] = lambdas[k], squares[k]
-        pieces[k, MEAN] = squares[k - 1] if k else squares[0]
-        pieces[k, MEAN + 1] = crosses[k - 1] if k else squares[0]
 
 
 @kernel

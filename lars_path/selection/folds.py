@@ -5,39 +5,43 @@ l1_ratio mean the same penalty per observation in the fold as in the full fit, w
 cv.glmnet aligns its folds, in every convention and with or without standardising.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from inspect import signature
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from lars_path.designs.moments import Moments
-from lars_path.inputs.arrays import is_dask
+from lars_path.inputs.arrays import is_dask, is_mapped, is_sparse
 from lars_path.inputs.features import Coded
 from lars_path.losses.likelihood import Likelihood
 from lars_path.paths.base import Path
 from lars_path.paths.record import Record
-from lars_path.runtime.types import Floats, Indices
-from lars_path.selection.held_out import (
-    HeldMoments,
-    HeldOut,
-    HeldOutcomes,
-    HeldRows,
-    Link,
-)
-from lars_path.selection.one_pass import OnePass, Run, add_up
-from lars_path.selection.scores import SQUARED_ERROR, Outcomes, Score
-from lars_path.selection.split_rows import SplitRows
-from lars_path.selection.splits import Reuse, Split
+from lars_path.runtime.types import Floats
+from lars_path.selection.held_out import HeldMoments, HeldOut, HeldRows
+from lars_path.selection.one_pass import FAN, OnePass, add_up, measure_on_workers, measure_rows
+from lars_path.selection.scores import Outcomes, Score
+from lars_path.selection.splits import Split
 
-Fitter = Callable[..., Path]
+type Fitter = Callable[..., Path]
+type Arguments = tuple[tuple[Any, ...], dict[str, Any]]  # The data of a fit, and its options.
+type Folds = RowFolds | MomentFolds
 
-_MOST_PARTS = 4096  # A single validation set of more rows than this is scored in runs of rows.
+
+class Scheme(NamedTuple):
+    """How the folds are made comparable."""
+
+    mode: str
+    aligned: bool  # Whether to scale each fold's weights up to the full total.
+    score: Score
+    n_parts: int  # How many errors a fold may give.
 
 
 class Fold(NamedTuple):
-    """The data arguments of a fitting function, and the data that they leave out."""
+    """The arguments of a fitting function, and the data that they leave out."""
 
     data: tuple[Any, ...]
     options: dict[str, Any]
@@ -59,6 +63,11 @@ def blame_part(part: str) -> Iterator[None]:
         raise
 
 
+def with_progress(fit: Fitter, progress: bool | None) -> Fitter:
+    """Bind `progress`, which a user's function need not take."""
+    return partial(fit, progress=progress) if "progress" in signature(fit).parameters else fit
+
+
 def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) -> Path:
     """Fit, and make sure of the weights: a function that lost them would see the held-out rows."""
     path = fitter(*data, **options)
@@ -76,121 +85,139 @@ def fit_as_told(fitter: Fitter, data: tuple[Any, ...], options: dict[str, Any]) 
     return path
 
 
-class Scheme(NamedTuple):
-    """How the folds are made comparable."""
+@dataclass(eq=False)
+class RowFolds:
+    """Each fold is fitted to all of X, uncopied, with weight 0 on the rows that it holds out."""
 
-    aligned: bool = True  # Whether to scale each fold's weights up to the full total.
-    by_fold: bool = False  # Whether every fold gives one error of equal weight, as in cv.lars.
-    score: Score = SQUARED_ERROR
+    X: Coded
+    likelihood: Likelihood
+    splits: list[Split]
 
-    def training_weights(self, split: Split, weights: Floats) -> Floats:
-        """The weights that a fold is fitted with."""
+    is_signal, can_score_every_knot = False, True
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    @property
+    def fit_size(self) -> int:
+        """Roughly how many numbers a fitted fold holds."""
+        return self.X.matrix.size + 10 * len(self.likelihood)
+
+    @cached_property
+    def y(self) -> Any:
+        """What the folds are fitted to. To them, a Gaussian offset is a part of y."""
+        whole = self.likelihood
+        if not whole.family.is_gaussian:
+            return whole
+        return whole.y if whole.offset is None else whole.y - whole.offset
+
+    @cached_property
+    def by_row(self) -> Any:
+        """The matrix, in a form that gives rows."""
+        return self.X.matrix.tocsr() if is_sparse(self.X.matrix) else self.X.matrix
+
+    @cached_property
+    def detached(self) -> Self:
+        """The same folds on a copy of X, unless that is on disk or in Dask."""
+        matrix = self.X.matrix
+        matrix = matrix if is_dask(matrix) or is_mapped(matrix) else matrix.copy()
+        return replace(self, X=Coded(matrix, self.X.schema))
+
+    def whole(self) -> Arguments:
+        """The arguments of the fit on all the rows."""
+        whole = self.likelihood
+        options = {"weights": whole.weights if (whole.weights != 1).any() else None}
+        if whole.family.is_gaussian and whole.offset is not None:
+            return (self.X, whole.y), options | {"offset": whole.offset}
+        return (self.X, self.y), options
+
+    def each(self, scheme: Scheme) -> Iterator[Fold]:
+        """Make the folds, as they are needed."""
+        return (self._fold(split, scheme) for split in self.splits)
+
+    def _fold(self, split: Split, scheme: Scheme) -> Fold:
+        options = {"weights": self._weights(split, scheme)}
+        return Fold((self.X, self.y), options, self._held_out(split, scheme))
+
+    def _weights(self, split: Split, scheme: Scheme) -> Floats:
+        weights = self.likelihood.weights
         training = split.training_weights(weights)
-        return training * (weights.sum() / training.sum()) if self.aligned else training
+        return training * (weights.sum() / training.sum()) if scheme.aligned else training
 
-    def n_parts(self, splits: list[Split]) -> int:
-        """How many errors a fold may give. As in cv.glmnet, tiny folds give one for each row.
+    def _held_out(self, split: Split, scheme: Scheme) -> HeldRows:
+        return HeldRows(self.by_row, Outcomes(self.likelihood, split), scheme.score, scheme.n_parts)
 
-        So does a single validation set, which would have no standard error otherwise.
+
+class TallFolds(RowFolds):
+    """Gaussian folds that partition tall data, and so share one pass over X for their moments."""
+
+    @property
+    def fit_size(self) -> int:
+        """A few Gram matrices."""
+        return 4 * self.X.schema.n_columns**2
+
+    def whole(self) -> Arguments:
+        """That fit takes its Gram matrix from the same pass, which leave-one-out may never make."""
+        (X, y), options = super().whole()
+        if is_dask(X.matrix) and "offset" not in options:
+            return (self._one_pass.total(), None), {}
+        if len(self) < np.count_nonzero(self.likelihood.weights):
+            X = X._replace(moments=self._one_pass.total)
+        return (X, y), options
+
+    def each(self, scheme: Scheme) -> Iterator[Fold]:
+        """Make the folds, as they are needed."""
+        for split, (inside, outside) in zip(self.splits, self._one_pass, strict=True):
+            training = _training(inside, outside, scheme)
+            if self._keeps_rows:
+                X = self.X._replace(moments=training.without_root)
+                yield self._fold(split, scheme)._replace(data=(X, self.y))
+            elif scheme.score.is_squared_error and scheme.n_parts == 1:
+                yield Fold((training, None), {}, HeldMoments(inside))
+            else:
+                yield Fold((training, None), {}, self._held_out(split, scheme))
+
+    @cached_property
+    def _keeps_rows(self) -> bool:
+        """Whether each fold is fitted to rows after all, and shares only their products.
+
+        The moments of fewer rows than columns are singular, so every sum of them would need a root.
         """
-        are_tiny = not self.by_fold and sum(len(split.test) for split in splits) < 3 * len(splits)
-        return _MOST_PARTS if are_tiny or len(splits) == 1 else 1
+        are_short = max(len(split.test) for split in self.splits) <= self.X.schema.n_columns + 1
+        return are_short and len(self) <= FAN and not is_dask(self.X.matrix)
 
-    def held_out(self, link: Link, likelihood: Likelihood, split: Split, n_parts: int) -> HeldOut:
-        """The rows that a split holds out, ready to be scored."""
-        if not self.score.is_squared_error:
-            return HeldOutcomes(link, Outcomes(likelihood, split), self.score, n_parts)
-        rows, offset = split.test, likelihood.offset
-        y = likelihood.y[rows] - (0.0 if offset is None else offset[rows])
-        return HeldRows(link, rows, y, likelihood.weights[rows], n_parts)
-
-
-class Folds(ABC):
-    """Folds that can be gone through again and again."""
-
-    scheme: Scheme
-    fit_size: int  # Roughly how many numbers a fitted fold holds.
-    reuse = Reuse()
-    likelihood: Likelihood | None = None  # The outcomes of the rows, if the rows are known.
-    is_remote = False  # Whether reading the rows again takes as long as the fits.
-    can_score_every_knot = True
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def __iter__(self) -> Iterator[Fold]: ...
-
-    def held_rows(self) -> Iterator[tuple[Link, Indices]]:
-        """The rows that each fold holds out, and how to predict them."""
-        return iter(())
-
-    def detached(self) -> Folds:
-        """The same folds, which no later change to the user's arrays can reach."""
-        return self
+    @cached_property
+    def _one_pass(self) -> OnePass:
+        held, weights = [split.test for split in self.splits], self.likelihood.weights
+        if is_dask(self.X.matrix):
+            return OnePass(measure_on_workers(self.X, self.y, weights, held), add_up, Moments())
+        X, roots = Coded(self.by_row, self.X.schema), not self._keeps_rows
+        return OnePass(held, partial(measure_rows, X, self.y, weights, roots=roots), Moments())
 
 
-class RowFolds(Folds):
-    """A fold is fitted to moments, or else to all of X, uncopied, with weight 0 where held out."""
+class MomentFolds:
+    """Folds that are given as moments, one for each. Nothing is known of their rows."""
 
-    def __init__(self, rows: SplitRows, scheme: Scheme):
-        self.rows, self.scheme, self.likelihood = rows, scheme, rows.likelihood
-        self.reuse = Reuse.of(rows.splits, int(np.count_nonzero(rows.weights)))
-        self.is_remote, self._n_parts = is_dask(rows.X.matrix), scheme.n_parts(rows.splits)
-        self.fit_size = rows.n_values + 10 * len(rows.y)
-        if rows.one_pass or rows.shares_products:
-            self.fit_size = 4 * rows.X.schema.n_columns**2
+    likelihood, splits, can_score_every_knot = None, (), True
+
+    def __init__(self, parts: Sequence[Moments]):
+        self._total = sum(parts, Moments())
+        self._one_pass = OnePass(parts, add_up, self._total.reweighted(0.0))
+        self.fit_size = 4 * len(self._total.names) ** 2
 
     def __len__(self) -> int:
-        return len(self.rows.splits)
+        return len(self._one_pass.folds)
 
-    def __iter__(self) -> Iterator[Fold]:
-        if self.rows.one_pass is None:
-            return map(self.from_rows, range(len(self)))
-        return map(self._from_moments, self.rows.one_pass)
+    def whole(self) -> Arguments:
+        """The arguments of the fit on all the rows."""
+        return (self._total, None), {}
 
-    def held_rows(self) -> Iterator[tuple[Link, Indices]]:
-        """The rows that each fold holds out, and how to predict them."""
-        return ((self.rows.link, split.test) for split in self.rows.splits)
-
-    def detached(self) -> RowFolds:
-        """The same folds, on a copy of X."""
-        return RowFolds(self.rows.detached, self.scheme)
-
-    def from_rows(self, number: int) -> Fold:
-        """A fold that is fitted to the rows themselves."""
-        rows = self.rows
-        weights = self.scheme.training_weights(rows.splits[number], rows.weights)
-        data = rows.without(number, weights), rows.y
-        return Fold(data, {"weights": weights}, self._held_out(number))
-
-    def _from_moments(self, run: Run) -> Fold:
-        fold = _fold_of_moments(run, self.scheme)
-        if self._n_parts > 1 or not self.scheme.score.is_squared_error:
-            return fold._replace(held_out=self._held_out(run.folds[0]))
-        return fold
-
-    def _held_out(self, number: int) -> HeldOut:
-        rows = self.rows
-        return self.scheme.held_out(rows.link, rows.likelihood, rows.splits[number], self._n_parts)
+    def each(self, scheme: Scheme) -> Iterator[Fold]:
+        """Make the folds, as they are needed."""
+        for inside, outside in self._one_pass:
+            yield Fold((_training(inside, outside, scheme), None), {}, HeldMoments(inside))
 
 
-class MomentFolds(Folds):
-    """Folds that are given as moments, one for each."""
-
-    def __init__(self, parts: Sequence[Moments], total: Moments, scheme: Scheme):
-        self._count, self.scheme = len(parts), scheme
-        self._one_pass = OnePass(parts, add_up, total.reweighted(0.0))
-        self.fit_size = 4 * len(total.names) ** 2
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Fold]:
-        return (_fold_of_moments(run, self.scheme) for run in self._one_pass)
-
-
-def _fold_of_moments(run: Run, scheme: Scheme) -> Fold:
-    total_weight = run.inside.total_weight + run.outside.total_weight
-    training = run.outside.reweighted(total_weight) if scheme.aligned else run.outside
-    return Fold((training, None), {}, HeldMoments(run.inside))
+def _training(inside: Moments, outside: Moments, scheme: Scheme) -> Moments:
+    total_weight = inside.total_weight + outside.total_weight
+    return outside.reweighted(total_weight) if scheme.aligned else outside

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,36 +18,6 @@ from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.scores import Outcomes, Score
 
 
-class Link(ABC):
-    """How a fold's path predicts the rows of the whole sample."""
-
-    def solve(self, record: Record, s: Floats, mode: str) -> Predictor:
-        """The solutions at `s`, in the units of X."""
-        return record.predictor_at(s, mode)
-
-    @abstractmethod
-    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
-        """The linear predictors of some rows, with shape (rows, places), then any classes."""
-
-
-@dataclass(frozen=True)
-class RowLink(Link):
-    """The rows of a coded X. Only the columns in use are fetched, a band of rows at a time."""
-
-    X: Any
-
-    def __call__(self, predictor: Predictor, rows: Indices) -> Floats:
-        """The linear predictors of some rows."""
-        _, columns, coefs, intercepts = in_use(predictor)
-        flat = coefs.reshape(intercepts.size, len(columns)).T
-        if is_sparse(self.X):
-            eta = self.X[rows][:, columns] @ flat
-        else:
-            bands = slices(len(rows), 1 + 4 * TILE // max(len(columns), 1))
-            eta = np.vstack([product(_fetch(self.X, rows[band], columns), flat) for band in bands])
-        return eta.reshape(len(rows), *intercepts.shape) + intercepts
-
-
 class Errors(NamedTuple):
     """Mean errors at k places on a path, for a whole fold or for each part of it."""
 
@@ -56,9 +26,14 @@ class Errors(NamedTuple):
     crosses: Floats | None = None  # For squared error: the mean of r times the next place's r.
 
 
-class HeldOut(Protocol):
+class HeldOut(ABC):
     """Data that a path has not seen."""
 
+    def solve(self, record: Record, s: Floats, mode: str) -> Predictor:
+        """The solutions at `s`, in the units of X."""
+        return record.predictor_at(s, mode)
+
+    @abstractmethod
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
 
@@ -66,68 +41,40 @@ class HeldOut(Protocol):
         """Score the path at each of its knots."""
         return self.errors(record, np.arange(len(record.lambdas), dtype=float), "step")
 
-    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
-        """The errors as a formula in lambda that no longer needs the path, if there is one."""
-        return None
-
 
 @dataclass(frozen=True)
 class HeldRows(HeldOut):
-    """Rows that are scored by squared error. Those of each of `n_parts` runs are averaged."""
+    """Some rows of X. Their errors are averaged within each of `n_parts` runs."""
 
-    link: Link
-    rows: Indices
-    y: Floats
-    weights: Floats
-    n_parts: int
-
-    def errors(self, record: Record, s: Floats, mode: str) -> Errors:
-        """Score the path at `s`."""
-
-        def predict(s: Floats) -> Floats:
-            return self.link(self.link.solve(record, s, mode), self.rows)
-
-        return self._errors_of(predict, len(record.used), s)
-
-    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
-        """The errors as a formula in lambda, if the predictions are one."""
-        predict = record.closed_form(partial(self.link, rows=self.rows))
-        rank = min(len(record.used), record.setup.n_observations)  # At most.
-        return None if predict is None else partial(self._errors_of, predict, rank)
-
-    def _errors_of(self, predict: Callable[[Floats], Floats], width: int, s: Floats) -> Errors:
-        """Score the predictions at `s`, each of which takes `width` numbers to make."""
-        totals, average = _averager(self.weights, self.n_parts)
-
-        def score(s: Floats) -> tuple[Floats, Floats]:
-            r = self.y[:, None] - predict(s)
-            return average(r * r), average(r[:, :-1] * r[:, 1:])
-
-        return Errors(totals, *_in_batches(score, s, max(len(self.y), width)))
-
-
-@dataclass(frozen=True)
-class HeldOutcomes(HeldOut):
-    """Rows that are scored in any other way."""
-
-    link: Link
+    X: Any
     outcomes: Outcomes
     score: Score
     n_parts: int
 
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`, leaving out the rows that have no score anywhere."""
-        whole, weights, measure = self.outcomes.whole, self.outcomes.weights, self.score.measure
-        assert measure is not None
+        if (measure := self.score.measure) is None:
+            return self._squared_errors(record, s, mode)
+        whole, weights = self.outcomes.whole, self.outcomes.weights
         size = max(8 * TILE // (whole.n_outputs * max(len(whole), len(record.used))), 8)
-        predictors = (self.link.solve(record, s[part], mode) for part in slices(len(s), size))
+        predictors = (self.solve(record, s[part], mode) for part in slices(len(s), size))
         values = self.score.sign * np.hstack(
-            [measure(self.outcomes, partial(self.link, at)) for at in predictors]
+            [measure(self.outcomes, partial(links_of, self.X, at)) for at in predictors]
         )
         if values.ndim == 1 or not (is_scored := ~np.isnan(values).all(axis=1)).any():
             return Errors(weights.sum(keepdims=True), np.atleast_2d(values)[:1])
         totals, average = _averager(weights[is_scored], self.n_parts)
         return Errors(totals, average(values[is_scored]))
+
+    def _squared_errors(self, record: Record, s: Floats, mode: str) -> Errors:
+        totals, average = _averager(self.outcomes.weights, self.n_parts)
+        y, rows = self.outcomes.less_offset(), self.outcomes.split.test
+
+        def score(s: Floats) -> tuple[Floats, Floats]:
+            r = y[:, None] - links_of(self.X, self.solve(record, s, mode), rows)
+            return average(r * r), average(r[:, :-1] * r[:, 1:])
+
+        return Errors(totals, *_in_batches(score, s, max(len(y), len(record.used))))
 
 
 @dataclass(frozen=True)
@@ -138,21 +85,36 @@ class HeldMoments(HeldOut):
 
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`."""
-        summary = self.moments.cross_products(record.setup.spec.schema)
+        summary = self.moments.cross_products(record.schema)
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            predictor = record.predictor_at(s, mode)
+            predictor = self.solve(record, s, mode)
             left = np.column_stack([predictor.dense_coefs(), np.full(len(s), -1.0)])
             bias = product(left, summary.mean) + predictor.intercepts
             if summary.root is None:
                 right = product(left, summary.products)
             else:  # [X y] is so near dependent that its products would cancel.
                 left = right = product(left, summary.root.T)
-            squares = np.maximum(np.einsum("kj,kj->k", left, right), 0.0) / summary.weight
-            crosses = np.einsum("kj,kj->k", left[:-1], right[1:]) / summary.weight
+            squares = np.maximum(np.vecdot(left, right), 0.0) / summary.weight
+            crosses = np.vecdot(left[:-1], right[1:]) / summary.weight
             return (squares + bias**2)[None], (crosses + bias[:-1] * bias[1:])[None]
 
         return Errors(np.array([summary.weight]), *_in_batches(score, s, len(summary.mean)))
+
+
+def links_of(X: Any, predictor: Predictor, rows: Indices) -> Floats:
+    """The linear predictors of some rows, with shape (rows, places), then any classes.
+
+    Only the columns in use are fetched, a band of rows at a time.
+    """
+    _, columns, coefs, intercepts = in_use(predictor)
+    flat = coefs.reshape(intercepts.size, len(columns)).T
+    if is_sparse(X):
+        eta = X[rows][:, columns] @ flat
+    else:
+        bands = slices(len(rows), 1 + 4 * TILE // max(len(columns), 1))
+        eta = np.vstack([product(_fetch(X, rows[band], columns), flat) for band in bands])
+    return eta.reshape(len(rows), *intercepts.shape) + intercepts
 
 
 def in_use(predictor: Predictor) -> Predictor:

@@ -1,4 +1,4 @@
-"""Leave-one-out for the homotopy paths, with every row's problem made from one Gram matrix.
+"""Leave-one-out without refitting: for ridge by its closed form, and for the lasso by downdating.
 
 Let z and y be a row of the standardised data, with the share s of the weight. With an intercept
 the other rows' means move, so put k = 1 / (1 - s); without one, k = 1. Then those rows have
@@ -10,6 +10,7 @@ all but one bit so long as the row holds at most half of any column's sum of squ
 row is fitted afresh, as is one whose walk finds its Gram matrix ill-conditioned.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -22,14 +23,18 @@ from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lars, lasso
 from lars_path.paths.lars import LarsRecord
 from lars_path.paths.record import Record
+from lars_path.paths.ridge import RidgeRecord
 from lars_path.problems.prepare import standardise
 from lars_path.problems.records import Setup
 from lars_path.runtime.blas import product
 from lars_path.runtime.compile import kernel
 from lars_path.runtime.types import Floats
+from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import Curve, pool
-from lars_path.selection.fitted import FittedFolds, fold_curve
+from lars_path.selection.fitted import FittedFolds
 from lars_path.selection.folds import Fitter, RowFolds
+from lars_path.selection.search import search_lambdas
+from lars_path.selection.splits import Reuse, is_partition
 from lars_path.solvers.homotopy import Blocks, Rules
 from lars_path.solvers.homotopy.kernel import OUT_OF_ROOM
 from lars_path.solvers.homotopy.trace import make_cursor
@@ -37,33 +42,47 @@ from lars_path.solvers.homotopy.walker import Variables, Walker
 
 _BATCH = 32  # Rows in a task.
 _SMALL = 128  # Up to this many columns, a whole path is quickest without a flush.
+_BLOCK = 2**22  # Residuals of ridge regression that are held at a time.
 
 
-def leave_one_out_curve(record: Record, fitted: FittedFolds, unit: float) -> Curve | None:
+def assess_ridge(record: RidgeRecord, lambdas: Floats | None) -> Assessment:
+    """Leave each row out, keeping the scales and the penalty of all the rows."""
+    given, n = record.setup.spec.weights, record.setup.n_observations
+    if n < 2:
+        raise ValueError("Leave-one-out needs more than 1 sample of positive weight. Add rows.")
+    weights = np.ones(n) if given is None else given[given > 0]
+    left_out, unit = record.leave_one_out(), record.setup.units.ridge
+
+    def score(s: Floats) -> Scores:
+        blocks = (s[part] for part in slices(len(s), 1 + _BLOCK // n))
+        found = [
+            Scores.of(block, [(left_out.errors(block * unit) ** 2 / weights).T], [weights], Reuse())
+            for block in blocks
+        ]
+        return Scores(*map(np.concatenate, zip(*found, strict=True)))
+
+    return Assessment.on_grid(search_lambdas(score, record) if lambdas is None else score(lambdas))
+
+
+def downdated_curve(record: Record, fitted: FittedFolds, unit: float) -> Curve | None:
     """The exact curve of a path, if its folds are single rows that one Gram matrix serves."""
-    fitter, folds, jobs = fitted.fitter, fitted.folds, fitted.jobs
+    folds = fitted.folds
     if not (isinstance(record, LarsRecord) and isinstance(folds, RowFolds)):
         return None
-    data = folds.rows
-    if not (data.leaves_one_out and _can_downdate(record, fitter, len(folds))):
+    weights = folds.likelihood.weights
+    is_each_row = len(folds) == np.count_nonzero(weights) and is_partition(folds.splits, weights)
+    if not (is_each_row and _can_downdate(record, fitted.fitter, len(folds))):
         return None
-    design, loss, setup = standardise(data.X, data.y, record.setup.spec)
-    whole = loss.on(GramDesign(design.gram(), design.n_rows))
+    design, loss, setup = standardise(folds.X, folds.y, record.setup.spec)
+    loss_of_gram = loss.on(GramDesign(design.gram(), design.n_rows))
+    task = partial(_score_batch, _Whole(loss_of_gram, setup, record.rules, record.scale, unit))
     columns, parts = np.arange(design.n_columns), list(slices(design.n_rows, _BATCH))
-    batches = (
-        _Rows(part.start, design.tile(part, columns), loss.response[part], data.weights[part])
-        for part in parts
-    )
-    task = partial(_score_batch, _Whole(whole, setup, record.rules, record.scale, unit))
-
-    curves, unscored = [], set()
-    for curve, rows in jobs.map(task, batches, len(parts), f" x {_BATCH} rows"):
-        curves += curve
-        unscored.update(rows)
-    if unscored:
-        numbers = (k for k, split in enumerate(data.splits) if split.test[0] in unscored)
-        afresh = map(folds.from_rows, numbers)
-        curves.append(pool(jobs.map(partial(fold_curve, fitter, unit), afresh, len(unscored))))
+    batches = ((design.tile(part, columns), loss.response[part], weights[part]) for part in parts)
+    results = fitted.jobs.map(task, batches, len(parts), f" x {_BATCH} rows")
+    pooled, are_done = zip(*results, strict=True)
+    curves, is_done = list(filter(None, pooled)), np.concatenate(are_done)
+    if rest := [split for split in folds.splits if not is_done[split.test[0]]]:
+        curves.append(replace(fitted, folds=RowFolds(folds.X, folds.likelihood, rest)).curve(unit))
     return pool(curves)
 
 
@@ -86,28 +105,17 @@ class _Whole(NamedTuple):
     unit: float
 
 
-class _Rows(NamedTuple):
-    """Consecutive rows of the standardised data."""
-
-    start: int
-    Z: Floats
-    y: Floats
-    weights: Floats
-
-
-def _score_batch(whole: _Whole, rows: _Rows) -> tuple[list[Curve], list[int]]:
-    """The pooled curve of those rows that can be downdated, if any, and the others' numbers."""
-    Z = np.ascontiguousarray(rows.Z)
-    curves = {i: _score_row(whole, Z[i], rows.y[i], w) for i, w in enumerate(rows.weights) if w}
-    scored = [curve for curve in curves.values() if curve]
-    unscored = [rows.start + i for i, curve in curves.items() if not curve]
-    return [pool(scored)] if scored else [], unscored
+def _score_batch(whole: _Whole, batch: tuple[Floats, ...]) -> tuple[Curve | None, list[bool]]:
+    """The pooled curve of those standardised rows that can be downdated, and which they are."""
+    rows = zip(np.ascontiguousarray(batch[0]), *batch[1:], strict=True)
+    curves = [_score_row(whole, z, y, weight) for z, y, weight in rows]
+    return pool(filter(None, curves)) if any(curves) else None, list(map(bool, curves))
 
 
 def _score_row(whole: _Whole, z: Floats, y: float, weight: float) -> Curve | None:
     loss, setup, rules, scale, unit = whole
     spec, total, p = setup.spec, setup.total_weight, len(z)
-    if 2 * weight > total:
+    if not 0 < 2 * weight <= total:
         return None
     growth = total / (total - weight)  # It scales the other rows' weights up to the full total.
     k = growth if spec.intercept else 1.0

@@ -1,8 +1,7 @@
 """What cross-validation returns."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,9 +18,8 @@ from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats
 from lars_path.selection.assessment import Assessment, Scores
 from lars_path.selection.curve import first_least
-from lars_path.selection.cv_plus import cv_plus
-from lars_path.selection.out_of_fold import DeferredFits, OutOfFold
-from lars_path.selection.scores import SQUARED_ERROR, Score
+from lars_path.selection.out_of_fold import OutOfFold
+from lars_path.selection.scores import Score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,36 +31,42 @@ _ROUNDING, _CLOSE_FIT = 1e-16, 1e-3  # Shares of the null deviance.
 _COLUMNS = {"lambda": "lambda", "fraction": "fraction", "step": "step", "df": "size"}
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Tabulated):
     """The held-out error along a path, and the models that it picks.
 
     Places are listed from the simplest model to the most complex. For a piecewise-linear path
     they are the knots of every fold and both choices, and the choices are exact.
+
+    Attributes
+    ----------
+    path : Path
+        The fit on all the rows.
+    mode : str
+        What `s` is: "lambda", "fraction", "step", or "df" for the size of a subset.
+    n_folds : int
     """
 
-    def __init__(
-        self, path: Path, assessment: Assessment, mode: Any, n_folds: int,
-        score: Score = SQUARED_ERROR,
-        out_of_fold: OutOfFold | DeferredFits | None = None,
-    ):  # fmt: skip
-        self._assessment, self._mode, self._n_folds = assessment, mode, n_folds
-        self._path = type(path)(path.record, chosen=((self.s_min, mode), (self.s_1se, mode)))
-        self._score, self._out_of_fold = score._replace(measure=None), out_of_fold
-        self._summary: Table | None = None  # Kept only by a copy that has no path to ask.
+    path: Path
+    mode: Any
+    n_folds: int
+    assessment: Assessment
+    _score: Score
+    _fits: OutOfFold | Callable[[], OutOfFold] | None
+    _summary: Table | None  # Kept only by a copy that has no path to ask.
+
+    @classmethod
+    def of(
+        cls, path: Path, assessment: Assessment, mode: Any, n_folds: int, score: Score, fits: Any
+    ) -> Self:
+        """Gather what the folds gave. It serves the package, and may change."""
+        chosen = tuple((assessment.scores.s[k], mode) for k in assessment.choices)
+        path = type(path)(path.record, chosen=chosen)
+        return cls(path, mode, n_folds, assessment, score._replace(measure=None), fits, None)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the folds' predictions, and not the X that it would take to make them."""
-        return super().__getstate__() | {"_out_of_fold": self._out_of_fold and self._folds_fits()}
-
-    @property
-    def path(self) -> Path:
-        """The fit on all the rows."""
-        return self._path
-
-    @property
-    def assessment(self) -> Assessment:
-        """The scores behind the other members. It serves the package, and may change."""
-        return self._assessment
+        return vars(self) | {"_fits": self._fits and self._out_of_fold()}
 
     @property
     def score(self) -> str:
@@ -70,19 +74,9 @@ class CrossValidation(Tabulated):
         return self._score.label
 
     @property
-    def n_folds(self) -> int:
-        """The number of folds."""
-        return self._n_folds
-
-    @property
-    def mode(self) -> str:
-        """What `s` is: "lambda", "fraction", "step", or "df" for the size of a subset."""
-        return self._mode
-
-    @property
     def s(self) -> Floats:
         """The places that were scored, as ``path.coef(s, mode)`` takes them."""
-        s = read_only(self._assessment.scores.s)
+        s = read_only(self.assessment.scores.s)
         return as_lambdas(s) if self.mode == "lambda" else s
 
     @property
@@ -93,12 +87,12 @@ class CrossValidation(Tabulated):
     @property
     def mean(self) -> Floats:
         """The weighted mean score of the held-out rows at each of `s`."""
-        return read_only(self._score.sign * self._assessment.scores.mean)
+        return read_only(self._score.sign * self.assessment.scores.mean)
 
     @property
     def se(self) -> Floats:
         """The standard error of each of `mean`."""
-        return read_only(self._assessment.scores.se)
+        return read_only(self.assessment.scores.se)
 
     @property
     def s_min(self) -> float:
@@ -123,7 +117,7 @@ class CrossValidation(Tabulated):
     @property
     def interpolates(self) -> bool:
         """Whether the best score lies where the fit reproduces its data, or separates classes."""
-        record, errors = self.path.record, self._assessment.scores.mean
+        record, errors = self.path.record, self.assessment.scores.mean
         if errors[-1] - errors.min() > _STILL * abs(errors.min()) + _ROUNDING * abs(errors[0]):
             return False
         _, df, deviance = record.describe(float(self.s_min), self.mode)
@@ -144,7 +138,7 @@ class CrossValidation(Tabulated):
         -------
         Model
         """
-        return self.path.at(self.s[self._position(rule)], self._mode)
+        return self.path.at(self.s[self._position(rule)], self.mode)
 
     def predictions(self, rule: Rule = "min", *, kind: Kind = "response") -> Any:
         """Return each row's prediction from the fold that held it out.
@@ -162,7 +156,7 @@ class CrossValidation(Tabulated):
             A row that no fold held out has NaN, or None for its class. One that several held out
             is predicted from the mean of their linear predictors.
         """
-        return self._folds_fits().predictions(_read_rule(rule), kind)
+        return self._out_of_fold().predictions(_read_rule(rule), kind)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, rule: Rule = "min", *, offset: Any = None,
@@ -188,24 +182,13 @@ class CrossValidation(Tabulated):
         -------
         lower, upper : ndarray of shape (m,)
         """
-        level, choice, fits = read_level(level), _read_rule(rule), self._folds_fits()
+        level, choice, fits = read_level(level), _read_rule(rule), self._out_of_fold()
         are_counts = self.path.record.setup.spec.frequency_weights
-        return cv_plus(fits, choice, X, level, offset, unknown, are_counts)
+        return fits.intervals(choice, X, level, offset, unknown, are_counts)
 
     def without_rows(self, path: Any) -> Self:
-        """Return a copy that has this as its `path`, and nothing for any row. It serves estimators.
-
-        Parameters
-        ----------
-        path : Path, or whatever stands in for one
-
-        Returns
-        -------
-        CrossValidation
-        """
-        bare = object.__new__(type(self))
-        vars(bare).update(vars(self), _path=path, _out_of_fold=None, _summary=self.summary())
-        return bare
+        """Return a copy that has this `path`, and nothing for any row. It serves estimators."""
+        return replace(self, path=path, _fits=None, _summary=self.summary())
 
     def summary(self) -> Table:
         """Tabulate both choices: where each is, its score, and its degrees of freedom.
@@ -216,7 +199,7 @@ class CrossValidation(Tabulated):
         """
         if self._summary:
             return self._summary
-        positions = np.array(self._assessment.choices)
+        positions = np.array(self.assessment.choices)
         columns: dict[str, Any] = {"rule": RULES, _COLUMNS[self.mode]: self.s[positions]}
         columns |= {self._score.name: self.mean[positions], "se": self.se[positions]}
         if self.mode != "df":
@@ -265,17 +248,16 @@ class CrossValidation(Tabulated):
         return self.path.plot(xvar, mark=marks, zoom=zoom, ax=ax)
 
     def _position(self, rule: str) -> int:
-        return self._assessment.choices[_read_rule(rule)]
+        return self.assessment.choices[_read_rule(rule)]
 
-    def _folds_fits(self) -> OutOfFold:
-        if self._out_of_fold is None:
+    def _out_of_fold(self) -> OutOfFold:
+        if self._fits is None:
             raise ValueError(
                 "This result keeps nothing about single rows, because it came from Moments or "
                 "from an estimator. Call lp.cross_validate on the rows themselves."
             )
-        if not isinstance(self._out_of_fold, OutOfFold):
-            self._out_of_fold = self._out_of_fold.run()
-        return self._out_of_fold
+        vars(self)["_fits"] = fits = self._fits() if callable(self._fits) else self._fits
+        return fits
 
     def _place(self, rule: str) -> float:
         place = self.s[self._position(rule)]
@@ -309,17 +291,23 @@ class CrossValidation(Tabulated):
         return self.path.record.heading
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Search(CrossValidation):
     """Cross-validation over lambda and a second parameter of the elastic net, on the same folds.
 
     All that `CrossValidation` has describes the value of that parameter with the best score.
     """
 
-    def __init__(self, parameter: str, results: dict[float, CrossValidation]):
-        errors = [one.assessment.scores.mean[one.assessment.choices[0]] for one in results.values()]
-        self._parameter, self._results = parameter, results
-        self._value = list(results)[first_least(np.array(errors))]
-        vars(self).update(vars(results[self._value]))
+    _parameter: str
+    _value: float
+    _results: dict[float, CrossValidation]
+
+    @classmethod
+    def among(cls, parameter: str, results: dict[float, CrossValidation]) -> Self:
+        """Pick the best of these results. It serves the package, and may change."""
+        errors = [result.assessment.scores.mean.min() for result in results.values()]
+        value = list(results)[first_least(np.array(errors))]
+        return cls(**vars(results[value]), _parameter=parameter, _value=value, _results=results)
 
     @property
     def l1_ratio(self) -> float | None:
@@ -353,10 +341,8 @@ class Search(CrossValidation):
 
     def without_rows(self, path: Any) -> Self:
         """Return a copy in which none of `results` has anything for any row either."""
-        bare = super().without_rows(path)
         results = {value: one.without_rows(path) for value, one in self._results.items()}
-        vars(bare).update(_results=results)
-        return bare
+        return replace(super().without_rows(path), _results=results)
 
     def plot_surface(self, *, ax: Axes | None = None) -> Axes:
         """Draw the score over both parameters, with the best pair marked.

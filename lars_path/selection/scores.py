@@ -53,6 +53,11 @@ class Outcomes:
         weights[self.split.test] = self.weights
         return training, training.reweighted(weights)
 
+    def less_offset(self) -> Floats:
+        """The held-out Gaussian y, less any offset."""
+        offset = self.whole.offset
+        return self.y if offset is None else self.y - offset[self.split.test]
+
     def links(self, etas: Etas) -> Floats:
         """The held-out linear predictors, with their offset."""
         return add_offset(etas(self.split.test), self.whole, self.split.test)

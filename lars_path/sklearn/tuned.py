@@ -17,10 +17,11 @@ from lars_path.models.ridge import ridge
 from lars_path.paths.base import Path
 from lars_path.runtime.types import Floats
 from lars_path.selection.cross_validation import read_places
+from lars_path.selection.leave_one_out import assess_ridge
 from lars_path.selection.plan import Plan, run
 from lars_path.selection.result import RULES, CrossValidation, Rule, Search
-from lars_path.selection.ridge import leave_one_out_of_ridge
-from lars_path.selection.sample import read_sample
+from lars_path.selection.sample import read_folds
+from lars_path.selection.scores import SQUARED_ERROR
 from lars_path.selection.splits import Request
 from lars_path.sklearn.base import Arguments, LinearModel, LinearRegressor, with_rows_at_hand
 
@@ -51,7 +52,7 @@ class CrossValidated(LinearModel):
         jobs = read_jobs(self.n_jobs, False)
         plan = Plan("lambda", self._read_alphas(), jobs, aligned, scoring)
         request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)
-        return run(fit, read_sample(X, y, request, options), plan, options | more)
+        return run(fit, read_folds(X, y, request, options), plan, options | more)
 
     def _search_net(self, data: Arguments, groups: Any, l1_ratio: Any, **more: Any) -> Self:
         result = self._cross_validate(elastic_net, data, groups, l1_ratio=l1_ratio, **more)
@@ -171,7 +172,8 @@ class RidgeCV(CrossValidated, LinearRegressor):
             raise ValueError("groups= needs a splitter that uses it. Pass one as cv=.")
         alphas = self._read_alphas()
         path = ridge(X, y, keep_rows=True, progress=False, **options)
-        return self._choose(leave_one_out_of_ridge(path, alphas))
+        assessment, n = assess_ridge(path.record, alphas), path.record.setup.n_observations
+        return self._choose(CrossValidation.of(path, assessment, "lambda", n, SQUARED_ERROR, None))
 
 
 @dataclass(eq=False, repr=False)

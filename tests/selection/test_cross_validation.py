@@ -531,7 +531,7 @@ def test_result_is_immutable_picklable_and_prints(diabetes):
     cv = lp.cross_validate(lp.lasso, *diabetes)
     with pytest.raises(ValueError, match="read-only"):
         cv.mean[0] = 0
-    with pytest.raises(AttributeError, match="immutable"):
+    with pytest.raises(AttributeError, match="lambda_min"):
         cv.lambda_min = 1
     assert {"bmi", "s5"} <= set(pickle.loads(pickle.dumps(cv)).best("1se").active)
     assert f"{cv.lambda_1se:.7g}" in repr(cv) and "<table" in cv._repr_html_()
