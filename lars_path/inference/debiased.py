@@ -9,18 +9,19 @@ max_k |r_j'z_k| / |r_j| times the L1 error of b, on the scale of |r_j| / r_j'z_j
 makes that *bias factor* 0. Where rows are too few for it, a lasso of z_j keeps the factor small.
 """
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from lars_path.designs.base import Design
-from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_coefs, refit
-from lars_path.inference.intervals import Intervals, Method
+from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_coefs, refit, triangulate
+from lars_path.inference.intervals import Intervals, make_intervals
 from lars_path.inference.noise import find_noise
 from lars_path.inputs.arrays import slices
 from lars_path.inputs.options import read_flag, read_jobs, read_level
 from lars_path.models.least_squares import offered_columns
+from lars_path.paths.frozen import read_only
 from lars_path.problems.conventions import ConventionName, find_convention
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -28,9 +29,8 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.jobs import Jobs
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Rules
-from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
+from lars_path.solvers.homotopy.many import Goal, share, solve_each
 
-_MOST_SHARED = 4096  # Columns of a shared Gram matrix, which then takes 134 MB.
 _BLOCK = 128  # Nodewise regressions at a time.
 _UNDERSHOOT = 0.8  # Lambda is tried at this share of its limit, so that few need a second try.
 _BIAS_SHARE = 0.5  # The largest bias factor, as a share of that of unrelated columns.
@@ -69,7 +69,8 @@ def debiased_lasso(
     penalty_factor : array of shape (p,) or mapping, optional
         inf excludes a column, and 0 keeps it in the first estimate. Other values are all alike.
     categorical : sequence of names or positions, optional
-        As for `lasso`. As in `ols`, the first level is the baseline of the others.
+        As for `lasso`. As in `ols`, the first level is the baseline of the others, and a level
+        that earlier columns determine is left out and named.
     positive : bool, default False
         Must be False.
     standardize, convention
@@ -80,7 +81,7 @@ def debiased_lasso(
     Returns
     -------
     Intervals
-        With a row for each column but the constant ones, the excluded ones and the baselines.
+        With a row for each column but the constant ones, the excluded ones and those levels.
         Its `summary` has Holm-adjusted p-values too.
 
     Examples
@@ -99,31 +100,35 @@ def debiased_lasso(
     if standardize is not None:
         read_flag(standardize, "standardize")
     find_convention(convention, for_ridge=False)
-    problem = _prepare_without_baselines(
+    problem, aliased = _prepare_as_for_ols(
         X, y, offset=offset, intercept=intercept, weights=weights,
         frequency_weights=frequency_weights, penalty_factor=penalty_factor, categorical=categorical,
         progress=progress,
     )  # fmt: skip
     columns, noise = np.flatnonzero(problem.design.squared_norms), find_noise(problem, sigma2)
     sigma, n = np.sqrt(noise.variance), problem.setup.n - problem.setup.spec.intercept
-    assumes = "independent noise of equal variance, "
+    meaning = (
+        "its coefficient in the linear model with all the variables, "
+        "assuming independent noise of equal variance, "
+    )
     if n >= 2 * len(columns):
         _, inverse, estimates = refit(problem, columns)
         lam, deviations = 0.0, np.sqrt(inverse.diagonal())
-        assumes += "Gaussian unless rows are many"
+        meaning += "Gaussian unless rows are many"
     else:
         lam = sigma * _universal_threshold(len(columns))
         estimates, deviations = _debias(problem, columns, lam, n, jobs)
-        assumes += "few true effects and many rows"
+        meaning += "few true effects and many rows"
 
     errors = sigma * deviations
     margins = -stdtrit(noise.df, (1 - level) / 2) * errors
     p_values = 2 * stdtr(noise.df, -np.abs(estimates) / errors)
-    statistics = {"estimate": estimates, "lower": estimates - margins, "upper": estimates + margins}
-    covers = "its coefficient in the linear model with all the variables"
-    method = Method("Debiased lasso", covers, assumes, level, float(lam), noise)
-    statistics |= {"p": p_values, "p_holm": holm(p_values)}
-    return Intervals(method, problem, columns, statistics)
+    statistics = np.array([estimates, estimates - margins, estimates + margins, p_values])
+    notes = [fill(f"Aliased, and so left out: {', '.join(aliased)}", 100)] if aliased else []
+    return make_intervals(
+        "Debiased lasso", meaning, problem, columns, statistics,
+        level=level, lam=lam, noise=noise, notes=notes, p_holm=read_only(holm(p_values)),
+    )  # fmt: skip
 
 
 def holm(p_values: Floats) -> Floats:
@@ -138,13 +143,22 @@ def _universal_threshold(p: int) -> float:
     return float(np.sqrt(2 * np.log(max(p, 2))))
 
 
-def _prepare_without_baselines(X: Any, y: Any, **options: Any) -> Problem:
-    problem = prepare(X, y, **options)
-    spec = problem.setup.spec
-    if not spec.schema.categories:
-        return problem
-    options["penalty_factor"] = np.where(offered_columns(problem), spec.penalty, np.inf)
-    return prepare(X, y, **options)
+def _prepare_as_for_ols(X: Any, y: Any, **options: Any) -> tuple[Problem, list[str]]:
+    """Exclude the baselines, and the levels that earlier columns determine, which are named."""
+    design, _, setup = problem = prepare(X, y, **options)
+    schema, n = setup.spec.schema, setup.n_observations
+    if not schema.categories:
+        return problem, []
+    offered = offered_columns(problem)
+    is_level = np.isin(schema.sources, [j for j, _ in schema.categories])
+    # Enough columns determine any other, so on wide data only a few levels are tried on each other.
+    tried = np.flatnonzero(offered & (design.squared_norms > 0))
+    if len(tried) >= n:
+        tried = tried[is_level[tried]] if 2 * is_level[tried].sum() <= n else tried[:0]
+    aliased = [j for j in triangulate(problem, tried)[1] if is_level[j]] if len(tried) else []
+    offered[aliased] = False
+    options["penalty_factor"] = np.where(offered, setup.spec.penalty, np.inf)
+    return prepare(X, y, **options), list(map(schema.name, aliased))
 
 
 def _debias(
@@ -159,15 +173,11 @@ def _debias(
     residual = loss.residuals(coef[None, active], active)[0]
 
     bias_factor = min(_BIAS_SHARE * _universal_threshold(len(columns)) / np.sqrt(n), 0.5)
-    # What the threads share is made before they start.
     with jobs.quiet_blas():
-        if design.n_columns <= _MOST_SHARED:
-            design.gram()
-        else:
-            design.screen(residual[None])
+        on_gram = share(design, len(columns))
 
     def correct(block: Indices) -> Floats:
-        scores = _scores(problem, block, bias_factor, n)
+        scores = _scores(problem, block, bias_factor, n, on_gram)
         overlaps = np.einsum("ij,ji->i", scores, design.columns(block))
         return np.array([product(scores, residual), np.linalg.norm(scores, axis=1)]) / overlaps
 
@@ -176,14 +186,17 @@ def _debias(
     return coef[columns] + corrections, deviations
 
 
-def _scores(problem: Problem, block: Indices, bias_factor: float, n: float) -> Floats:
+def _scores(
+    problem: Problem, block: Indices, bias_factor: float, n: float, on_gram: bool
+) -> Floats:
     """A multiple of each r_j, with its lambda lowered until lambda <= bias_factor |r_j|."""
     design, left, lengths = problem.design, np.arange(len(block)), np.ones(len(block))
     scores = np.empty((len(block), design.n_rows))
+    goal = Goal(design, np.ones(design.n_columns), Rules(stop_lambda=_UNDERSHOOT * bias_factor))
     while len(left):
         # Dividing a response by its last |r_j| lets one lambda serve them all.
         responses = design.columns(block[left]).T / lengths[left, None]
-        coefs = _nodewise(design, block[left], responses, _UNDERSHOOT * bias_factor)
+        coefs = solve_each(goal, responses, block[left], on_gram)
         used = np.flatnonzero(coefs.any(axis=0))
         scores[left] = responses - design.fitted(coefs[:, used], used)
         shares = np.linalg.norm(scores[left], axis=1)
@@ -193,17 +206,3 @@ def _scores(problem: Problem, block: Indices, bias_factor: float, n: float) -> F
         # Enough columns explain anything, so no regression goes on once it has half the rows.
         left = left[(shares < _UNDERSHOOT) & (2 * np.count_nonzero(coefs, axis=1) < n)]
     return scores
-
-
-def _nodewise(design: Design, block: Indices, responses: Floats, lam: float) -> Floats:
-    """The lasso of each response on all the columns but its own."""
-    p = design.n_columns
-    goal = Goal(design, np.ones(p), Rules(stop_lambda=lam), np.inf)
-    coefs, is_finished = np.empty((len(block), p)), np.zeros(len(block), bool)
-    if p <= _MOST_SHARED:
-        coefs, is_finished = solve_many(goal, responses, barred=block)
-    for r in np.flatnonzero(~is_finished):
-        penalty = np.ones(p)
-        penalty[block[r]] = 2 * np.linalg.norm(responses[r]) / lam  # No correlation reaches this.
-        coefs[r] = solve_one(goal._replace(penalty=penalty), responses[r])
-    return coefs

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
 from lars_path.linalg.orthogonal import OrthogonalBasis
 from lars_path.problems.records import Problem
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.homotopy import Rules, trace_path
-from lars_path.solvers.homotopy.many import Goal, solve_many, solve_one
 
 DEPENDENT = 1e-6  # A column this near the span of others, for its norm, is taken to lie in it.
 
@@ -27,20 +25,28 @@ class Refit(NamedTuple):
 
 def refit(problem: Problem, columns: Indices) -> Refit:
     """Fit least squares by QR, and refuse dependent columns."""
-    small, k = problem.loss.restrict(columns, accurate=True), len(columns)
+    k = len(columns)
     if not k:
         return Refit(np.empty((0, 0)), np.empty((0, 0)), np.empty(0))
-    rows = np.column_stack([small.design.columns(), small.response])
-    triangle = np.triu(lapack.dgeqrf(np.pad(rows, ((0, max(k - len(rows), 0)), (0, 0))))[0][:k])
-    is_dependent = np.square(triangle.diagonal()) <= DEPENDENT**2 * small.design.squared_norms
-    if is_dependent.any():
-        basis = OrthogonalBasis(rows[:, :k], columns[:0])  # QR is unsure of all but the first.
-        first = is_dependent.argmax()
-        aliased = [j for j in range(k) if j == first or not basis.add(j, DEPENDENT)]
-        raise dependence_error(problem, *columns[aliased])
+    triangle, aliased = triangulate(problem, columns)
+    if len(aliased):
+        raise dependence_error(problem, *aliased)
     factor = np.ascontiguousarray(triangle[:, :k])
     root = lapack.dtrtri(factor)[0]
     return Refit(factor, gram_of(root.T), product(root, triangle[:, k]))
+
+
+def triangulate(problem: Problem, columns: Indices) -> tuple[Floats, Indices]:
+    """The R of some columns and y, and those of the columns that earlier ones determine."""
+    small, k = problem.loss.restrict(columns, accurate=True), len(columns)
+    rows = np.column_stack([small.design.columns(), small.response])
+    triangle = np.triu(lapack.dgeqrf(np.pad(rows, ((0, max(k - len(rows), 0)), (0, 0))))[0][:k])
+    is_dependent = np.square(triangle.diagonal()) <= DEPENDENT**2 * small.design.squared_norms
+    if not is_dependent.any():
+        return triangle, columns[:0]
+    basis = OrthogonalBasis(rows[:, :k], columns[:0])  # QR is unsure of all but the first.
+    first = is_dependent.argmax()
+    return triangle, columns[[j == first or not basis.add(j, DEPENDENT) for j in range(k)]]
 
 
 def dependence_error(problem: Problem, *columns: int) -> ValueError:
@@ -61,12 +67,3 @@ def lasso_coefs(loss: SquaredError, penalty: Floats, lam: float, positive: bool 
     coef = np.zeros(len(penalty))
     coef[knots.used] = knots.coefs[-1]
     return coef
-
-
-def lasso_of_each(design: Design, penalty: Floats, lam: float, responses: Floats) -> Floats:
-    """The lasso's coefficients for each row of `responses`."""
-    goal = Goal(design, penalty, Rules(stop_lambda=lam), np.inf)
-    coefs, is_finished = solve_many(goal, responses)
-    for r in np.flatnonzero(~is_finished):
-        coefs[r] = solve_one(goal, responses[r])
-    return coefs

@@ -1,16 +1,14 @@
 """The result of stability selection."""
 
-from __future__ import annotations
-
+from dataclasses import dataclass
 from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lars_path.inputs.options import read_count, read_number
-from lars_path.paths.frozen import read_only
 from lars_path.paths.table import Table, Tabulated
-from lars_path.runtime.types import Floats, Mask
+from lars_path.runtime.types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,35 +16,29 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-12  # A frequency this near the threshold is on it.
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Stability(Tabulated):
     """How often each variable, or each group, was selected on halves of the rows.
 
     If a half selects q of p on average, then at most ``q^2 / (p (2 t - 1))`` irrelevant ones are
     expected to reach a frequency t above 1/2 (Meinshausen and Buhlmann 2010, theorem 1).
+
+    Attributes
+    ----------
+    names : tuple of str
+        The variables, or a group lasso's groups.
+    frequencies : ndarray
+        The share of the halves that selected each of `names`.
+    max_features : int
+        The most coefficients that any half could make non-zero.
     """
 
-    def __init__(
-        self, kind: str, names: tuple[str, ...], frequencies: Floats, competes: Mask,
-        max_features: int, pairs: int,
-    ):  # fmt: skip
-        self._kind, self._names, self._frequencies = kind, names, frequencies
-        self._max_features, self._pairs = max_features, pairs
-        self._least_false = float(frequencies[competes].sum() ** 2 / competes.sum())  # q^2 / p
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of the variables, or of a group lasso's groups."""
-        return self._names
-
-    @property
-    def frequencies(self) -> Floats:
-        """The share of the halves that selected each of `names`."""
-        return read_only(self._frequencies)
-
-    @property
-    def max_features(self) -> int:
-        """The most coefficients that any half could make non-zero."""
-        return self._max_features
+    names: tuple[str, ...]
+    frequencies: Floats
+    max_features: int
+    _kind: str  # "variable" or "group"
+    _pairs: int
+    _least_false: float  # q^2 / p
 
     def threshold(self, expected_false: float = 1) -> float:
         """Return the frequency that keeps the expected number of false selections this low.
@@ -79,11 +71,11 @@ class Stability(Tabulated):
         threshold = self.threshold(expected_false) - _ROUNDING
         if threshold > 1:
             raise ValueError(
-                f"With max_features={self._max_features}, even a frequency of 1 allows "
+                f"With max_features={self.max_features}, even a frequency of 1 allows "
                 f"{self._least_false:.3g} false selections, above expected_false={expected_false}. "
                 "Raise expected_false, or run again with a smaller max_features."
             )
-        return tuple(self._names[j] for j in np.flatnonzero(self._frequencies >= threshold))
+        return tuple(self.names[j] for j in np.flatnonzero(self.frequencies >= threshold))
 
     def summary(self) -> Table:
         """Tabulate the frequencies, the highest first.
@@ -94,7 +86,7 @@ class Stability(Tabulated):
             With the names, "frequency" and "expected_false", which is inf where there is no bound.
         """
         order = self._ranking()
-        margins = 2 * self._frequencies[order] - 1
+        margins = 2 * self.frequencies[order] - 1
         bounds = np.full(len(order), np.inf)
         np.divide(self._least_false, margins, out=bounds, where=margins > 0)
         meaning = (
@@ -104,10 +96,10 @@ class Stability(Tabulated):
         )
         heading = (
             f"Stability selection on {self._pairs} pairs of halves, with max_features = "
-            f"{self._max_features}.\n{fill(meaning, 100)}"
+            f"{self.max_features}.\n{fill(meaning, 100)}"
         )
-        names = [self._names[j] for j in order]
-        columns = {"frequency": self._frequencies[order], "expected_false": bounds}
+        names = [self.names[j] for j in order]
+        columns = {"frequency": self.frequencies[order], "expected_false": bounds}
         return Table({self._kind: names} | columns, heading)
 
     def plot(self, expected_false: float = 1, *, top: int = 30, ax: Axes | None = None) -> Axes:
@@ -131,9 +123,9 @@ class Stability(Tabulated):
         threshold = self.threshold(expected_false) - _ROUNDING
         shown = self._ranking()[: read_count(top, "top", at_least=1)]
         return plot_frequencies(
-            [self._names[j] for j in shown], self._frequencies[shown], threshold, ax=ax,
+            [self.names[j] for j in shown], self.frequencies[shown], threshold, ax=ax,
             label=f"At most {expected_false:g} false on average", title="Stability selection",
         )  # fmt: skip
 
     def _ranking(self) -> list[int]:
-        return np.argsort(-self._frequencies, kind="stable").tolist()
+        return np.argsort(-self.frequencies, kind="stable").tolist()

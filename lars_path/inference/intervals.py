@@ -1,9 +1,9 @@
 """The table of estimates, intervals and p-values that both kinds of inference return."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
+from dataclasses import dataclass
 from textwrap import fill
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,83 +19,42 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Method(NamedTuple):
-    """How a table was made, and what it means."""
-
-    title: str
-    covers: str
-    assumes: str
-    level: float
-    lam: float  # In the user's convention.
-    noise: Noise
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class Intervals(Tabulated):
-    """Estimates with intervals and p-values, in the order and units of X."""
+    """Estimates with intervals and p-values, in the order and units of X.
 
-    def __init__(
-        self, method: Method, problem: Problem, columns: Indices, statistics: dict[str, Floats]
-    ):
-        """`statistics` are the table's columns, for standardised variables."""
-        design, _, setup = problem
-        self._method, self._columns = method, columns
-        self._names = tuple(map(setup.spec.schema.name, columns.tolist()))
-        multiplier = setup.multiplier[columns]
-        self._statistics = {
-            name: values if name.startswith("p") else values * multiplier
-            for name, values in statistics.items()
-        }
-        self._deviations = np.sqrt(design.squared_norms[columns] / setup.total_weight) / multiplier
+    Attributes
+    ----------
+    names : tuple of str
+        The variables in the table.
+    columns : ndarray
+        Their positions among the coefficients of a fit to X.
+    estimates, lower, upper : ndarray
+        The estimate of each coefficient, and the ends of its interval.
+    p_values : ndarray
+        The two-sided p-value of each coefficient being 0, each taken alone.
+    level : float
+        The confidence level of each interval.
+    lambda_ : float
+        The penalty of the lasso that selected the variables, or that was debiased.
+    sigma2 : float
+        The variance of the noise.
+    sigma2_source : {"given", "least squares", "scaled lasso"}
+    """
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of the variables in the table."""
-        return self._names
-
-    @property
-    def columns(self) -> Indices:
-        """Their positions among the coefficients of a fit to X."""
-        return read_only(self._columns)
-
-    @property
-    def estimates(self) -> Floats:
-        """The estimate of each coefficient."""
-        return read_only(self._statistics["estimate"])
-
-    @property
-    def lower(self) -> Floats:
-        """The lower end of each interval."""
-        return read_only(self._statistics["lower"])
-
-    @property
-    def upper(self) -> Floats:
-        """The upper end of each interval."""
-        return read_only(self._statistics["upper"])
-
-    @property
-    def p_values(self) -> Floats:
-        """The two-sided p-value of each coefficient being 0, each taken alone."""
-        return read_only(self._statistics["p"])
-
-    @property
-    def level(self) -> float:
-        """The confidence level of each interval."""
-        return self._method.level
-
-    @property
-    def lambda_(self) -> float:
-        """The penalty of the lasso that selected the variables, or that was debiased."""
-        return Lambda(self._method.lam)
-
-    @property
-    def sigma2(self) -> float:
-        """The variance of the noise."""
-        return self._method.noise.variance
-
-    @property
-    def sigma2_source(self) -> str:
-        """Where `sigma2` came from: "given", "least squares" or "scaled lasso"."""
-        return self._method.noise.source
+    names: tuple[str, ...]
+    columns: Indices
+    estimates: Floats
+    lower: Floats
+    upper: Floats
+    p_values: Floats
+    level: float
+    lambda_: float
+    sigma2: float
+    sigma2_source: str
+    _title: str
+    _deviations: Floats  # Of each variable.
+    _summary: Table
 
     def summary(self) -> Table:
         """Tabulate the variables, under a line on what the intervals cover and assume.
@@ -106,12 +65,7 @@ class Intervals(Tabulated):
             With the columns "variable", "estimate", "lower", "upper" and "p". The debiased lasso
             adds "p_holm", which allows for testing every variable.
         """
-        title, covers, assumes, level, lam, noise = self._method
-        heading = (
-            f"{title} at lambda = {lam:.6g}, with sigma2 = {noise.variance:.6g} ({noise.source}).\n"
-            + fill(f"Each {100 * level:g}% interval covers {covers}, assuming {assumes}.", 100)
-        )
-        return Table({"variable": list(self._names)} | self._read_only_statistics(), heading)
+        return self._summary
 
     def plot(self, *, top: int = 30, standardize: bool = True, ax: Axes | None = None) -> Axes:
         """Draw each estimate with its interval.
@@ -131,18 +85,38 @@ class Intervals(Tabulated):
         """
         from lars_path.plots.inference import plot_intervals
 
-        count, title = read_count(top, "top", at_least=1), self._method.title
+        count, title = read_count(top, "top", at_least=1), self._title
         shown = np.sort(np.argsort(self.p_values, kind="stable")[:count])
-        if len(shown) < len(self._names):
-            title += f": the {count} smallest p-values of {len(self._names):,}"
+        if len(shown) < len(self.names):
+            title += f": the {count} smallest p-values of {len(self.names):,}"
         is_scaled = read_flag(standardize, "standardize")
         values = np.array([self.estimates, self.lower, self.upper])
         values *= self._deviations if is_scaled else 1.0
         what = "Effect of one standard deviation" if is_scaled else "Coefficient"
         return plot_intervals(
-            [self._names[j] for j in shown], *values[:, shown], title=title, ax=ax,
+            [self.names[j] for j in shown], *values[:, shown], title=title, ax=ax,
             xlabel=f"{what}, with its {100 * self.level:g}% interval",
         )  # fmt: skip
 
-    def _read_only_statistics(self) -> dict[str, Floats]:
-        return {name: read_only(values) for name, values in self._statistics.items()}
+
+def make_intervals(
+    title: str, meaning: str, problem: Problem, columns: Indices, statistics: Floats, *,
+    level: float, lam: float, noise: Noise, notes: Sequence[str] = (), **more: Floats,
+) -> Intervals:  # fmt: skip
+    """`statistics` has the estimates, both ends and the p-values, of standardised variables."""
+    design, _, setup = problem
+    names = tuple(map(setup.spec.schema.name, columns.tolist()))
+    multiplier = setup.multiplier[columns]
+    values = read_only(np.vstack([statistics[:3] * multiplier, statistics[3]]))
+    deviations = np.sqrt(design.squared_norms[columns] / setup.total_weight) / multiplier
+    heading = (
+        f"{title} at lambda = {lam:.6g}, with sigma2 = {noise.variance:.6g} ({noise.source}).\n"
+        + fill(f"Each {100 * level:g}% interval covers {meaning}.", 100)
+    )
+    listed = dict(zip(("estimate", "lower", "upper", "p"), values, strict=True))
+    table = Table({"variable": list(names)} | listed | more, heading, notes)
+    estimates, lower, upper, p_values = values
+    return Intervals(
+        names, read_only(columns), estimates, lower, upper, p_values, level, Lambda(lam),
+        noise.variance, noise.source, title, deviations, table,
+    )  # fmt: skip

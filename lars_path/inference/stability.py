@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.options import read_count, read_jobs, takes_any_keyword
 from lars_path.inputs.tables import require_same_index
 from lars_path.paths.base import Path
+from lars_path.paths.frozen import read_only
 from lars_path.problems.groups import read_groups
 from lars_path.problems.prepare import prepare
-from lars_path.runtime.types import Indices, Mask
-from lars_path.selection.folds import blame_part
+from lars_path.runtime.types import Indices
+from lars_path.selection.folds import blame_part, with_progress
 
 _BY_ROW = ("weights", "offset", "strata")
 _FEWEST_ROWS = 4
@@ -83,22 +84,28 @@ def stability_selection(
     limit = None if limit is None else read_count(limit, "max_features", at_least=1)
     sample = _Subsampler(fit, X, y, options)
     # A short fit to all the rows checks them, so that an error names the user's own row.
-    units = _find_units(sample, sample.fit(None, limit or 1))
-    limit = limit or units.default_limit(len(sample.rows))
+    kind, names, of_column = _units(sample.fit(None, limit or 1), sample.schema.names)
+    competes = np.bincount(of_column, sample.competes) > 0
+    if not competes.any():
+        raise ValueError("X has no penalised column that varies, so there is nothing to select.")
+    if limit is None:
+        limit = sample.n_forced + _default_room(np.bincount(of_column)[competes], len(sample.rows))
 
     classes = read_classes(y, sample.rows, options.get("family") == "multinomial")
     halves = draw_halves(sample.rows, classes, pairs, seed)
-    counts = np.zeros(len(units.names))
+    counts = np.zeros(len(names))
     for columns in jobs.map(partial(sample.select, limit), halves, 2 * pairs, " halves"):
-        counts[np.unique(units.of_column[columns])] += 1
-    return Stability(units.kind, units.names, counts / (2 * pairs), units.competes, limit, pairs)
+        counts[np.unique(of_column[columns])] += 1
+    frequencies = read_only(counts / (2 * pairs))
+    least_false = float(frequencies[competes].sum() ** 2 / competes.sum())
+    return Stability(names, frequencies, limit, kind, pairs, least_false)
 
 
 class _Subsampler:
     """A fitting function and its data, coded once so that all halves have the same columns."""
 
     def __init__(self, fit: Callable[..., Path], X: Any, y: Any, options: dict[str, Any]):
-        self._fit, self._limit_name = fit, _name_of_limit(fit)
+        self._limit_name, self._fit = _name_of_limit(fit), with_progress(fit, False)
         if isinstance(X, Moments) or is_dask(X):
             raise TypeError(
                 "Stability selection splits rows that are on this machine, which Moments and Dask "
@@ -109,15 +116,15 @@ class _Subsampler:
         require_same_index(X, y=y, **self._by_row)
         matrix, self.schema = read_features(X, self._options.pop("categorical", None))
         self._matrix = matrix.tocsr() if is_sparse(matrix) else matrix
-        if "progress" in signature(fit).parameters:
-            self._options["progress"] = False
 
         shared: Any = {name: options.get(name) for name in ("weights", "penalty_factor")}
         design, _, setup = prepare(Coded(matrix, self.schema), np.zeros(matrix.shape[0]), **shared)
-        self.is_usable, self.is_forced = design.squared_norms > 0, setup.spec.penalty == 0
+        is_forced = setup.spec.penalty == 0
         if options.get("group_weights") is not None:
             groups = read_groups(options.get("groups"), options["group_weights"], setup.spec)
-            self.is_forced = groups.weights[groups.labels] == 0
+            is_forced = groups.weights[groups.labels] == 0
+        # A column competes if it can be both selected and left out.
+        self.n_forced, self.competes = int(is_forced.sum()), (design.squared_norms > 0) & ~is_forced
         weights = setup.spec.weights
         self.rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
         if len(self.rows) < _FEWEST_ROWS:
@@ -137,11 +144,6 @@ class _Subsampler:
         if not isinstance(path, Path):
             raise TypeError(f"fit returned a {type(path).__name__}, not a path. {_REMEDY}")
         return path
-
-    @property
-    def n_forced(self) -> int:
-        """The number of columns that have no penalty."""
-        return int(np.count_nonzero(self.is_forced))
 
     def select(self, limit: int, rows: Indices) -> Indices:
         """The columns of the last model on these rows' path."""
@@ -172,35 +174,21 @@ def _name_of_limit(fit: Any) -> str:
     raise TypeError(f"fit cannot be called as fit(X, y, max_features=...). {_REMEDY}")
 
 
-class _Units(NamedTuple):
-    """What is counted: variables, or groups of them."""
-
-    kind: str
-    names: tuple[str, ...]
-    of_column: Indices
-    competes: Mask  # Whether a unit can be both selected and left out.
-    n_forced: int
-
-    def default_limit(self, n_rows: int) -> int:
-        """Room for sqrt(0.8 p) units, as Meinshausen and Buhlmann choose, and for the largest."""
-        sizes = np.bincount(self.of_column)[self.competes]
-        # A path that nearly interpolates its half selects by chance.
-        wanted = min(int(np.sqrt(0.8 * len(sizes))) * int(sizes.mean()), n_rows // 4)
-        return self.n_forced + max(wanted, int(sizes.max()))
-
-
-def _find_units(sample: _Subsampler, path: Path) -> _Units:
-    names, kind = sample.schema.names, "variable"
+def _units(path: Path, names: tuple[str, ...]) -> tuple[str, tuple[str, ...], Indices]:
+    """Whether variables or groups are counted, their names, and the one that each column is in."""
     if len(path.names) != len(names):
         raise ValueError(
             f"fit returned a path of {len(path.names)} variables for an X of {len(names)}. "
             "Add or drop columns before calling stability_selection."
         )
-    of_column = np.arange(len(names))
-    if groups := getattr(path, "groups", None):
-        label = {name: g for g, members in enumerate(groups.values()) for name in members}
-        names, kind, of_column = tuple(groups), "group", np.array([label[n] for n in path.names])
-    competes = np.bincount(of_column, sample.is_usable & ~sample.is_forced) > 0
-    if not competes.any():
-        raise ValueError("X has no penalised column that varies, so there is nothing to select.")
-    return _Units(kind, names, of_column, competes, sample.n_forced)
+    if not (groups := getattr(path, "groups", None)):
+        return "variable", names, np.arange(len(names))
+    label = {name: g for g, members in enumerate(groups.values()) for name in members}
+    return "group", tuple(groups), np.array([label[name] for name in path.names])
+
+
+def _default_room(sizes: Indices, n_rows: int) -> int:
+    """Room for sqrt(0.8 p) of p units, as Meinshausen and Buhlmann choose, and for the largest."""
+    # A path that nearly interpolates its half selects by chance.
+    wanted = min(int(np.sqrt(0.8 * len(sizes))) * int(sizes.mean()), n_rows // 4)
+    return max(wanted, int(sizes.max()))

@@ -17,11 +17,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from lars_path.designs.base import PlainDesign
-from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_of_each, refit
+from lars_path.inference.engine import DEPENDENT, dependence_error, refit
 from lars_path.inference.truncated_normal import confidence_shifts, log_tails
 from lars_path.problems.records import Problem
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats
+from lars_path.solvers.homotopy import Rules
+from lars_path.solvers.homotopy.many import Goal, solve_each
 
 Span = tuple[float, float]
 
@@ -39,19 +41,19 @@ class SelectionEvent:
         self.standard_errors = sigma * np.sqrt(self._inverse.diagonal())
         self._design = PlainDesign(factor)
         self._coef, self._sigma, self._positive = coef[self.columns], sigma, spec.positive
-        self._lam, self._penalty = lam, spec.penalty[self.columns]
-        self._bounds = lam * self._penalty
+        self._goal = Goal(self._design, spec.penalty[self.columns], Rules(stop_lambda=lam))
+        self._bounds = lam * self._goal.penalty
         self._has_sign = (self._bounds > 0) | spec.positive
-        self._describe_inactive(problem)
+        self._describe_inactive(problem, lam)
 
-    def _describe_inactive(self, problem: Problem) -> None:
+    def _describe_inactive(self, problem: Problem, lam: float) -> None:
         """Note how each other column's correlation depends on the signs, and its limit."""
         design, spec = problem.design, problem.setup.spec
         blocks = (self.columns[part] for part in design.column_slices(len(self.columns)))
         cross = np.vstack([design.correlate(design.columns(block).T) for block in blocks])
         self._regressions = product(self._inverse, cross)
         self._at_refit = problem.loss.correlations - product(self.estimates, cross)
-        squares, bounds = design.squared_norms, self._lam * spec.penalty
+        squares, bounds = design.squared_norms, lam * spec.penalty
         size = np.abs(self.estimates) @ np.sqrt(squares[self.columns])
         tolerance = _TIE * size * np.sqrt(squares)
 
@@ -108,7 +110,7 @@ class SelectionEvent:
         points, direction = [_point_within(*gap) for gap in gaps], self._direction(j)
         fits = self.estimates + np.outer(points, direction)
         responses = self._design.fitted(fits, np.arange(len(direction)))
-        coefs = lasso_of_each(self._design, self._penalty, self._lam, responses)
+        coefs = solve_each(self._goal, responses)
         for gap, t, signs in zip(gaps, points, np.sign(coefs) * self._has_sign, strict=True):
             inactive = np.flatnonzero((signs == 0) & self._has_sign)
             start, stop = self._segment(direction, signs, inactive)

@@ -1,5 +1,6 @@
 """Results that cannot be changed by accident."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,11 @@ class Frozen:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached public values, which may be large and would return writeable."""
-        return {name: value for name, value in self.__dict__.items() if name[0] == "_"}
+        return {
+            name: value
+            for name, value in self.__dict__.items()
+            if name[0] == "_" or not isinstance(getattr(type(self), name, None), cached_property)
+        }
 
 
 def read_only[Array: np.ndarray](array: Array) -> Array:

@@ -130,10 +130,6 @@ class Record(ABC):
         """The coefficients of all the columns, in the units of X."""
         return self.predictor(self.solve(s, mode)).dense_coefs()
 
-    def closed_form(self, link: Callable[[Predictor], Floats]) -> Callable[[Floats], Floats] | None:
-        """What `link` predicts for some rows as a formula in lambda, if the path has one."""
-        return None
-
     def model(self, s: float, mode: str) -> Model:
         """The model at one place."""
         return Model(self.model_record(s, mode))

@@ -243,7 +243,7 @@ def test_with_enough_rows_it_is_least_squares_with_baseline_levels():
 
 @pytest.mark.parametrize("most_shared", [0, 4096])
 def test_wide_data_follows_the_formulas(most_shared, monkeypatch):
-    monkeypatch.setattr(debiased, "_MOST_SHARED", most_shared)
+    monkeypatch.setattr("lars_path.solvers.homotopy.many._MOST_SHARED", most_shared)
     X, y = sample((50, 300))
     X[:, 1] = X[:, 0] + 0.05 * X[:, 1]
     fit = lp.debiased_lasso(X, y, sigma2=1)
@@ -297,3 +297,18 @@ def test_every_aliased_column_is_named_at_once():
         lp.debiased_lasso(X, y)
     fit = lp.debiased_lasso(X, y, penalty_factor={"x2": np.inf, "x4": np.inf})
     assert fit.estimates == pytest.approx(lp.ols(X, y).coef[fit.columns])
+
+
+@pytest.mark.parametrize("n_numbers", [3, 100])
+def test_aliased_levels_are_left_out_as_in_least_squares(n_numbers):
+    X, y = sample((60, n_numbers))
+    frame, town = pd.DataFrame(X).add_prefix("x"), np.arange(60) % 6
+    frame = frame.assign(county=pd.Categorical(town // 3), town=pd.Categorical(town))
+    plain = lp.ols(frame[["x0", "county", "town"]], y)
+    assert plain.aliased == ("town[5]",)
+    fit = lp.debiased_lasso(frame, y)
+    assert "town[4]" in fit.names and repr(fit).endswith("Aliased, and so left out: town[5]")
+    by_hand = pd.get_dummies(frame, drop_first=True).drop(columns="town_5").astype(float)
+    assert_same(fit, lp.debiased_lasso(by_hand, y))
+    if n_numbers == 3:
+        np.testing.assert_allclose(fit.estimates, lp.ols(frame, y).coef[fit.columns])

@@ -43,7 +43,7 @@ def road(request, monkeypatch):
         monkeypatch.setattr(many, "_MAX_PIVOTS", 1)
         monkeypatch.setattr(many, "_FIRST_STEPS", 4)
     if request.param == "without a Gram matrix":
-        monkeypatch.setattr(module, "_MOST_SHARED", 0)
+        monkeypatch.setattr(many, "_MOST_SHARED", 0)
         monkeypatch.setattr("lars_path.designs.base._SMALL", 0)
 
 
@@ -156,13 +156,13 @@ def test_progress(capsys):
 def test_ctrl_c_stops_the_work(monkeypatch, n_jobs):
     calls, first = [], threading.Lock()
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         calls.append(None)
         if len(calls) > 10 and first.acquire(blocking=False):
             _thread.interrupt_main()
-        return many.solve_many(*arguments)
+        return many.solve_each(*arguments, **options)
 
-    monkeypatch.setattr(module, "solve_many", interrupted)
+    monkeypatch.setattr(module, "solve_each", interrupted)
     monkeypatch.setattr(module, "_BLOCK", 8 * 40)
     with pytest.raises(KeyboardInterrupt):
         lp.sparse_code(*gaussian(20, 40, 8 * 5000), 0.1, n_jobs=n_jobs)

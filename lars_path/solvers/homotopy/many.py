@@ -1,7 +1,7 @@
 """One point on the lasso path of each of many responses that share a design.
 
 Most paths are short and well conditioned, and `solve_many` walks those on one Gram matrix without
-returning to Python. `solve_one` gives any other the whole engine.
+returning to Python. `solve_each` gives any other the whole engine.
 """
 
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from lars_path.solvers.homotopy.trace import Blocks, Rules, make_cursor, trace_p
 from lars_path.solvers.homotopy.walker import Variables, start_state
 
 _MAX_PIVOTS = 256  # The Gram matrix is shared and so never flushed, which limits a path's length.
+_MOST_SHARED = 4096  # Columns of a shared Gram matrix, which then takes 134 MB.
+_GRAM_COST = 100  # Columns whose inner products cost about as much as one path without them.
 _FIRST_STEPS = 64  # Steps first allowed to a path that is to reach a given norm.
 
 
@@ -27,7 +29,33 @@ class Goal(NamedTuple):
     design: Design
     penalty: Floats
     rules: Rules
-    bound: float
+    bound: float = np.inf
+
+
+def share(design: Design, count: int) -> bool:
+    """Make what `count` responses share, before threads start. Say if that is a Gram matrix."""
+    if design.has_cheap_gram or design.n_columns <= min(_MOST_SHARED, _GRAM_COST * count):
+        design.gram()
+        return True
+    design.screen(np.zeros((1, design.n_rows)))
+    return False
+
+
+def solve_each(
+    goal: Goal, responses: Floats, barred: Indices | None = None, on_gram: bool = True
+) -> Floats:
+    """Return coefficients for each row of `responses`. `barred` needs a positive last lambda."""
+    coefs = np.empty((len(responses), goal.design.n_columns))
+    is_finished = np.zeros(len(responses), bool)
+    if on_gram:
+        coefs, is_finished = solve_many(goal, responses, barred)
+    for r in np.flatnonzero(~is_finished):
+        penalty = goal.penalty.copy()
+        if barred is not None:  # No correlation reaches this.
+            most = np.linalg.norm(responses[r]) * np.sqrt(goal.design.squared_norms[barred[r]])
+            penalty[barred[r]] = 2 * most / goal.rules.stop_lambda
+        coefs[r] = solve_one(goal._replace(penalty=penalty), responses[r])
+    return coefs
 
 
 def solve_many(goal: Goal, responses: Floats, barred: Indices | None = None) -> tuple[Floats, Mask]:
