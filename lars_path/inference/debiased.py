@@ -9,19 +9,17 @@ max_k |r_j'z_k| / |r_j| times the L1 error of b, on the scale of |r_j| / r_j'z_j
 makes that *bias factor* 0. Where rows are too few for it, a lasso of z_j keeps the factor small.
 """
 
-from textwrap import fill
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from lars_path.inference.engine import DEPENDENT, dependence_error, lasso_coefs, refit, triangulate
-from lars_path.inference.intervals import Intervals, make_intervals
+from lars_path.inference.intervals import Intervals, Method, make_intervals
 from lars_path.inference.noise import find_noise
 from lars_path.inputs.arrays import slices
 from lars_path.inputs.options import read_flag, read_jobs, read_level
 from lars_path.models.least_squares import offered_columns
-from lars_path.paths.frozen import read_only
 from lars_path.problems.conventions import ConventionName, find_convention
 from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
@@ -124,11 +122,8 @@ def debiased_lasso(
     margins = -stdtrit(noise.df, (1 - level) / 2) * errors
     p_values = 2 * stdtr(noise.df, -np.abs(estimates) / errors)
     statistics = np.array([estimates, estimates - margins, estimates + margins, p_values])
-    notes = [fill(f"Aliased, and so left out: {', '.join(aliased)}", 100)] if aliased else []
-    return make_intervals(
-        "Debiased lasso", meaning, problem, columns, statistics,
-        level=level, lam=lam, noise=noise, notes=notes, p_holm=read_only(holm(p_values)),
-    )  # fmt: skip
+    method = Method("Debiased lasso", meaning, level, lam, noise, holm(p_values), aliased)
+    return make_intervals(method, problem, columns, statistics)
 
 
 def holm(p_values: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,18 @@ from lars_path.runtime.types import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Method(NamedTuple):
+    """How a table was made, and what its intervals cover and assume."""
+
+    title: str
+    meaning: str
+    level: float
+    lam: float  # In the user's convention.
+    noise: Noise
+    p_holm: Floats | None = None
+    aliased: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,9 +64,8 @@ class Intervals(Tabulated):
     lambda_: float
     sigma2: float
     sigma2_source: str
-    _title: str
     _deviations: Floats  # Of each variable.
-    _summary: Table
+    _method: Method
 
     def summary(self) -> Table:
         """Tabulate the variables, under a line on what the intervals cover and assume.
@@ -65,7 +76,17 @@ class Intervals(Tabulated):
             With the columns "variable", "estimate", "lower", "upper" and "p". The debiased lasso
             adds "p_holm", which allows for testing every variable.
         """
-        return self._summary
+        title, meaning, level, lam, noise, p_holm, aliased = self._method
+        heading = (
+            f"{title} at lambda = {lam:.6g}, with sigma2 = {noise.variance:.6g} ({noise.source}).\n"
+            + fill(f"Each {100 * level:g}% interval covers {meaning}.", 100)
+        )
+        columns: dict[str, Any] = {"variable": list(self.names), "estimate": self.estimates}
+        columns |= {"lower": self.lower, "upper": self.upper, "p": self.p_values}
+        if p_holm is not None:
+            columns["p_holm"] = read_only(p_holm)
+        notes = [fill(f"Aliased, and so left out: {', '.join(aliased)}", 100)] if aliased else []
+        return Table(columns, heading, notes)
 
     def plot(self, *, top: int = 30, standardize: bool = True, ax: Axes | None = None) -> Axes:
         """Draw each estimate with its interval.
@@ -85,7 +106,7 @@ class Intervals(Tabulated):
         """
         from lars_path.plots.inference import plot_intervals
 
-        count, title = read_count(top, "top", at_least=1), self._title
+        count, title = read_count(top, "top", at_least=1), self._method.title
         shown = np.sort(np.argsort(self.p_values, kind="stable")[:count])
         if len(shown) < len(self.names):
             title += f": the {count} smallest p-values of {len(self.names):,}"
@@ -99,24 +120,14 @@ class Intervals(Tabulated):
         )  # fmt: skip
 
 
-def make_intervals(
-    title: str, meaning: str, problem: Problem, columns: Indices, statistics: Floats, *,
-    level: float, lam: float, noise: Noise, notes: Sequence[str] = (), **more: Floats,
-) -> Intervals:  # fmt: skip
-    """`statistics` has the estimates, both ends and the p-values, of standardised variables."""
-    design, _, setup = problem
+def make_intervals(method: Method, problem: Problem, columns: Indices, rows: Floats) -> Intervals:
+    """`rows` are the estimates, both ends and the p-values, of standardised variables."""
+    (design, _, setup), noise = problem, method.noise
     names = tuple(map(setup.spec.schema.name, columns.tolist()))
     multiplier = setup.multiplier[columns]
-    values = read_only(np.vstack([statistics[:3] * multiplier, statistics[3]]))
+    estimates, lower, upper, p_values = read_only(np.vstack([rows[:3] * multiplier, rows[3]]))
     deviations = np.sqrt(design.squared_norms[columns] / setup.total_weight) / multiplier
-    heading = (
-        f"{title} at lambda = {lam:.6g}, with sigma2 = {noise.variance:.6g} ({noise.source}).\n"
-        + fill(f"Each {100 * level:g}% interval covers {meaning}.", 100)
-    )
-    listed = dict(zip(("estimate", "lower", "upper", "p"), values, strict=True))
-    table = Table({"variable": list(names)} | listed | more, heading, notes)
-    estimates, lower, upper, p_values = values
     return Intervals(
-        names, read_only(columns), estimates, lower, upper, p_values, level, Lambda(lam),
-        noise.variance, noise.source, title, deviations, table,
+        names, read_only(columns), estimates, lower, upper, p_values, method.level,
+        Lambda(method.lam), noise.variance, noise.source, deviations, method,
     )  # fmt: skip

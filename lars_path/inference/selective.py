@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from lars_path.inference.engine import lasso_coefs
-from lars_path.inference.intervals import Intervals, make_intervals
+from lars_path.inference.intervals import Intervals, Method, make_intervals
 from lars_path.inference.noise import find_noise
 from lars_path.inference.truncated_normal import confidence_shifts, p_value
 from lars_path.inference.truncation import SelectionEvent
@@ -97,10 +97,8 @@ def selective_inference(
         f"its coefficient in the regression on the selected variables, given {_CONDITIONS[given]}, "
         "assuming independent Gaussian noise of variance sigma2 and a lambda not chosen from y"
     )
-    return make_intervals(
-        "Selective inference", meaning, problem, np.flatnonzero(coef), rows.T,
-        level=level, lam=lam / setup.units.l1, noise=noise,
-    )  # fmt: skip
+    method = Method("Selective inference", meaning, level, lam / setup.units.l1, noise)
+    return make_intervals(method, problem, np.flatnonzero(coef), rows.T)
 
 
 def _infer(event: SelectionEvent, given: str, level: float, progress: bool | None) -> Floats:

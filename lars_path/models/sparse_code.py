@@ -17,7 +17,7 @@ from lars_path.solvers.homotopy.many import Goal, share, solve_each
 from lars_path.solvers.homotopy.trace import Rules
 
 _BLOCK = 2**17  # Coefficients found by one task: a few milliseconds' work, as a rule.
-_LEAST_TASKS = 16  # So that threads can share a few responses whose paths are long.
+_SHORT = 128  # With no more rows or columns than this, paths are short.
 
 
 def sparse_code(
@@ -87,9 +87,11 @@ def sparse_code(
     rules, count = Rules(positive=setup.spec.positive, stop_lambda=lam), responses.n_columns
     with jobs.quiet_blas():
         on_gram = share(design, count)
-    size = max(8, min(_BLOCK // max(design.n_rows, design.n_columns), count // _LEAST_TASKS))
-    blocks = [np.arange(part.start, part.stop) for part in slices(count, size if on_gram else 1)]
-    batches = (responses.columns(block).T for block in blocks)
+    size = _BLOCK // max(design.n_rows, design.n_columns)
+    if min(design.n_rows, design.n_columns) > _SHORT:  # Even a few responses are worth sharing out.
+        size = min(size, count // 16)
+    blocks = list(slices(count, max(size, 8) if on_gram else 1))
+    batches = (responses.columns(np.r_[block]).T for block in blocks)
     task = partial(_code, Goal(design, setup.spec.penalty, rules, bound), on_gram)
 
     parts, n_bytes = [], 0
