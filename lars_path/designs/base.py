@@ -28,6 +28,8 @@ class Design(ABC):
     Attributes
     ----------
     n_rows, n_columns : int
+    n_summed : int
+        The number of terms in each inner product, which sets its rounding error.
     root_weights : ndarray of shape (n_rows,)
         sqrt(w), which each row of Z carries. It is there if the design has observations.
     squared_norms : ndarray of shape (n_columns,)
@@ -36,6 +38,7 @@ class Design(ABC):
 
     n_rows: int
     n_columns: int
+    n_summed: int
     root_weights: Floats
     squared_norms: Floats
     has_observations = True  # Or else its rows only stand in for them, with the same Z'Z.
@@ -59,11 +62,6 @@ class Design(ABC):
             "Use fewer rows or columns, or stop the path early.",
         )
         return self.tile(slice(0, self.n_rows), index)
-
-    @cached_property
-    def n_summed(self) -> int:
-        """The number of terms in each inner product, which sets its rounding error."""
-        return self.n_rows
 
     @property
     def is_by_rows(self) -> bool:
@@ -220,6 +218,7 @@ class PlainDesign(Design):
     ):
         self.matrix, self.has_observations = matrix, root_weights is not None
         self.n_rows, self.n_columns = matrix.shape
+        self.n_summed = self.n_rows
         self.root_weights = np.ones(self.n_rows) if root_weights is None else root_weights
         if squared_norms is None:
             squared_norms = np.einsum("ij,ij->j", matrix, matrix)

@@ -56,11 +56,13 @@ def dense_tile(
 ) -> Floats:
     """Standardise matrix[rows, index], in the order of its storage."""
     values, shape = _read_only(matrix), (rows.stop - rows.start, len(index))
+    origin, offset, multiplier, _ = scaling
     if values.flags.c_contiguous:
-        _fill_rows(values, rows.start, index, *scaling[:3], roots, out := np.empty(shape))
+        out = np.empty(shape)
+        _fill_rows(values, rows.start, index, origin, offset, multiplier, roots, out)
     else:
         out = np.empty(shape, order="F")
-        _fill_columns(values.T, rows.start, index, *scaling[:3], roots, out.T)
+        _fill_columns(values.T, rows.start, index, origin, offset, multiplier, roots, out.T)
     return out
 
 

@@ -17,7 +17,7 @@ from lars_path.designs.given_gram import missing_yty, read_gram
 from lars_path.inputs.arrays import counted, is_dask, is_sparse
 from lars_path.inputs.chunks import blame_chunk
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.matching import Orders, level_orders, match_inputs, places_in, unite
+from lars_path.inputs.matching import match_inputs, places_in, unite
 from lars_path.inputs.pairing import reduce_chunks, require_pairable
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import as_table, require_same_index
@@ -52,7 +52,6 @@ class Moments:
     ):
         self._categorical = list(categorical) if isinstance(categorical, Iterator) else categorical
         self._schema, self._summary = Schema(0), no_products(0, 0)
-        self._orders: Orders = {}
         self._n_chunks = 0
         if not (X is None and y is None and weights is None):
             self._absorb_rows(X, y, weights)
@@ -184,7 +183,7 @@ class Moments:
         if not isinstance(other, Moments):
             return NotImplemented
         total = copy(self)
-        total._merge(other)
+        total._absorb(other._summary, other._schema)
         total._n_chunks += other._n_chunks
         return total
 
@@ -201,10 +200,9 @@ class Moments:
         if _is_empty(X) and _is_empty(y):
             return
         if is_dask(X):
-            reduced: Any = reduce_to_moments(X, self._categorical, None, y=y, weights=weights)
-            self._merge(reduced)
-            return
-        matrix, schema, orders = self._read(X)
+            reduced = reduce_to_moments(X, self._categorical, None, y=y, weights=weights)
+            return self._absorb(reduced.cross_products(reduced.schema), reduced.schema)
+        matrix, schema = (X.matrix, X.schema) if isinstance(X, Coded) else self._read(X)
         require_same_index(X, y=y, weights=weights)
         n = matrix.shape[0]
         response = read_vector(y, "y", n)
@@ -213,31 +211,25 @@ class Moments:
         else:
             refuse_non_finite(matrix, schema)
             summary = no_products(n, schema.n_columns)
-        self._absorb(summary, schema, orders)
+        self._absorb(summary, schema)
 
-    def _read(self, X: Any) -> tuple[Any, Schema, Orders]:
+    def _read(self, X: Any) -> tuple[Any, Schema]:
         """Code a chunk. A column that was categorical before is so again."""
-        if isinstance(X, Coded):
-            return X.matrix, X.schema, dict(X.schema.categories)
         categorical = None if self.n_rows else self._categorical
-        if self._schema.categories and not is_sparse(X):
-            table, _ = as_table(X, "X")
+        if (before := dict(self._schema.categories)) and not is_sparse(X):
+            table = as_table(X, "X")
             inputs = match_inputs(Schema(table.shape[1], table.labels), self._schema)
-            categorical = [j in self._orders for j in inputs]
-        matrix, schema = read_features(X, categorical)
-        return matrix, schema, level_orders(X, schema)
+            categorical = [j in before for j in inputs]
+        return read_features(X, categorical)
 
-    def _merge(self, other: Self) -> None:
-        self._absorb(other._summary, other._schema, other._orders)
-
-    def _absorb(self, summary: CrossProducts, schema: Schema, orders: Orders) -> None:
+    def _absorb(self, summary: CrossProducts, schema: Schema) -> None:
         if not summary.n_rows:
             return
         if self.n_rows:
-            whole, orders = unite(self._schema, self._orders, schema, orders)
+            whole = unite(self._schema, schema)
             summary = spread_out(summary, places_in(schema, whole), whole.n_columns)
             summary, schema = combine(self.cross_products(whole), summary), whole
-        self._summary, self._schema, self._orders = summary, schema, orders
+        self._summary, self._schema = summary, schema
 
 
 def reduce_to_moments(X: Any, categorical: Any, progress: bool | None, **vectors: Any) -> Moments:

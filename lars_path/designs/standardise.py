@@ -69,7 +69,7 @@ class ScaledDesign(Design):
     ):
         self.matrix, self.root_weights, self._scaling = matrix, root_weights, scaling
         self.n_rows, self.n_columns = matrix.shape
-        self.squared_norms = scaling.squared_norms
+        self.n_summed, self.squared_norms = self.n_rows, scaling.squared_norms
 
     @staticmethod
     @abstractmethod
@@ -95,18 +95,18 @@ def scale_columns(
     standardize: bool = False,
     by_deviation: bool = False,
     is_single: Mask | None = None,
-) -> tuple[Scaling, Floats, int]:
-    """Return the scaling, Z'y, and the first column that is out of range or not finite, or -1.
+) -> tuple[Scaling, Floats, Floats, int]:
+    """Return the scaling, Z'y, each sum(w (x - mean)^2), and the first bad column or -1.
 
     With `by_deviation` a column is scaled by its norm about its mean even if it is not centred.
     A column that varies by no more than the rounding of its type is constant.
     """
-    out = np.empty((5, len(sums.origin)))
+    out = np.empty((6, len(sums.origin)))
     response_total = 0.0 if intercept else float(np.einsum("i,i", rows.root_weights, rows.response))
     flags = (intercept, standardize, by_deviation)
     is_single = _NO_COLUMNS if is_single is None else is_single
     bad = _scale(*sums, is_single, rows.total_weight, response_total, *flags, out)
-    return Scaling(out[0], out[1], out[2], out[3]), out[4], bad
+    return Scaling(out[0], out[1], out[2], out[3]), out[4], out[5], bad
 
 
 def refuse_column(matrix: Any, column: int, label: Any, name: str = "X") -> NoReturn:
@@ -155,7 +155,7 @@ def _scale(
     is_single: Mask, weight: float, response_total: float, intercept: bool, standardize: bool,
     by_deviation: bool, out: Floats,
 ) -> int:  # fmt: skip
-    """Fill `out` with the fields of Scaling, and then Z'y."""
+    """Fill `out` with the fields of Scaling, Z'y and the centred sums of squares."""
     for j in range(len(origin)):
         offset = total[j] / weight
         centred = np.maximum(squares[j] - total[j] * offset, 0.0)
@@ -176,4 +176,5 @@ def _scale(
         out[2, j] = multiplier
         out[3, j] = plain * multiplier * multiplier
         out[4, j] = (cross[j] + origin[j] * response_total) * multiplier
+        out[5, j] = centred
     return -1

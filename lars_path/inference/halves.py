@@ -16,7 +16,7 @@ def read_classes(y: Any, rows: Indices, is_multinomial: bool) -> Indices:
     Of a y with several columns, such as times and events, that with the fewest values is read,
     unless it is constant, as times of entry may be.
     """
-    table, _ = as_table(dict(enumerate(y)) if _is_columns(y) else y, "y")
+    table = as_table(dict(enumerate(y)) if _is_columns(y) else y, "y")
     columns = (take(table.items(j), rows) for j in range(table.shape[1]))
     items = min(columns, key=lambda column: len(set(column)) - 1 or np.inf)
     code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}

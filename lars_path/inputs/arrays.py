@@ -1,7 +1,7 @@
 """Arrays in: their shape, their conversion to float64, and the search for values that are not."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,11 +16,8 @@ SMALLEST, LARGEST = 1e-100, 1e100
 FLOAT64 = np.dtype(np.float64)
 REAL_KINDS = "biuf"
 READ_IN_BLOCKS = (FLOAT64, np.dtype(np.float32), np.dtype(np.int8))
-_BLOCK_SIZE = 2**20  # Entries tested for finiteness at a time.
 
-_brief = reprlib.Repr()
-_brief.maxstring = _brief.maxother = 80
-_brief.maxlist = 10
+_brief = reprlib.Repr(maxstring=80, maxother=80, maxlist=10)
 
 
 def show(value: Any) -> str:
@@ -59,6 +56,16 @@ def is_mapped(data: Any) -> bool:
         return False
     is_copy = data.offset is None
     return not (is_copy or "joblib_memmapping_folder" in str(data.filename))
+
+
+def is_single(dtype: Any) -> bool:
+    """Tell float32, be it NumPy's or one of pandas' own."""
+    return dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
+
+
+def single_precision(matrix: Any) -> Sequence[int]:
+    """Return the columns of float32 of a dense, sparse or Dask array."""
+    return range(matrix.shape[1]) if is_single(matrix.dtype) else ()
 
 
 def as_array(data: Any, name: str) -> np.ndarray:
@@ -138,41 +145,30 @@ def to_float64(array: np.ndarray, name: str) -> Floats:
         return array.astype(FLOAT64, order="K")
 
 
+def require_real_sparse(matrix: Any, has_categories: bool, name: str) -> None:
+    """Refuse a sparse matrix that is not simply a table of real numbers."""
+    require_table_shape(matrix.shape, name)
+    if matrix.dtype.kind not in REAL_KINDS:
+        raise ValueError(f"{name} has complex values ({matrix.dtype}). Pass its real part.")
+    if has_categories:
+        raise ValueError(
+            f"{name} is sparse, so it cannot have categorical columns. "
+            "Pass a dense array or a frame, or code the indicators yourself."
+        )
+
+
+@np.errstate(invalid="ignore", over="ignore")
 def find_non_finite(matrix: Any) -> tuple[int, int, float] | None:
     """Return the row, column and value of the first NaN or infinity by rows, if there is one."""
     if matrix.dtype.kind != "f":
         return None
-    if is_sparse(matrix):
-        return _find_stored_non_finite(matrix)
-    if abs(matrix.strides[0]) >= abs(matrix.strides[1]):
-        height = max(1, _BLOCK_SIZE // matrix.shape[1])
-        for top in range(0, matrix.shape[0], height):
-            if found := _find_in_block(matrix[top : top + height], top, 0):
-                return found
-        return None
-    width = max(1, _BLOCK_SIZE // matrix.shape[0])
-    lefts = range(0, matrix.shape[1], width)
-    finds = (_find_in_block(matrix[:, left : left + width], 0, left) for left in lefts)
-    return min(filter(None, finds), default=None)
-
-
-def _find_in_block(block: np.ndarray, top: int, left: int) -> tuple[int, int, float] | None:
-    finite = np.isfinite(block)
-    if np.count_nonzero(finite) == finite.size:
-        return None
-    row, column = divmod(int(finite.argmin()), block.shape[1])
-    return top + row, left + column, float(block[row, column])
-
-
-def _find_stored_non_finite(matrix: Any) -> tuple[int, int, float] | None:
-    if matrix.format in ("csr", "csc") and np.isfinite(matrix.data).all():
-        return None
-    entries = matrix.tocoo()
-    bad = np.flatnonzero(~np.isfinite(entries.data))
-    if not bad.size:
-        return None
-    first = bad[np.lexsort((entries.col[bad], entries.row[bad]))[0]]
-    return int(entries.row[first]), int(entries.col[first]), float(entries.data[first])
+    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    # Such a value spoils the sum of its row, which takes no copy. So may an overflow.
+    for row in np.flatnonzero(~np.isfinite(matrix.sum(axis=1))).tolist():
+        values = matrix[[row]].toarray()[0] if is_sparse(matrix) else matrix[row]
+        if len(columns := np.flatnonzero(~np.isfinite(values))):
+            return row, int(columns[0]), float(values[columns[0]])
+    return None
 
 
 def locate(row: int, column: str | None) -> str:

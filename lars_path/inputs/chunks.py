@@ -3,19 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from lars_path.inputs.arrays import is_dask, slices
 from lars_path.runtime.progress import Progress
 
 _FAN_IN = 8  # Results merged by one task.
 
-
-class Chunk(NamedTuple):
-    """Some rows of X, and the values that go with them, by the name of their argument."""
-
-    X: Any
-    vectors: dict[str, Any]
+type Chunk = dict[str, Any]  # Some rows of "X" and of what goes with it, by the argument's name.
 
 
 def in_memory(values: Any) -> Any:
@@ -31,7 +26,7 @@ def shared(*values: Any) -> Any:
 
 
 def map_chunks(function: Callable[..., Any], chunks: list[Any]) -> list[Any]:
-    """Return a task that calls function(X, **vectors) for each task that gives a `Chunk`."""
+    """Return a task that calls function(**chunk) for each task that gives a `Chunk`."""
     from dask import delayed
 
     held = shared(function)
@@ -40,7 +35,7 @@ def map_chunks(function: Callable[..., Any], chunks: list[Any]) -> list[Any]:
 
 def _on_chunk[Result](function: tuple[Callable[..., Result]], number: int, chunk: Chunk) -> Result:
     with blame_chunk(number):
-        return function[0](chunk.X, **chunk.vectors)
+        return function[0](**chunk)
 
 
 def merge_tasks(merge: Callable[..., Any], tasks: list[Any]) -> Any:

@@ -1,103 +1,65 @@
 """Turn a table into numbers: real columns as they are, categorical ones as indicators."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
-from functools import partial
+from itertools import batched
 from numbers import Complex, Real
 from typing import Any, NoReturn
 
 import numpy as np
 
-from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, slices, to_float64
+from lars_path.inputs.arrays import locate, refuse_value, require_room_for, show, to_float64
+from lars_path.inputs.schema import Schema
 from lars_path.inputs.tables import InputTable
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
-
-Levels = tuple[Hashable, ...]
-Remedy = Callable[[Any], str]  # From the name of a column that is not numbers to further advice.
 
 _BLOCK_SIZE = 2**22  # Entries copied at a time, so that coding never holds two copies of X.
 _SEARCHED = 100_000  # Rows searched for a telling example; an error must stay quick.
 
 
-def column_name(table: InputTable, column: int) -> str:
-    """Name one column of a table."""
-    return f"x{column}" if table.labels is None else str(table.labels[column])
-
-
-def level_name(level: Hashable) -> str:
-    """Spell a level alike whether its column held integers or floats."""
-    if isinstance(level, float | np.floating) and level.is_integer():
-        return str(int(level))
-    return str(level)
-
-
-def find_levels(table: InputTable, column: int, name: str) -> Levels:
-    """List the levels that occur in a column: in the order its dtype declares, or else sorted."""
-    present = _distinct(table.items(column), name, column_name(table, column))
-    if declared := table.declared_levels(column):
-        return tuple(level for level in declared if level in present)
-    return sort_levels(present)
-
-
-def sort_levels(levels: Collection[Any]) -> Levels:
-    """Put levels that have no order of their own in a fixed one."""
-    try:
-        return tuple(sorted(levels))
-    except TypeError:  # Text mixed with numbers.
-        return tuple(sorted(levels, key=repr))
-
-
 def code_table(
-    table: InputTable, columns: Sequence[int], levels: Mapping[int, Levels], name: str,
-    remedy: Remedy | None = None, is_ignored: Callable[[int, Hashable], bool] | None = None,
+    table: InputTable, schema: Schema, name: str, found: dict[int, int] | None = None,
+    ignore_unknown: bool = False,
 ) -> Floats:  # fmt: skip
-    """Build the float64 matrix of a table's `columns`; its nulls become NaN.
+    """Build the float64 matrix of a table that has this schema. Its nulls become NaN.
 
-    `levels[i]` makes `columns[i]` categorical. Any other level is refused, unless
-    `is_ignored(i, level)`: then its rows have no indicator.
+    With `found`, only those inputs are coded, each from the column of the table that it maps to.
     """
-    if not columns:
-        return np.empty((table.shape[0], 0))
-    irregular = set(table.irregular())
-    if not levels and (not irregular or irregular.isdisjoint(columns)):
-        if not (table.is_whole(columns) and table.is_one_array()):
-            require_room_for(table.shape[0], len(columns), name)
+    n_rows, levels = table.shape[0], dict(schema.categories)
+    columns = None if found is None else list(found.values())
+    if columns == []:
+        return np.empty((n_rows, 0))
+    if not (levels or table.irregular):
+        columns = None if columns == [*range(table.shape[1])] else columns
+        if columns or not table.is_one_array():
+            require_room_for(n_rows, len(columns or range(table.shape[1])), name)
         return to_float64(table.numbers(columns), name)
 
-    widths = [len(levels[i]) if i in levels else 1 for i in range(len(columns))]
-    starts = np.cumsum([0, *widths])
-    _require_room_for_coding(table, columns, widths, name)
-    matrix = np.zeros((table.shape[0], starts[-1]), order="F")
-    regular = []
-    for i, column in enumerate(columns):
-        if i in levels:
-            ignored = partial(is_ignored, i) if is_ignored else None
-            label = column_name(table, column)
-            codes = _codes(table.items(column), levels[i], ignored, name, label)
+    found = found or {j: j for j in range(schema.n_inputs)}
+    widths = [len(levels[j]) if j in levels else 1 for j in found]
+    _require_room_for_coding(n_rows, widths, schema.input_names[[*found][np.argmax(widths)]], name)
+    matrix, irregular, regular = np.zeros((n_rows, sum(widths)), order="F"), {*table.irregular}, {}
+    for start, (j, column) in zip(np.cumsum(widths) - widths, found.items(), strict=True):
+        if j in levels:
+            codes = _codes(table.items(column), schema, j, ignore_unknown, name)
             rows = np.flatnonzero(codes >= 0)
-            matrix[rows, starts[i] + codes[rows]] = 1.0
+            matrix[rows, start + codes[rows]] = 1.0
         elif column in irregular:
-            label = column_name(table, column)
-            matrix[:, starts[i]] = real_numbers(table.items(column), name, label, remedy)
+            matrix[:, start] = real_numbers(table.items(column), name, schema.input_names[j])
         else:
-            regular.append(i)
-    for part in slices(len(regular), max(1, _BLOCK_SIZE // len(matrix))):
-        matrix[:, starts[regular[part]]] = table.numbers([columns[i] for i in regular[part]])
+            regular[start] = column
+    for part in batched(regular, max(1, _BLOCK_SIZE // n_rows), strict=False):
+        matrix[:, part] = table.numbers([regular[start] for start in part])
     return matrix
 
 
-def _require_room_for_coding(
-    table: InputTable, columns: Sequence[int], widths: list[int], name: str
-) -> None:
-    n_rows, widest = table.shape[0], max(widths)
-    if widest == 1:
+def _require_room_for_coding(n_rows: int, widths: list[int], widest: str, name: str) -> None:
+    if max(widths) == 1:
         return require_room_for(n_rows, len(widths), name)
-    label = show(column_name(table, columns[widths.index(widest)]))
     require_memory(
         8.0 * n_rows * sum(widths),
-        f"Coding {name}, whose column {label} has {widest:,} levels in {n_rows:,} rows,",
+        f"Coding {name}, whose column {widest!r} has {max(widths):,} levels in {n_rows:,} rows,",
         "Drop that column if it is an identifier, or merge its rare levels.",
     )
 
@@ -112,13 +74,14 @@ def is_missing(value: Any) -> bool:
         return False
 
 
-def _distinct(items: list[Any], name: str, column: str) -> set[Any]:
+def distinct(items: list[Any], name: str, column: str | None = None) -> set[Any]:
     """Return the values of a categorical column, none of which may be missing or infinite."""
     try:
         present = set(items)
     except TypeError as error:
+        where = "" if column is None else f" in column {show(column)}"
         raise TypeError(
-            f"{name} has values in column {show(column)} that cannot be categories ({error}). "
+            f"{name} has values{where} that cannot be categories ({error}). "
             "Convert them to text or numbers."
         ) from None
     if any(map(is_missing, present)):
@@ -128,14 +91,12 @@ def _distinct(items: list[Any], name: str, column: str) -> set[Any]:
     return present
 
 
-def _codes(
-    items: list[Any], levels: Levels, is_ignored: Callable[[Hashable], bool] | None, name: str,
-    column: str,
-) -> Indices:  # fmt: skip
-    """Number each item by its level, and by -1 if it is to be ignored."""
+def _codes(items: list[Any], schema: Schema, j: int, ignore_unknown: bool, name: str) -> Indices:
+    """Number each item by its level of input j, and by -1 if it is to have no indicator."""
+    levels, column = dict(schema.categories)[j], schema.input_names[j]
     code_of = {level: code for code, level in enumerate(levels)}
-    others = _distinct(items, name, column) - code_of.keys()
-    if unknown := {level for level in others if not (is_ignored and is_ignored(level))}:
+    others = distinct(items, name, column) - code_of.keys()
+    if not ignore_unknown and (unknown := others - set(dict(schema.unseen).get(j, ()))):
         row = next(row for row, item in enumerate(items) if item in unknown)
         raise ValueError(
             f"{name} has the level {show(items[row])} in {locate(row, column)}, which was not "
@@ -146,22 +107,15 @@ def _codes(
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items))
 
 
-def is_text(table: InputTable, column: int) -> bool:
-    """Tell a column that holds any text."""
-    return any(issubclass(kind, str | bytes) for kind in set(map(type, table.items(column))))
-
-
 def is_real(kind: type) -> bool:
     """Tell a type whose values are real numbers."""
     return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64
 
 
-def real_numbers(
-    items: list[Any], name: str, column: str | None, remedy: Remedy | None = None
-) -> Floats:
+def real_numbers(items: list[Any], name: str, column: str | None = None) -> Floats:
     """Convert objects that are all real numbers. Text is never parsed."""
     if not all(map(is_real, set(map(type, items)))):
-        _refuse_objects(items, name, column, remedy)
+        _refuse_objects(items, name, column)
     try:
         return np.array(items, dtype=float)
     except OverflowError:
@@ -171,9 +125,7 @@ def real_numbers(
         ) from None
 
 
-def _refuse_objects(
-    items: list[Any], name: str, column: str | None, remedy: Remedy | None
-) -> NoReturn:
+def _refuse_objects(items: list[Any], name: str, column: str | None) -> NoReturn:
     """Name the most telling value: "1,5" or "n/a" says more than the "3" above it."""
     row = next(row for row, item in enumerate(items) if not is_real(type(item)))
     row = max(range(row, min(row + _SEARCHED, len(items))), key=lambda row: _oddness(items[row]))
@@ -191,7 +143,6 @@ def _refuse_objects(
         what, advice = "dates or times", "Convert them to numbers, such as days since a start."
     else:
         what, advice = f"values of type {type(value).__name__}", "Convert them to numbers."
-    advice = f"{advice} {remedy(column)}" if remedy else advice
     raise TypeError(f"{name} has {what}, such as {show(value)} in {where}. {advice}")
 
 

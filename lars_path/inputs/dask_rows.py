@@ -16,11 +16,12 @@ from lars_path.inputs.arrays import (
     is_dask_array,
     is_sparse,
     require_table_shape,
+    single_precision,
     slices,
 )
-from lars_path.inputs.chunks import Chunk, blame_chunk, compute, in_memory, map_chunks
+from lars_path.inputs.chunks import blame_chunk, compute, in_memory, map_chunks, shared
 from lars_path.inputs.features import Coded, read_features
-from lars_path.inputs.matching import Orders, level_orders, places_in, unite
+from lars_path.inputs.matching import places_in, unite
 from lars_path.inputs.pairing import (
     known_heights,
     paired_chunks,
@@ -29,7 +30,7 @@ from lars_path.inputs.pairing import (
     with_whole_rows,
 )
 from lars_path.inputs.schema import Schema, refuse_non_finite
-from lars_path.inputs.tables import is_pandas, require_same_index, single_precision
+from lars_path.inputs.tables import is_pandas, require_same_index
 from lars_path.inputs.vectors import require_length
 from lars_path.runtime.types import Floats
 
@@ -42,7 +43,6 @@ class _Survey(NamedTuple):
 
     height: int
     schema: Schema
-    orders: Orders
     vectors: dict[str, Any]
     row_labels: Any  # Its pandas index, if that is wanted.
     fingerprints: tuple[int, Any] | None  # The bits that they ignore, and one for each row.
@@ -80,18 +80,11 @@ def read_dask_rows(
     require_table_shape((sum(survey.height for survey in surveys), 1), "X")
     if labelled and surveys[0].row_labels is not None:
         require_same_index(_joined([survey.row_labels for survey in surveys]), **labelled)
-    if schema is None:
-        schemas = [(survey.schema, survey.orders) for survey in surveys]
-        schema = reduce(lambda first, second: unite(*first, *second), schemas)[0]
-
-    coding = delayed((categorical, schema), traverse=False)
-    blocks = [
-        da.from_delayed(
-            delayed(_recode)(k, chunks[k], coding, delayed(survey.fingerprints, traverse=False)),
-            (survey.height, schema.n_columns), float,
-        )
-        for k, survey in found.items()
-    ]  # fmt: skip
+    schema = schema or reduce(unite, (survey.schema for survey in surveys))
+    coding, blocks = shared(categorical, schema), []
+    for k, survey in found.items():
+        block = delayed(_recode)(k, chunks[k], coding, shared(survey.fingerprints))
+        blocks.append(da.from_delayed(block, (survey.height, schema.n_columns), float))
     fetched = {name: _joined([survey.vectors[name] for survey in surveys]) for name in lazy}
     return Coded(da.concatenate(blocks), schema), vectors | fetched
 
@@ -115,7 +108,7 @@ def _survey(categorical: Any, wants_labels: bool, X: Any, **vectors: Any) -> _Su
     refuse_non_finite(matrix, schema)
     labels = X.index.to_frame().iloc[:, :0] if wants_labels and is_pandas(X) else None
     fingerprints = None if is_sparse(matrix) else _coarsest_fingerprints(matrix)
-    return _Survey(X.shape[0], schema, level_orders(X, schema), vectors, labels, fingerprints)
+    return _Survey(X.shape[0], schema, vectors, labels, fingerprints)
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -126,16 +119,13 @@ def _joined(parts: list[Any]) -> Any:
     return pd.concat(parts)
 
 
-def _recode(
-    number: int, chunk: Chunk, coding: tuple[Any, Schema], fingerprints: tuple[int, Any] | None
-) -> Any:
+def _recode(number: int, chunk: Any, coding: tuple[Any, Schema], first_pass: Any) -> Any:
     """Code a chunk by the schema of all the rows, in the order of the first pass."""
-    categorical, whole = coding
+    (categorical, whole), (fingerprints,) = coding, first_pass
     with blame_chunk(number):
-        matrix, schema = read_features(chunk.X, categorical)
+        matrix, schema = read_features(chunk["X"], categorical)
         if fingerprints is not None:
-            ignored_bits, wanted = fingerprints
-            matrix = _in_order(matrix, _fingerprints(matrix, ignored_bits), wanted)
+            matrix = _in_order(matrix, *fingerprints)
         places = places_in(schema, whole)
     if np.array_equal(places, np.arange(whole.n_columns)):
         return matrix
@@ -144,8 +134,8 @@ def _recode(
     return coded
 
 
-def _in_order(matrix: Floats, found: Any, wanted: Any) -> Floats:
-    if np.array_equal(found, wanted):
+def _in_order(matrix: Floats, ignored_bits: int, wanted: Any) -> Floats:
+    if np.array_equal(found := _fingerprints(matrix, ignored_bits), wanted):
         return matrix
     if not np.array_equal(np.sort(found), np.sort(wanted)):
         raise ValueError(

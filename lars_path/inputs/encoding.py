@@ -1,41 +1,15 @@
 """Code new rows as the rows of a fit were coded, matching their columns to its `Schema`."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.arrays import (
-    is_mapped,
-    is_ready,
-    is_sparse,
-    require_table_shape,
-    show,
-)
+from lars_path.inputs.arrays import is_mapped, is_ready, is_sparse, require_real_sparse, show
 from lars_path.inputs.coding import code_table
-from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse
-from lars_path.inputs.tables import ArrayTable, InputTable, as_table, is_pandas, require_distinct
-from lars_path.runtime.types import Floats, Indices
-
-
-def encode(schema: Schema, X: Any) -> Any:
-    """Code new rows as the fitted rows were coded.
-
-    Parameters
-    ----------
-    schema : Schema
-    X : array, frame, mapping or sparse matrix
-        Named columns are matched by name, and others ignored. A single row may be a 1-D
-        array, a list, a Series or a dict; with one input column, a 1-D X is many rows.
-
-    Returns
-    -------
-    matrix of shape (rows, n_columns)
-        Finite float64; a sparse matrix or a memory map is returned as it is.
-    """
-    matrix, _ = encode_columns(schema, X, np.arange(schema.n_columns))
-    refuse_non_finite(matrix, schema)
-    return matrix
+from lars_path.inputs.schema import Schema
+from lars_path.inputs.tables import InputTable, as_table, is_pandas, require_distinct
+from lars_path.runtime.types import Indices
 
 
 def encode_columns(
@@ -43,51 +17,40 @@ def encode_columns(
 ) -> tuple[Any, Indices]:
     """Code as much of X as these coded columns need, and say where they are in the result.
 
-    Other inputs are not read. The result is not searched for NaN or infinity.
+    Other inputs are not read. The result is not searched for NaN or infinity. A sparse matrix or
+    a memory map is returned as it is.
     """
     if is_sparse(X):
         X = X.reshape(1, -1) if X.ndim == 1 else X
         require_real_sparse(X, bool(schema.categories), "X")
-    elif schema.categories or not (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2)):
-        return _encode_table(schema, X, columns, ignore_unknown)
-    require_table_shape(X.shape, "X")
+    elif schema.categories or not (is_ready(X, 2) or (is_mapped(X) and X.ndim == 2 and len(X))):
+        is_needed = np.zeros(schema.n_inputs, bool)
+        is_needed[schema.sources[columns]] = True
+        table, inputs = _as_rows(schema, X), np.flatnonzero(is_needed).tolist()
+        found = find_inputs(schema, table.labels, table.shape, inputs, isinstance(X, Mapping))
+        matrix = code_table(
+            table, schema, "X", dict(zip(inputs, found, strict=True)), ignore_unknown
+        )
+        return matrix, (np.cumsum(is_needed[schema.sources]) - 1)[columns]
     require_width(schema, X.shape)
     return X, columns
-
-
-def _encode_table(
-    schema: Schema, X: Any, columns: Indices, ignore_unknown: bool
-) -> tuple[Floats, Indices]:
-    is_needed = np.zeros(schema.n_inputs, bool)
-    is_needed[schema.sources[columns]] = True
-    table, inputs = _as_rows(schema, X), np.flatnonzero(is_needed).tolist()
-    found = find_inputs(schema, table.labels, table.shape, inputs, isinstance(X, Mapping))
-    table.labels = table.labels or schema.labels  # So that errors use the fitted names.
-    categories, unseen = dict(schema.categories), dict(schema.unseen)
-    levels = {i: categories[j] for i, j in enumerate(inputs) if j in categories}
-
-    def is_ignored(i: int, level: Hashable) -> bool:
-        return ignore_unknown or level in unseen.get(inputs[i], ())
-
-    places = (np.cumsum(is_needed[schema.sources]) - 1)[columns]
-    return code_table(table, found, levels, "X", is_ignored=is_ignored), places
 
 
 def _as_rows(schema: Schema, X: Any) -> InputTable:
     """View X as a table, deciding whether a 1-D X is a row or a column."""
     if schema.n_inputs == 1 and isinstance(X, int | float | str | np.generic):
         X = [X]
-    table, is_flat = as_table(X, "X")
-    if not is_flat:
+    table = as_table(X, "X")
+    if not table.is_flat:
         return table
     labels = tuple(X.index.tolist()) if is_pandas(X) else None
     if schema.n_inputs == 1:
         label = schema.labels[0] if schema.labels else None
         if not (labels and isinstance(label, str) and label in labels):
             return table
-    if isinstance(table, ArrayTable):
-        return ArrayTable(table.array.T)
-    row = ArrayTable(np.fromiter(table.items(0), object)[None, :])
+    is_real = not (table.irregular or schema.categories)  # A float may not hold a large level.
+    values = table.numbers() if is_real else np.fromiter(table.items(0), object)
+    row = as_table(values.reshape(1, -1), "X")
     if schema.has_integer_labels or labels != tuple(range(row.shape[1])):
         row.labels = labels
     return row
@@ -103,7 +66,7 @@ def find_inputs(
         place = {label: j for j, label in enumerate(offered)}
         if schema.labels is not None or by_name or place.keys() >= set(schema.input_names):
             if missing := [label for label in wanted if label not in place]:
-                _refuse_missing(missing, offered, schema.input_names)
+                raise _lacking(missing, sorted(place.keys() - set(schema.input_names)))
             if len(place) < len(offered):
                 require_distinct(list(filter(set(wanted).__contains__, offered)), "X")
             return [place[label] for label in wanted]
@@ -120,10 +83,9 @@ def require_width(schema: Schema, shape: tuple[int, ...]) -> None:
         )
 
 
-def _refuse_missing(missing: list[str], offered: list[str], fitted: Sequence[str]) -> NoReturn:
+def _lacking(missing: list[str], spare: list[str]) -> ValueError:
     what = f"column {show(missing[0])}" if len(missing) == 1 else f"columns {show(missing)}"
-    spare = sorted(set(offered) - set(fitted))
-    raise ValueError(
+    return ValueError(
         f"X lacks the {what}, which the fit used. Columns are matched by name: add or rename "
         f"them, or pass an array to match by position.{f' Unused: {show(spare)}.' if spare else ''}"
     )

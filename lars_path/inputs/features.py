@@ -4,23 +4,23 @@ Nothing is copied that need not be, so results may share memory with the caller'
 must be neither written to nor kept.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import cache
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.inputs.arrays import is_mapped, is_ready, is_sparse
-from lars_path.inputs.coding import code_table, find_levels, is_text
-from lars_path.inputs.schema import Schema, refuse_non_finite, require_real_sparse, unseen_levels
-from lars_path.inputs.tables import (
-    ArrayTable,
-    InputTable,
-    as_table,
-    require_distinct,
+from lars_path.inputs.arrays import (
+    is_mapped,
+    is_ready,
+    is_sparse,
+    require_real_sparse,
     single_precision,
 )
+from lars_path.inputs.coding import code_table, distinct, is_real
+from lars_path.inputs.schema import Schema, sort_levels
+from lars_path.inputs.tables import InputTable, as_table, require_distinct
 
 # Making a Schema is a noticeable part of a small fit. Wide ones are not kept: they cache names.
 _NARROW = 256
@@ -52,8 +52,8 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
     -------
     matrix
         2-D, contiguous float64. A sparse matrix, or a memory map of float64, float32 or int8,
-        comes back as it is. Arrays of numbers are not searched for NaN or infinity: the caller's
-        first pass over them notices those for free, and then calls `refuse_non_finite`.
+        comes back as it is. It is not searched for NaN or infinity, which the caller's first
+        pass over it notices for free.
     schema : Schema
         The columns' names and coding.
     """
@@ -64,38 +64,36 @@ def read_features(X: Any, categorical: Any = None, *, name: str = "X") -> tuple[
         require_real_sparse(X, _as_keys(categorical) not in ([], ["text"]), name)
         return X, Schema(X.shape[1], single_precision=single_precision(X))
 
-    table, _ = as_table(X, name)
+    table = as_table(X, name)
     schema = _describe(table, categorical, name)
-    if isinstance(table, ArrayTable) and is_mapped(table.array) and not schema.categories:
-        return table.array, schema
-    remedy = partial(_advise_on_categories, table, schema)
-    matrix = code_table(table, range(schema.n_inputs), dict(schema.categories), name, remedy)
-    if schema.categories:
-        inputs = [schema.input_names[j] for j, _ in schema.categories]
-        require_distinct([*schema.names, *inputs], name)
-    if not isinstance(table, ArrayTable):
-        refuse_non_finite(matrix, schema, name)
-    return matrix, schema
+    if is_mapped(X) and not schema.categories:
+        return table.numbers(), schema
+    try:
+        return code_table(table, schema, name), schema
+    except TypeError as error:
+        raise TypeError(f"{error} {_advise_on_categories(table, schema)}") from None
 
 
 def _describe(table: InputTable, categorical: Any, name: str) -> Schema:
     """Name the columns, and find the levels of the categorical ones."""
-    uncoded = Schema(table.shape[1], table.labels, single_precision=table.single_precision())
+    schema = Schema(table.shape[1], table.labels, single_precision=table.single_precision())
     if table.labels is not None:
-        require_distinct(uncoded.input_names, name)
-    chosen = {j for j in table.irregular() if table.declared_levels(j) is not None}
-    chosen.update(_listed(table, uncoded, categorical, name))
+        require_distinct(schema.input_names, name)
+    chosen = {j for j in table.irregular if table.declared_levels(j) is not None}
+    chosen.update(_listed(table, schema, categorical, name))
     if not chosen:
-        return uncoded
-    categories = tuple((j, find_levels(table, j, name)) for j in sorted(chosen))
-    unseen = unseen_levels({j: table.dictionary(j) for j in chosen}, categories)
-    return replace(uncoded, categories=categories, unseen=unseen)
+        return schema
+    seen = {j: distinct(table.items(j), name, schema.input_names[j]) for j in sorted(chosen)}
+    orders = {j: tuple(table.declared_levels(j) or sort_levels(seen[j])) for j in seen}
+    schema = schema.with_levels(orders, seen)
+    require_distinct([*schema.names, *(schema.input_names[j] for j in seen)], name)
+    return schema
 
 
-def _listed(table: InputTable, uncoded: Schema, categorical: Any, name: str) -> list[int]:
+def _listed(table: InputTable, uncoded: Schema, categorical: Any, name: str) -> Iterable[int]:
     """The positions of the columns that `categorical=` picks."""
     if isinstance(categorical, str) and categorical == "text" and "text" not in uncoded.input_names:
-        return [j for j in table.irregular() if is_text(table, j)]
+        return _holding(table, _is_text)
     keys = _as_keys(categorical)
     if not (keys and all(isinstance(key, bool | np.bool_) for key in keys)):
         return [uncoded.input_position(key, "categorical") for key in keys]
@@ -107,10 +105,20 @@ def _listed(table: InputTable, uncoded: Schema, categorical: Any, name: str) -> 
     return [j for j, flag in enumerate(keys) if flag]
 
 
-def _advise_on_categories(table: InputTable, schema: Schema, refused: str) -> str:
+def _holding(table: InputTable, is_wanted: Callable[[type], bool]) -> set[int]:
+    """The columns that hold any value of a wanted type."""
+    return {j for j in table.irregular if any(map(is_wanted, set(map(type, table.items(j)))))}
+
+
+def _is_text(kind: type) -> bool:
+    return issubclass(kind, str | bytes)
+
+
+def _advise_on_categories(table: InputTable, schema: Schema) -> str:
     """List every column that `categorical=` would need, so that one more call will do."""
-    text = {j for j in table.irregular() if is_text(table, j)}
-    needed = text | {j for j, _ in schema.categories} | {schema.input_names.index(refused)}
+    text = _holding(table, _is_text)
+    needed = _holding(table, lambda kind: not (is_real(kind) or kind is NoneType))
+    needed |= {j for j, _ in schema.categories}
     needed = {j for j in needed if table.declared_levels(j) is None}
     labels = table.labels or schema.input_names
     keys = [labels[j] if isinstance(labels[j], int) else str(labels[j]) for j in sorted(needed)]

@@ -1,26 +1,10 @@
 """Match the columns of chunks that were read apart: by name, and level by level."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from lars_path.inputs.arrays import show
-from lars_path.inputs.coding import Levels, sort_levels
-from lars_path.inputs.schema import Schema, unseen_levels
-from lars_path.inputs.tables import as_table
+from lars_path.inputs.schema import Levels, Schema, sort_levels
 from lars_path.runtime.types import Indices
-
-# For each categorical input, the order of its levels, including any that no row has yet.
-Orders = Mapping[int, Levels]
-
-
-def level_orders(X: Any, schema: Schema) -> Orders:
-    """Return the order of the levels of each categorical column of X, which has this schema."""
-    if not schema.categories:
-        return {}
-    table, _ = as_table(X, "X")
-    return {j: tuple(table.declared_levels(j) or seen) for j, seen in schema.categories}
 
 
 def match_inputs(part: Schema, whole: Schema) -> list[int]:
@@ -41,23 +25,17 @@ def match_inputs(part: Schema, whole: Schema) -> list[int]:
     return [place[name] for name in part.input_names]
 
 
-def unite(
-    first: Schema, first_orders: Orders, second: Schema, second_orders: Orders
-) -> tuple[Schema, Orders]:
-    """Return the schema that both sets of rows would have had if read together, and its orders."""
-    inputs, levels, orders = match_inputs(second, first), dict(first.categories), dict(first_orders)
+def unite(first: Schema, second: Schema) -> Schema:
+    """Return the schema that both sets of rows would have had if read together."""
+    inputs, orders = match_inputs(second, first), dict(first.orders)
     _require_same_kinds(second, first, inputs)
-    declared = dict(first.unseen)
-    for j, more in second.unseen:
-        declared[inputs[j]] = (*declared.get(inputs[j], ()), *more)
-    for j, more in second.categories:
-        k = inputs[j]
-        orders[k], present = _unite_orders(orders[k], second_orders[j]), {*levels[k], *more}
-        levels[k] = tuple(level for level in orders[k] if level in present)
-    labels, categories = first.labels or second.labels, tuple(levels.items())
+    seen = {j: set(levels) for j, levels in first.categories}
+    for (j, levels), (_, order) in zip(second.categories, second.orders, strict=True):
+        seen[inputs[j]].update(levels)
+        orders[inputs[j]] = _unite_orders(orders[inputs[j]], order)
     single = tuple({*first.single_precision, *(inputs[j] for j in second.single_precision)})
-    unseen = unseen_levels(declared, categories)
-    return Schema(first.n_inputs, labels, categories, unseen, single), orders
+    whole = Schema(first.n_inputs, first.labels or second.labels, single_precision=single)
+    return whole.with_levels(orders, seen)
 
 
 def places_in(part: Schema, whole: Schema) -> Indices:

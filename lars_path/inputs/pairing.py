@@ -13,7 +13,7 @@ import numpy as np
 
 from lars_path.inputs.arrays import is_dask, is_dask_array, require_table_shape
 from lars_path.inputs.chunks import Chunk, compute, in_memory, map_chunks, merge_tasks
-from lars_path.inputs.tables import is_labelled, is_pandas
+from lars_path.inputs.tables import is_pandas
 from lars_path.inputs.vectors import read_vector, require_length
 
 _UNORDERED = ("diskshuffle", "p2pshuffle", "hashjoinp2p")  # Dask's names for such steps.
@@ -49,7 +49,7 @@ def paired_chunks(X: Any, vectors: dict[str, Any]) -> list[Any]:
         chunks = _partitions(X, alike, simplify=alike.keys() == lazy.keys() or not shuffles(X))
     if not others:
         return chunks
-    heights = cache(lambda: known_heights(X) or dask.compute(*map(delayed(_height), chunks)))
+    heights = cache(lambda: known_heights(X) or dask.compute(*(c["X"].shape[0] for c in chunks)))
     cuts = [_cut_like(X, values, name, heights) for name, values in others.items()]
     pairs = zip(chunks, *cuts, strict=True)
     return [delayed(_add)(chunk, tuple(others), *own) for chunk, *own in pairs]
@@ -71,15 +71,11 @@ def _partitions(X: Any, vectors: dict[str, Any], simplify: bool) -> list[Any]:
 
 
 def _bundle(X: Any, names: tuple[str, ...], *values: Any) -> Chunk:
-    return _add(Chunk(X, {}), names, *values)
+    return _add({"X": X}, names, *values)
 
 
 def _add(chunk: Chunk, names: tuple[str, ...], *values: Any) -> Chunk:
-    return Chunk(chunk.X, chunk.vectors | dict(zip(names, values, strict=True)))
-
-
-def _height(chunk: Chunk) -> int:
-    return chunk.X.shape[0]
+    return chunk | dict(zip(names, values, strict=True))
 
 
 def shuffles(data: Any) -> set[str]:
@@ -97,11 +93,7 @@ def require_pairable(X: Any, vectors: dict[str, Any]) -> None:
         other = shuffles(values)
         if not (own or other) or (own == other and _is_cut_alike(X, values)):
             continue
-        if not (
-            _suits_any_order(values)
-            or _pair_by_index(X, values)
-            or (_has_fixed_order(X) and _has_fixed_order(values))
-        ):
+        if not (_suits_any_order(values) or (_has_fixed_order(X) and _has_fixed_order(values))):
             raise ValueError(
                 f"X and {name} do not come from the same partitions of one merge, sort or shuffle, "
                 "and Dask does not keep rows in order across those. Take both as columns of one "
@@ -130,12 +122,6 @@ def _suits_any_order(values: Any) -> bool:
         return True
     array = np.asarray(values)
     return bool((array == array[:1]).all())
-
-
-def _pair_by_index(first: Any, second: Any) -> bool:
-    """Whether one is in memory, with labels that will show any row of the other out of place."""
-    lazy, held = (first, second) if is_dask(first) else (second, first)
-    return not is_dask_array(lazy) and is_labelled(held) and held.index.is_unique
 
 
 def _has_fixed_order(data: Any) -> bool:

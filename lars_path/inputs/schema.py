@@ -1,21 +1,16 @@
 """What a fit remembers of its columns: their names, and how categorical ones were coded."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lars_path.inputs.arrays import (
-    REAL_KINDS,
-    find_non_finite,
-    refuse_value,
-    require_table_shape,
-    show,
-)
-from lars_path.inputs.coding import Levels, level_name, sort_levels
+from lars_path.inputs.arrays import find_non_finite, refuse_value, show
 from lars_path.runtime.types import Indices, Mask
+
+type Levels = tuple[Hashable, ...]
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,8 @@ class Schema:
         Likewise, the levels that a dtype declared and no row had. They have no indicator.
     single_precision : sequence of int
         The inputs that came as float32, and so carry its rounding errors.
+    orders : tuple of (int, tuple)
+        Each categorical input's levels, seen or not, in the order that further rows will keep.
     """
 
     n_inputs: int
@@ -43,16 +40,23 @@ class Schema:
     categories: tuple[tuple[int, Levels], ...] = ()
     unseen: tuple[tuple[int, Levels], ...] = ()
     single_precision: Sequence[int] = field(default=(), compare=False)
+    orders: tuple[tuple[int, Levels], ...] = field(default=(), compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, tuple(getattr(self, each.name) for each in fields(self))  # No caches.
 
+    def with_levels(self, orders: Mapping[int, Levels], seen: Mapping[int, set[Any]]) -> Schema:
+        """Make some inputs categorical, given the order of their levels and those that occur."""
+        ordered = tuple(sorted(orders.items()))
+        categories = tuple((j, tuple(filter(seen[j].__contains__, own))) for j, own in ordered)
+        others = ((j, sort_levels(set(own) - seen[j])) for j, own in ordered)
+        unseen = tuple((j, levels) for j, levels in others if levels)
+        return replace(self, categories=categories, unseen=unseen, orders=ordered)
+
     @property
     def n_columns(self) -> int:
         """The number of coded columns."""
-        if not self.categories:
-            return self.n_inputs
-        return len(self.sources)
+        return len(self.sources) if self.categories else self.n_inputs
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -73,9 +77,7 @@ class Schema:
 
     def name(self, column: int) -> str:
         """Name one coded column, without naming all the columns of a wide array."""
-        if self.labels is None and not self.categories:
-            return f"x{column}"
-        return self.names[column]
+        return self.names[column] if self.labels or self.categories else f"x{column}"
 
     @cached_property
     def sources(self) -> Indices:
@@ -90,12 +92,9 @@ class Schema:
     @property
     def is_single(self) -> Mask | None:
         """Which coded columns came as float32, if any did."""
-        if not self.single_precision:
-            return None
-        is_single = np.full(self.n_inputs, len(self.single_precision) == self.n_inputs)
-        if not is_single[0]:
-            is_single[list(self.single_precision)] = True
-        return is_single[self.sources]
+        if len(self.single_precision) == self.n_inputs:
+            return np.ones(self.n_columns, bool)
+        return np.isin(self.sources, self.single_precision) if self.single_precision else None
 
     @property
     def reference_columns(self) -> Indices:
@@ -153,12 +152,19 @@ class Schema:
         return {name: j for j, name in enumerate(self.names)}
 
 
-def unseen_levels(
-    declared: Mapping[int, Sequence[Hashable]], categories: tuple[tuple[int, Levels], ...]
-) -> tuple[tuple[int, Levels], ...]:
-    """Return the `declared` levels that are not among the `categories`, as a Schema holds them."""
-    unseen = {j: sort_levels(set(declared.get(j, ())) - set(seen)) for j, seen in categories}
-    return tuple((j, levels) for j, levels in unseen.items() if levels)
+def level_name(level: Hashable) -> str:
+    """Spell a level alike whether its column held integers or floats."""
+    if isinstance(level, float | np.floating) and level.is_integer():
+        return str(int(level))
+    return str(level)
+
+
+def sort_levels(levels: Collection[Any]) -> Levels:
+    """Put levels that have no order of their own in a fixed one."""
+    try:
+        return tuple(sorted(levels))
+    except TypeError:  # Text mixed with numbers.
+        return tuple(sorted(levels, key=repr))
 
 
 def refuse_non_finite(matrix: Any, schema: Schema, name: str = "X") -> None:
@@ -166,18 +172,6 @@ def refuse_non_finite(matrix: Any, schema: Schema, name: str = "X") -> None:
     if found := find_non_finite(matrix):
         row, column, value = found
         refuse_value(value, name, row, schema.name(column))
-
-
-def require_real_sparse(matrix: Any, has_categories: bool, name: str) -> None:
-    """Refuse a sparse matrix that is not simply a table of real numbers."""
-    require_table_shape(matrix.shape, name)
-    if matrix.dtype.kind not in REAL_KINDS:
-        raise ValueError(f"{name} has complex values ({matrix.dtype}). Pass its real part.")
-    if has_categories:
-        raise ValueError(
-            f"{name} is sparse, so it cannot have categorical columns. "
-            "Pass a dense array or a frame, or code the indicators yourself."
-        )
 
 
 def _is_integer(key: Any) -> bool:

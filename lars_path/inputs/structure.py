@@ -14,9 +14,8 @@ from lars_path.inputs.arrays import (
     require_in_range,
     show,
 )
-from lars_path.inputs.coding import level_name
 from lars_path.inputs.options import read_number
-from lars_path.inputs.schema import Schema
+from lars_path.inputs.schema import Schema, level_name
 from lars_path.runtime.types import Floats, Indices
 
 

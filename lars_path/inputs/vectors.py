@@ -38,20 +38,20 @@ def read_numbers(values: Any, name: str) -> Floats:
     """Read one column of real numbers, which need not be finite."""
     if values is None or is_sparse(values) or np.isscalar(values):
         raise TypeError(f"{name} must be a dense sequence of numbers, not {show(values)}.")
-    table, _ = as_table(values, name)
+    table = as_table(values, name)
     if table.shape[1] != 1:
         many = " For many responses at once, use lp.sparse_code(X, Y, s)." if name == "y" else ""
         raise ValueError(
             f"{name} must be 1-D or one column, but has shape {table.shape}. Pick a column.{many}"
         )
-    if not table.irregular():
-        return np.require(table.numbers([0])[:, 0], FLOAT64, ["C", "A", "E"])
+    if not table.irregular:
+        return np.require(table.numbers()[:, 0], FLOAT64, ["C", "A", "E"])
     if table.declared_levels(0) is not None:
         raise TypeError(
             f"{name} is categorical, with values such as {show(table.items(0)[0])}. "
             "Convert it to the numbers that it stands for."
         )
-    return real_numbers(table.items(0), name, None)
+    return real_numbers(table.items(0), name)
 
 
 def read_weights(weights: Any, n_rows: int) -> Floats | None:

@@ -88,7 +88,7 @@ def read_offset(offset: Any, n_rows: int, n_outputs: int = 1) -> Floats:
     """Read an offset of shape (n,), or (n, classes) for a multinomial."""
     if n_outputs == 1:
         return read_vector(offset, "offset", n_rows)
-    table, _ = as_table(offset, "offset")
+    table = as_table(offset, "offset")
     if table.shape != (n_rows, n_outputs):
         raise ValueError(
             f"offset has shape {table.shape}. For the multinomial family give it a row for each "

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from lars_path.inputs.arrays import is_sparse, locate, refuse_value, show
-from lars_path.inputs.coding import code_table, is_missing, sort_levels
+from lars_path.inputs.coding import code_table, distinct
+from lars_path.inputs.schema import Schema, sort_levels
 from lars_path.inputs.tables import InputTable, as_table
 from lars_path.inputs.vectors import require_length
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -31,7 +32,7 @@ def read_labels(
 
     A label that only rows of weight 0 have is left out, and its rows get the code 0.
     """
-    table, _ = as_table(values, name)
+    table = as_table(values, name)
     declared = getattr(values, "categories", None)  # A pandas Categorical outside any Series.
     if table.shape[1] != 1:
         raise ValueError(
@@ -40,21 +41,17 @@ def read_labels(
         )
     require_length(table.shape[0], None if weights is None else len(weights), name)
     items = table.items(0)
-    distinct = set(items)
-    if any(map(is_missing, distinct)):
-        refuse_value(np.nan, name, list(map(is_missing, items)).index(True))
-    for infinity in distinct & {np.inf, -np.inf}:
-        refuse_value(infinity, name, items.index(infinity))
-    present = distinct if weights is None else set(compress(items, weights.tolist()))
+    found = distinct(items, name)
+    present = found if weights is None else set(compress(items, weights.tolist()))
     order = table.declared_levels(0) if declared is None else list(declared)
     labels = tuple(label for label in order or sort_levels(present) if label in present)
-    code_of = dict.fromkeys(distinct, 0) | {label: code for code, label in enumerate(labels)}
+    code_of = dict.fromkeys(found, 0) | {label: code for code, label in enumerate(labels)}
     return np.fromiter(map(code_of.__getitem__, items), np.intp, len(items)), labels
 
 
 def read_matrix(table: InputTable, name: str) -> Floats:
     """Return a table of finite numbers as a new array."""
-    matrix = np.array(code_table(table, range(table.shape[1]), {}, name))
+    matrix = np.array(code_table(table, Schema(table.shape[1], table.labels), name))
     for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
         refuse_value(matrix[row, column], name, int(row))
     return matrix
@@ -65,11 +62,11 @@ def read_anything(y: Any) -> Any:
     is_column = isinstance(y, list | tuple) and all(map(np.isscalar, y))
     if not (is_column or hasattr(y, "__array__")) or is_sparse(y) or np.ndim(y) not in (1, 2):
         return y
-    table, is_flat = as_table(y, "y")
-    if table.irregular() or np.asarray(y).dtype.names:
+    table = as_table(y, "y")
+    if table.irregular or np.asarray(y).dtype.names:
         return np.array(y)
     matrix = read_matrix(table, "y")
-    return matrix[:, 0] if is_flat else matrix
+    return matrix[:, 0] if table.is_flat else matrix
 
 
 def read_survival(y: Any) -> Floats:
@@ -77,7 +74,7 @@ def read_survival(y: Any) -> Floats:
     is_short = isinstance(y, tuple | list) and len(y) in (2, 3)
     if is_short and (np.size(y[0]) > 3 or (isinstance(y, tuple) and not isinstance(y[0], tuple))):
         y = dict(enumerate(y))
-    table, _ = as_table(y, "y")
+    table = as_table(y, "y")
     if table.shape[1] not in (2, 3):
         raise ValueError(
             f"For a Cox model y has the columns (time, event) or (start, stop, event), but its "

@@ -17,6 +17,8 @@ from lars_path.losses.reading import read_family, read_loss
 from lars_path.problems.records import GAUSSIAN, LazyVectors
 from lars_path.runtime.types import Floats, Indices
 
+_WITH_OFFSET = replace(GAUSSIAN, has_offset=True)
+
 
 class Data(NamedTuple):
     """The data arguments, checked. All but X and a Gaussian y are copies."""
@@ -46,9 +48,13 @@ def read_data(
         lazy = LazyVectors({k: v for k, v in vectors.items() if k != "y" and is_dask(v)}) or None
     X, vectors = read_rows(X, categorical, vectors, schema, progress)
     n, (y, weights, offset, strata) = X.matrix.shape[0], vectors.values()
-    if is_plain and offset is None:  # Binding a likelihood would be a fifth of a small fit.
+    if is_plain:  # Binding a likelihood would be a fifth of a small fit.
         y = read_vector(y, "y", n)
-        return Data(X, y, None if weights is None else copy(read_weights(weights, n)), lazy=lazy)
+        weights = None if weights is None else copy(read_weights(weights, n))
+        if offset is None:
+            return Data(X, y, weights, lazy=lazy)
+        offset = read_vector(offset, "offset", n).copy()
+        return Data(X, y - offset, weights, _WITH_OFFSET, offset, lazy=lazy)
 
     family, likelihood = read_family(family, y, weights, offset, strata, n)
     is_weighted = weights is not None or (likelihood.weights != 1).any()
@@ -70,7 +76,7 @@ def _as_moments(X: Any, vectors: dict[str, Any], categorical: Any, progress: boo
     moments = reduce_to_moments(X, categorical, progress, y=vectors["y"], **given)
     moments.require_weight()
     lazy = LazyVectors({name: v if is_dask(v) else deepcopy(v) for name, v in given.items()})
-    return Data(moments, family=replace(GAUSSIAN, has_offset="offset" in given), lazy=lazy or None)
+    return Data(moments, family=_WITH_OFFSET if "offset" in given else GAUSSIAN, lazy=lazy or None)
 
 
 def _require_alone(moments: Moments, is_plain: bool, others: dict[str, Any]) -> None:

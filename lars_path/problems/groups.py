@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lars_path.inputs.arrays import show
-from lars_path.inputs.coding import is_missing, level_name
+from lars_path.inputs.coding import is_missing
 from lars_path.inputs.options import read_number
-from lars_path.inputs.schema import Schema
+from lars_path.inputs.schema import Schema, level_name
 from lars_path.inputs.tables import is_labelled
 from lars_path.problems.records import Specification
 from lars_path.runtime.types import Floats, Indices

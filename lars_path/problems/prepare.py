@@ -116,7 +116,7 @@ def _scale(
 ) -> tuple[Scaling, Floats, Setup]:
     """Return the scaling of n rows, Z'y, and what takes answers back to the user's units."""
     by_deviation, weight = spec.convention.scales_by_deviation, rows.total_weight
-    scaling, correlations, bad = scale_columns(
+    scaling, correlations, variations, bad = scale_columns(
         sums, rows, spec.is_centred, spec.standardize, by_deviation, spec.schema.is_single
     )
     if bad >= 0:
@@ -130,8 +130,7 @@ def _scale(
         spec, scaling.origin + scaling.offset, scaling.multiplier,
         rows.mean, weight, rows.total_squares,
         spec.convention.units(spec.standardize, weight, squares),
-        ceil(n), weight if spec.frequency_weights else n,
-        sums.squares - sums.total * (sums.total / weight),
+        ceil(n), weight if spec.frequency_weights else n, variations,
     )  # fmt: skip
     return scaling, correlations, setup
 

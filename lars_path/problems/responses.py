@@ -45,7 +45,7 @@ def prepare_many(
 
     spec, (kind, matrix) = problem.setup.spec, choose_design(matrix)
     rows = weigh_rows(np.zeros(n), spec.weights, spec.intercept)
-    scaling, _, bad = scale_columns(kind.sum_columns(matrix, rows), rows, spec.intercept)
+    scaling, *_, bad = scale_columns(kind.sum_columns(matrix, rows), rows, spec.intercept)
     if bad >= 0:
         refuse_column(matrix, bad, schema.input_keys[bad], "Y")
     return problem, kind(matrix, rows.root_weights, scaling)

@@ -18,8 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lars_path as lp
-from lars_path.inputs import arrays
-from lars_path.inputs.encoding import encode
+from lars_path.inputs.encoding import encode_columns
 from lars_path.inputs.features import read_features
 from lars_path.inputs.penalty_factors import read_penalty_factor
 from lars_path.inputs.schema import refuse_non_finite
@@ -38,6 +37,10 @@ libraries = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.tab
 def assert_same_path(path, expected):
     np.testing.assert_allclose(path.lambdas, expected.lambdas, rtol=1e-11)
     np.testing.assert_allclose(path.coefs, expected.coefs, rtol=1e-10, atol=1e-11)
+
+
+def encode(schema, rows):
+    return encode_columns(schema, rows, np.arange(schema.n_columns))[0]
 
 
 def refusal(call, *args, **options):
@@ -430,12 +433,10 @@ class TestRefusals:
         st.sets(st.tuples(st.integers(0, 23), st.integers(0, 2)), min_size=1, max_size=4),
         st.sampled_from([np.array, np.asfortranarray, scipy.sparse.csc_array]),
     )
-    def test_the_first_bad_value_is_found_across_blocks(self, places, form):
+    def test_the_first_bad_value_is_found(self, places, form):
         matrix, schema = read_features(form(changed(X, tuple(np.transpose([*places])), np.nan)))
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(arrays, "_BLOCK_SIZE", 7)
-            message = refusal(refuse_non_finite, matrix, schema)
-            assert refuse_non_finite(form(X), schema) is None
+        message = refusal(refuse_non_finite, matrix, schema)
+        assert refuse_non_finite(form(X * 9e306), schema) is None  # Its sums overflow.
         row, column = min(places)
         assert f"'x{column}', row {row} " in message
 
@@ -481,9 +482,8 @@ class TestMemory:
 
     def test_arrays_import_no_frame_library(self):
         code = (
-            "import sys, numpy; from lars_path.inputs.features import *\n"
-            "from lars_path.inputs.vectors import *; from lars_path.inputs.encoding import *\n"
-            "encode(read_features([[1]])[1], numpy.ones(2, int)); read_vector([1], 'y', 1)\n"
+            "import sys, numpy, lars_path as lp\n"
+            "lp.lasso([[1], [2]], [1, 3]).predict(numpy.ones(2, int), 1.0)\n"
             "assert not {'narwhals', 'pandas'} & set(sys.modules)"
         )
         subprocess.run([sys.executable, "-c", code], check=True)
