@@ -40,12 +40,12 @@ class Path[AnyRecord: Record](Frozen):
     and a plain number is a fraction.
     """
 
-    def __init__(self, record: AnyRecord, chosen: tuple[tuple[float, str], ...] = ()):
+    def __init__(self, record: AnyRecord, chosen: tuple[float, ...] = ()):
         self._record, self._chosen = record, chosen
 
     @property
-    def chosen(self) -> tuple[tuple[float, str], ...]:
-        """The places, as (s, mode), that cross-validation chose. A saved path answers at them."""
+    def chosen(self) -> tuple[float, ...]:
+        """The lambdas that cross-validation chose, if this is a `cv.path`. `save` keeps them."""
         return self._chosen
 
     @property

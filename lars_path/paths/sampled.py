@@ -13,6 +13,8 @@ from lars_path.paths.queries import ROUNDING, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.runtime.types import Floats, Indices
 
+LARGEST = np.finfo(float).max  # A file holds an infinite lambda as this.
+
 
 class NamedGroups(NamedTuple):
     """The names of a group lasso's groups, and the group of each column."""
@@ -26,27 +28,30 @@ class Solved(NamedTuple):
 
     lambdas: Floats
     columns: Indices  # Those of the used columns that any of them needs.
-    estimates: Estimates  # On those columns.
+    coefs: Floats  # On those columns.
+    intercepts: Floats
     df: Floats
     deviance: Floats
-    minus_two_log_likelihood: Floats
+    misfits: Floats  # -2 log L
     baselines: Baseline | None  # Of a Cox model, with a row of hazards for each lambda.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SampledRecord(Record):
     """It looks solutions up, and never interpolates: between two of them the path bends."""
 
     solved: Solved
     grid_norms: Floats
     grid_sizes: Floats
-    words: Wording
-    ending: str | None
-    deviance_of_null: float
-    n_of_criteria: float
     noise: float | None
     choices: dict[str, float]  # The lambda that each criterion picked on the whole path.
-    groups: NamedGroups | None
+    groups: NamedGroups | None = None
+
+    # What other records compute. The defaults only hide their properties.
+    stop_reason: str | None = None
+    null_deviance: float = np.nan
+    sample_size: float = np.nan
+    wording: Wording = Wording()  # noqa: RUF009
 
     @property
     def lambdas(self) -> Floats:
@@ -65,15 +70,15 @@ class SampledRecord(Record):
 
     def solve(self, s: Floats, mode: str) -> Estimates:
         """Look the solutions up."""
-        places, (stored, intercepts) = self.locate(s, mode), self.solved.estimates
-        coefs = np.zeros((len(s), *stored.shape[1:-1], len(self.used)))
-        coefs[..., self.solved.columns] = stored[places]
-        return Estimates(coefs, intercepts[places])
+        places, solved = self.locate(s, mode), self.solved
+        coefs = np.zeros((len(s), *solved.coefs.shape[1:-1], len(self.used)))
+        coefs[..., solved.columns] = solved.coefs[places]
+        return Estimates(coefs, solved.intercepts[places])
 
     def describe(self, s: float, mode: str) -> Fit:
         """Look one solution up."""
         (k,), solved = self.locate(np.array([s]), mode), self.solved
-        return Fit(solved.lambdas[k], solved.df[k], solved.deviance[k])
+        return Fit(s if mode == "lambda" else solved.lambdas[k], solved.df[k], solved.deviance[k])
 
     def model_record(self, s: float, mode: str) -> ModelRecord:
         """A Cox model also has its baseline hazard."""
@@ -90,7 +95,7 @@ class SampledRecord(Record):
             return s.astype(np.intp)
         if mode != "lambda":
             _refuse("A fractional step" if mode == "step" else f"mode={mode!r}")
-        stored = self.solved.lambdas
+        stored, s = self.solved.lambdas, np.minimum(s, LARGEST)
         places = np.abs(s[:, None] - stored).argmin(axis=1)
         if (is_far := np.abs(s - stored[places]) > ROUNDING * stored[places]).any():
             lam, nearest = s[is_far][0], float(stored[places][is_far][0])
@@ -128,7 +133,7 @@ class SampledRecord(Record):
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """Look it up by the deviance."""
         order, solved = np.argsort(self.solved.deviance), self.solved
-        return np.interp(deviance, solved.deviance[order], solved.minus_two_log_likelihood[order])
+        return np.interp(deviance, solved.deviance[order], solved.misfits[order])
 
     def final_norm(self) -> float:
         """Refuse, since the end of the path is not stored."""
@@ -137,28 +142,6 @@ class SampledRecord(Record):
     def extent(self) -> str:
         """The number of stored solutions, and the range of the grid."""
         return f"stored at {len(self.solved.lambdas)} lambdas, {super().extent()}"
-
-    # What the original path computed
-
-    @property
-    def stop_reason(self) -> str | None:
-        """The limit that ended the path, or why it has no end."""
-        return self.ending
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance of the intercept alone."""
-        return self.deviance_of_null
-
-    @property
-    def sample_size(self) -> float:
-        """The n of the criteria."""
-        return self.n_of_criteria
-
-    @property
-    def wording(self) -> Wording:
-        """The words for its norm and its size."""
-        return self.words
 
     def noise_variance(self) -> float | None:
         """The variance of a row of weight 1."""

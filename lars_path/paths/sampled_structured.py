@@ -12,7 +12,7 @@ from lars_path.solvers.structured.events import States
 
 
 @dataclass(frozen=True, eq=False)
-class SampledStructuredRecord(PiecewiseRecord, SampledRecord):
+class SampledStructuredRecord(SampledRecord, PiecewiseRecord):
     """Stored solutions under the penalty ``lambda * norm1(D b)``."""
 
     signs: States  # Of D b, with a row for each stored solution.
@@ -29,5 +29,5 @@ class SampledStructuredRecord(PiecewiseRecord, SampledRecord):
 
 
 @dataclass(frozen=True, eq=False)
-class SampledSignalRecord(AnySignalRecord, SampledStructuredRecord):
+class SampledSignalRecord(SampledStructuredRecord, AnySignalRecord):
     """Stored fits of a signal or an image."""

@@ -60,8 +60,8 @@ class CrossValidation(Tabulated):
         cls, path: Path, assessment: Assessment, mode: Any, n_folds: int, score: Score, fits: Any
     ) -> Self:
         """Gather what the folds gave. It serves the package, and may change."""
-        chosen = tuple((assessment.scores.s[k], mode) for k in assessment.choices)
-        path = type(path)(path.record, chosen=chosen)
+        places = assessment.scores.s[list(assessment.choices)]
+        path = type(path)(path.record, chosen=tuple(_lambdas_at(path, places, mode)))
         return cls(path, mode, n_folds, assessment, score._replace(measure=None), fits, None)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -82,7 +82,7 @@ class CrossValidation(Tabulated):
     @property
     def lambdas(self) -> Floats:
         """The penalty of `path` at each of `s`. It is NaN on a path that has none."""
-        return as_lambdas(read_only(self._lambdas_at(self.s)))
+        return as_lambdas(read_only(_lambdas_at(self.path, self.s, self.mode)))
 
     @property
     def mean(self) -> Floats:
@@ -107,12 +107,12 @@ class CrossValidation(Tabulated):
     @property
     def lambda_min(self) -> float:
         """The penalty with the best score."""
-        return Lambda(self._lambdas_at(np.array([self.s_min]))[0])
+        return self.s_min if self.mode == "lambda" else Lambda(self.path.chosen[0])
 
     @property
     def lambda_1se(self) -> float:
         """The largest penalty whose score is within one standard error of the best."""
-        return Lambda(self._lambdas_at(np.array([self.s_1se]))[0])
+        return self.s_1se if self.mode == "lambda" else Lambda(self.path.chosen[1])
 
     @property
     def interpolates(self) -> bool:
@@ -263,12 +263,6 @@ class CrossValidation(Tabulated):
         place = self.s[self._position(rule)]
         return place if self.mode == "lambda" else float(place)
 
-    def _lambdas_at(self, s: Floats) -> Floats:
-        if self.mode == "lambda":
-            return s
-        fits = (self.path.record.describe(place, self.mode) for place in s)
-        return np.array([fit.lam for fit in fits], dtype=float)
-
     def _x_axis(self) -> dict[str, Any]:
         """The path's own label, scale and direction for `mode`."""
         style = axis_style(self.path.record, "log_lambda" if self.mode == "lambda" else self.mode)
@@ -372,6 +366,12 @@ class Search(CrossValidation):
 
     def _subject(self) -> str:
         return f"{super()._subject()}, best of {len(self._results)}"
+
+
+def _lambdas_at(path: Path, s: Floats, mode: str) -> Floats:
+    return (
+        s if mode == "lambda" else np.array([path.record.describe(v, mode).lam for v in s], float)
+    )
 
 
 def _read_rule(rule: str) -> int:

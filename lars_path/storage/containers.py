@@ -24,13 +24,13 @@ _DAMAGED = (KeyError, EOFError, OSError, RuntimeError, ValueError, zipfile.BadZi
 
 def write_json(document: Document, stream: IO[bytes]) -> None:
     """Write a document as text."""
-    stream.write(_encoded(_plain(document, None, "")))
+    stream.write(_encoded(_plain(_nested(document), None, "")))
 
 
 def write_archive(document: Document, stream: IO[bytes]) -> None:
     """Write each array as a member that is named after its field, and the rest as the header."""
     arrays: dict[str, np.ndarray] = {}
-    header = _encoded(_plain(document, arrays, ""))
+    header = _encoded(_plain(_nested(document), arrays, ""))
     with zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         for name, array in arrays.items():
@@ -55,6 +55,15 @@ def read_document(stream: IO[bytes], max_bytes: float) -> Fields:
         raise UnreadableError(f"{FOREIGN}: it is an archive without {_HEADER}.")
     require_size(sum(member.file_size for member in archive.infolist()), max_bytes)
     return Fields(_parsed(_read_member(archive, _HEADER)), max_bytes, partial(_read_array, archive))
+
+
+def _nested(document: Document) -> Document:
+    """Turn keys such as "knots.lambdas" into objects within objects."""
+    tree: Document = {}
+    for key, value in document.items():
+        parent, _, name = key.rpartition(".")
+        (tree.setdefault(parent, {}) if parent else tree)[name] = value
+    return tree
 
 
 def _plain(value: Any, arrays: dict[str, np.ndarray] | None, name: str) -> Any:

@@ -8,8 +8,6 @@ from pathlib import Path as FilePath
 from typing import IO, Any
 from uuid import uuid4
 
-import numpy as np
-
 from lars_path.inputs.options import read_number
 from lars_path.losses.base import Loss
 from lars_path.paths.base import Path
@@ -36,7 +34,7 @@ def save(result: Model | Path, file: str | os.PathLike[str], *, lambdas: Any = N
         The name to write, as it is given. Use ".json" for a model and ".npz" for a path.
     lambdas : float or sequence of float, optional
         For a curved path: more lambdas at which the loaded path should answer, beside its own
-        `lambdas` and those that its criteria choose. Other paths answer everywhere.
+        `lambdas` and the choices of its criteria and of its cross-validation.
 
     Returns
     -------
@@ -45,14 +43,14 @@ def save(result: Model | Path, file: str | os.PathLike[str], *, lambdas: Any = N
     if not isinstance(result, Model | Path):
         raise TypeError(
             f"save takes a model or a path, not a {type(result).__name__}. Of a cross-validation, "
-            "save cv.best(), or cv.path with lambdas=[cv.lambda_min, cv.lambda_1se]."
+            "save cv.best() or cv.path."
         )
     is_model, target = isinstance(result, Model), FilePath(file)
     content, suffix, other = ("model", ".json", ".npz") if is_model else ("path", ".npz", ".json")
     if target.suffix.lower() == other:
         raise ValueError(f"A {content} is not saved as {other}. End the file's name with {suffix}.")
     if isinstance(result, Path):
-        extra = np.empty(0) if lambdas is None else result.record.read(lambdas, "lambda").s
+        extra = () if lambdas is None else result.record.read(lambdas, "lambda").s
         body = write_path(result, extra)
     elif lambdas is None:
         body = write_model(result)
@@ -99,15 +97,15 @@ def load(
 
 
 def _read(fields: Fields, own: Loss | None) -> Model | Path:
-    if fields.values.get("format") != FORMAT:
+    if fields.document.get("format") != FORMAT:
         raise UnreadableError(f'{FOREIGN}: its field "format" is not "{FORMAT}".')
-    if (version := fields.count("version", at_least=1)) > VERSION:
+    if (version := fields.integers("version", at_least=1)) > VERSION:
         raise UnreadableError(
             f"has the format version {version}, and this release reads up to version "
             f"{VERSION}. Upgrade lars_path."
         )
     read = read_model if fields.text("content", ["model", "path"]) == "model" else read_path
-    return read(fields, read_inputs(fields.part("inputs")), read_family(fields.part("family"), own))
+    return read(fields, read_inputs(fields), read_family(fields, own))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from lars_path.inputs.positions import are_periods, to_numpy_labels
-from lars_path.storage.fields import Document, Fields
+from lars_path.storage.fields import Document, Fields, damaged, require
 from lars_path.storage.labels import MALFORMED, read_labels, write_labels, zone_name
 
 
@@ -26,32 +26,28 @@ def write_index(index: Any) -> Document | None:
         own = {"type": "numbers", "dtype": array.dtype.name, "values": write_labels(array.tolist())}
     else:
         own = {"type": "labels", "values": write_labels(index)}
-    return {"pandas_names": None if names is None else write_labels(names), **own}
+    return {"pandas_names": write_labels(names), **own}
 
 
 def read_index(fields: Fields, key: str, length: int) -> Any:
     """Undo `write_index`."""
-    if fields.value(key) is None:
+    if (own := fields.value(key)) is None:
         return None
-    part = fields.part(key)
-    kind = part.text("type", ["numbers", "times", "periods", "labels"])
-    values = read_labels(part, "values", distinct=False)
-    names = read_labels(part, "pandas_names", distinct=False) if part.has("pandas_names") else None
-    if len(values) != length:
-        part.refuse("values", f"should hold {length} labels")
+    kind = fields.text(f"{key}.type", ["numbers", "times", "periods", "labels"])
+    values, names = (read_labels(fields, f"{key}.{k}", False) for k in ("values", "pandas_names"))
+    require(len(values or ()) == length, f"{key}.values", f"should hold {length} labels")
     try:
         if kind in ("periods", "labels"):
-            frequency = part.values["frequency"] if kind == "periods" else None
-            return _to_pandas(values, names, frequency)
-        dtype = np.dtype(str(part.values["dtype"]))
+            return _to_pandas(values, names, own["frequency"] if kind == "periods" else None)
+        dtype = np.dtype(str(own["dtype"]))
         if dtype.kind not in ("mM" if kind == "times" else "iuf"):
             raise TypeError(dtype)
         array = np.array(values, np.int64 if kind == "times" else dtype).view(dtype)
         if names is None:
             return array
-        return _in_zone(_to_pandas(array, names), part.values.get("zone"))
+        return _in_zone(_to_pandas(array, names), own.get("zone"))
     except MALFORMED as error:
-        fields.refuse(key, f"is not an index ({error!r})")
+        raise damaged(key, f"is not an index ({error!r})") from None
 
 
 def _to_pandas(values: Any, names: Any, frequency: str | None = None) -> Any:

@@ -10,14 +10,14 @@ from decimal import Decimal
 from fractions import Fraction
 from importlib import import_module
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from lars_path.inputs.arrays import show
-from lars_path.storage.fields import Fields
+from lars_path.storage.fields import Fields, damaged, require
 
 _PLAIN = (str, int, float, bool, type(None))
 _HAVE_PYTHON_TWINS = (np.str_, np.bytes_, np.bool_, np.integer, np.float64, np.complexfloating)
@@ -27,21 +27,13 @@ MALFORMED = (
     AttributeError,
     LookupError,
     OSError,
-    RecursionError,
+    RuntimeError,
     TypeError,
     ValueError,
 )
 
 
-class _Codec(NamedTuple):
-    """How one type of label is written and read."""
-
-    python_type: str  # As "package.name", so that pandas need not be imported to tell it.
-    write: Callable[[Any], Any]
-    read: Callable[[Any], Any]
-
-
-def write_label(label: Any) -> Any:
+def _encode(label: Any) -> Any:
     """Return a label as JSON values."""
     if isinstance(label, _HAVE_PYTHON_TWINS) and not isinstance(label, np.timedelta64):
         label = label.item()
@@ -53,24 +45,28 @@ def write_label(label: Any) -> Any:
             f"The label {show(label)} is of type {kind.__name__}, which no file can hold without "
             "code. Convert such labels to text or numbers, and fit again."
         )
-    return {"type": name, "value": _CODECS[name].write(label)}
+    return {"type": name, "value": _CODECS[name][1](label)}
 
 
-def write_labels(labels: Iterable[Any]) -> list[Any]:
-    """Return labels as JSON values."""
-    return list(map(write_label, labels))
+def write_labels(labels: Iterable[Any] | None) -> list[Any] | None:
+    """Return any labels as JSON values."""
+    return None if labels is None else list(map(_encode, labels))
 
 
-def read_labels(fields: Fields, key: str, distinct: bool = True) -> tuple[Hashable, ...]:
-    """Read a list of labels."""
-    values = fields.items(key)
+def read_labels(fields: Fields, key: str, distinct: bool = True) -> tuple[Hashable, ...] | None:
+    """Undo `write_labels`."""
+    return None if (values := fields.value(key)) is None else decode_labels(key, values, distinct)
+
+
+def decode_labels(key: str, values: Any, distinct: bool = True) -> tuple[Hashable, ...]:
+    """Read the list of labels that was found at a key."""
+    require(type(values) is list, key, "should be a list")
     try:
-        labels = tuple(map(_decode, values))
+        found = tuple(map(_decode, values))
     except MALFORMED as error:
-        fields.refuse(key, f"holds something that is not a label ({show(error)})")
-    if distinct and len(set(labels)) < len(labels):
-        fields.refuse(key, "repeats a label")
-    return labels
+        raise damaged(key, f"holds something that is not a label ({show(error)})") from None
+    require(not distinct or len(set(found)) == len(found), key, "repeats a label")
+    return found
 
 
 def zone_name(zone: Any) -> str | None:
@@ -79,70 +75,63 @@ def zone_name(zone: Any) -> str | None:
 
 
 def _decode(value: Any) -> Hashable:
-    return value if type(value) in _PLAIN else _CODECS[value["type"]].read(value["value"])
+    return value if type(value) in _PLAIN else _CODECS[value["type"]][2](value["value"])
 
 
-def _pandas() -> Any:
+def _pd() -> Any:
     return import_module("pandas")
 
 
-def _write_moment(moment: datetime) -> list[Any]:
+def _moment(moment: datetime) -> list[Any]:
     """The time with its offset, and the name of its zone if it has one."""
     return [moment.isoformat(), zone_name(moment.tzinfo)]
 
 
-def _in_zone(moment: Any, zone: str | None) -> Any:
-    return moment if zone is None else moment.astimezone(ZoneInfo(zone))
+def _in_zone(parse: Callable[[str], Any], text: str, zone: str | None) -> Any:
+    return parse(text) if zone is None else parse(text).astimezone(ZoneInfo(zone))
 
 
-def _write_ticks(value: Any) -> list[Any]:
-    """A NumPy date or duration, as a count and its unit."""
+def _ticks(value: Any) -> list[Any]:
+    """A date or a duration, as a count and NumPy's unit."""
+    value = getattr(value, "asm8", value)  # That of pandas, as NumPy's.
     unit, multiple = np.datetime_data(value.dtype)
     return [int(value.astype(np.int64)) * multiple, unit]
 
 
-_CODECS = {
-    "float": _Codec("builtins.float", repr, float),
-    "float32": _Codec("numpy.float32", float, lambda value: np.float32(float(value))),
-    "float16": _Codec("numpy.float16", float, lambda value: np.float16(float(value))),
-    "complex": _Codec(
-        "builtins.complex", lambda z: [z.real, z.imag], lambda parts: complex(*parts)
+# By the name in a file: the Python type, as text so that pandas need not be imported to tell it,
+# and how a label of that type is written and read.
+_CODECS: dict[str, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": ("builtins.float", repr, float),
+    "float32": ("numpy.float32", float, lambda v: np.float32(float(v))),
+    "float16": ("numpy.float16", float, lambda v: np.float16(float(v))),
+    "complex": ("builtins.complex", lambda z: [z.real, z.imag], lambda v: complex(*v)),
+    "decimal": ("decimal.Decimal", str, Decimal),
+    "fraction": ("fractions.Fraction", Fraction.as_integer_ratio, lambda v: Fraction(v[0], v[1])),
+    "bytes": ("builtins.bytes", bytes.hex, bytes.fromhex),
+    "uuid": ("uuid.UUID", str, UUID),
+    "tuple": ("builtins.tuple", write_labels, lambda v: tuple(map(_decode, v))),
+    "set": ("builtins.frozenset", write_labels, lambda v: frozenset(map(_decode, v))),
+    "date": ("datetime.date", date.isoformat, date.fromisoformat),
+    "time": ("datetime.time", time.isoformat, time.fromisoformat),
+    "datetime": ("datetime.datetime", _moment, lambda v: _in_zone(datetime.fromisoformat, *v)),
+    "timedelta": (
+        "datetime.timedelta",
+        lambda d: [d.days, d.seconds, d.microseconds],
+        lambda v: timedelta(*v),
     ),
-    "decimal": _Codec("decimal.Decimal", str, Decimal),
-    "fraction": _Codec(
-        "fractions.Fraction", Fraction.as_integer_ratio, lambda parts: Fraction(parts[0], parts[1])
-    ),
-    "bytes": _Codec("builtins.bytes", bytes.hex, bytes.fromhex),
-    "uuid": _Codec("uuid.UUID", str, UUID),
-    "tuple": _Codec("builtins.tuple", write_labels, lambda items: tuple(map(_decode, items))),
-    "set": _Codec("builtins.frozenset", write_labels, lambda items: frozenset(map(_decode, items))),
-    "date": _Codec("datetime.date", date.isoformat, date.fromisoformat),
-    "time": _Codec("datetime.time", time.isoformat, time.fromisoformat),
-    "datetime": _Codec(
-        "datetime.datetime", _write_moment, lambda v: _in_zone(datetime.fromisoformat(v[0]), v[1])
-    ),
-    "timedelta": _Codec(
-        "datetime.timedelta", lambda d: [d.days, d.seconds, d.microseconds], lambda v: timedelta(*v)
-    ),
-    "numpy.datetime64": _Codec("numpy.datetime64", _write_ticks, lambda v: np.datetime64(*v)),
-    "numpy.timedelta64": _Codec("numpy.timedelta64", _write_ticks, lambda v: np.timedelta64(*v)),
-    "pandas.timestamp": _Codec(
-        "pandas.Timestamp", _write_moment, lambda v: _in_zone(_pandas().Timestamp(v[0]), v[1])
-    ),
-    "pandas.timedelta": _Codec(
-        "pandas.Timedelta",
-        lambda duration: _write_ticks(duration.to_timedelta64()),
-        lambda v: _pandas().Timedelta(np.timedelta64(*v)),
-    ),
-    "pandas.period": _Codec(
+    "numpy.datetime64": ("numpy.datetime64", _ticks, lambda v: np.datetime64(*v)),
+    "numpy.timedelta64": ("numpy.timedelta64", _ticks, lambda v: np.timedelta64(*v)),
+    "pandas.timestamp": ("pandas.Timestamp", _moment, lambda v: _in_zone(_pd().Timestamp, *v)),
+    "pandas.timedelta": ("pandas.Timedelta", _ticks, lambda v: _pd().Timedelta(np.timedelta64(*v))),
+    "pandas.period": (
         "pandas.Period",
-        lambda period: [period.ordinal, period.freqstr],
-        lambda v: _pandas().Period(ordinal=v[0], freq=v[1]),
+        lambda p: [p.ordinal, p.freqstr],
+        lambda v: _pd().Period(ordinal=v[0], freq=v[1]),
     ),
-    "pandas.interval": _Codec(
+    "pandas.interval": (
         "pandas.Interval",
-        lambda interval: write_labels([interval.left, interval.right, interval.closed]),
-        lambda v: _pandas().Interval(*map(_decode, v)),
+        lambda i: write_labels([i.left, i.right, i.closed]),
+        lambda v: _pd().Interval(*map(_decode, v)),
     ),
 }
-_NAMES = {codec.python_type: name for name, codec in _CODECS.items()}
+_NAMES = {python_type: name for name, (python_type, _, _) in _CODECS.items()}

@@ -7,124 +7,78 @@ from lars_path.losses.base import Family
 from lars_path.paths.least_squares import LeastSquares, Sampling
 from lars_path.paths.model import Fit, Model, ModelRecord
 from lars_path.paths.structured.model import SignalModel, StructuredModel
-from lars_path.runtime.types import Floats
-from lars_path.storage.description import (
-    per_class,
-    read_baseline,
-    write_baseline,
-    write_family,
-    write_inputs,
-)
-from lars_path.storage.fields import Document, Fields, require_size
+from lars_path.storage.description import read_baseline, write_baseline, write_family, write_inputs
+from lars_path.storage.fields import Document, Fields, Layout, require, require_size, write
 from lars_path.storage.structured import read_pieces, write_pieces
 
 _KINDS = {"least_squares": LeastSquares, "structured": StructuredModel, "linear": Model}
+_FIT: Layout = {
+    "lam": ("lambda", Fields.floats),
+    "df": ("df", Fields.floats),
+    "deviance": ("deviance", Fields.floats),
+}
+_MODEL: Layout = {
+    "null_deviance": ("null_deviance", Fields.floats),
+    "has_intercept": ("has_intercept", Fields.flag),
+    "intercept": ("intercept", Fields.finite, "classes"),
+}
+_SAMPLING: Layout = {
+    "n": ("least_squares.n", Fields.positive),
+    "total_weight": ("least_squares.total_weight", Fields.positive),
+    "has_precisions": ("least_squares.has_precision_weights", Fields.flag),
+    "columns": ("least_squares.columns", Fields.subset, "columns", "fitted"),
+    "aliased": ("least_squares.aliased_columns", Fields.subset, "columns"),
+    "means": ("least_squares.means", Fields.finite, "fitted"),
+    "triangle": ("least_squares.cholesky_factor", Fields.finite, "fitted", "fitted"),
+}
+_VARIANCES = "least_squares.unscaled_variances"
 
 
 def write_model(model: Model) -> Document:
     """Describe a model of any kind."""
-    record = model.record
-    kind = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
-    document = {
-        "kind": kind,
-        "method": record.title,
-        "family": write_family(record.family),
-        "inputs": write_inputs(record.schema),
-        "lambda": record.fit.lam,
-        "df": record.fit.df,
-        "deviance": record.fit.deviance,
-        "null_deviance": record.null_deviance,
-        "has_intercept": record.has_intercept,
-        "intercept": record.intercept,
-        "coefficients": [] if isinstance(model, SignalModel) else _write_coefficients(record),
-    }
-    if record.baseline is not None:
-        document["baseline_hazard"] = write_baseline(record.baseline)
+    record, kind = model.record, next(k for k in _KINDS if isinstance(model, _KINDS[k]))
+    document = {"kind": kind, "method": record.title} | write_family(record.family)
+    document |= write_inputs(record.schema) | write(_FIT, record.fit) | write(_MODEL, record)
+    document["coefficients"] = [
+        {
+            "column": j,
+            "name": record.schema.name(j),  # For people: a reader goes by position.
+            "value": record.coef[..., j],
+            "standard_deviation": np.nan if record.deviations is None else record.deviations[j],
+        }
+        for j in ([] if isinstance(model, SignalModel) else record.columns.tolist())
+    ]
     if kind == "least_squares":
-        document["least_squares"] = _write_sampling(record.details)
-    elif kind == "structured":
-        document |= write_pieces(record.details)
-    return document
+        variances = record.details.variances[np.append(0, 1 + record.details.columns)]
+        document |= write(_SAMPLING, record.details) | {_VARIANCES: variances}
+    document |= write_baseline(record.baseline)
+    return document | write_pieces(record.details) if kind == "structured" else document
 
 
 def read_model(fields: Fields, schema: Schema, family: Family) -> Model:
     """Undo `write_model`."""
-    kind = fields.text("kind", _KINDS)
-    coef, deviations = _read_coefficients(fields, schema, family)
+    kind, p = fields.text("kind", _KINDS), schema.n_columns
+    require_size(8 * p * family.n_outputs, fields.max_bytes)
+    used = fields.subset("coefficients[].column", "columns", "used")
+    values = fields.finite("coefficients[].value", "used", "classes").T
+    coef, deviations = np.zeros((*values.shape[:-1], p)), np.zeros(p)
+    coef[..., used] = values
+    deviations[used] = fields.floats("coefficients[].standard_deviation", "used")
     record = ModelRecord(
-        title=fields.text("method"),
-        schema=schema,
-        family=family,
-        has_intercept=fields.flag("has_intercept"),
-        coef=coef,
-        intercept=fields.floats("intercept", per_class(family)),
-        fit=Fit(*(fields.number(key, finite=False) for key in ("lambda", "df", "deviance"))),
-        null_deviance=fields.number("null_deviance", finite=False),
-        deviations=deviations,
-        baseline=read_baseline(fields, family),
-    )
+        fields.text("method"), schema, family, coef=coef, deviations=deviations,
+        fit=Fit(**fields.read(_FIT)), baseline=read_baseline(fields), **fields.read(_MODEL),
+    )  # fmt: skip
     if kind == "least_squares":
-        if record.fit.deviance < 0:
-            fields.refuse("deviance", "is negative")
-        sampling = _read_sampling(fields.part("least_squares"), schema.n_columns)
-        return LeastSquares(record._replace(details=sampling))
+        require(not record.fit.deviance < 0, "deviance", "is negative")
+        return LeastSquares(record._replace(details=_read_sampling(fields, p)))
     return read_pieces(fields, record) if kind == "structured" else Model(record)
 
 
-def _write_coefficients(record: ModelRecord) -> list[Document]:
-    """An entry for each column that is used. Its name is for people: a reader goes by position."""
-    return [
-        {
-            "column": j,
-            "name": record.schema.name(j),
-            "value": record.coef[..., j],
-            "standard_deviation": np.nan if record.deviations is None else record.deviations[j],
-        }
-        for j in record.columns.tolist()
-    ]
-
-
-def _read_coefficients(fields: Fields, schema: Schema, family: Family) -> tuple[Floats, Floats]:
-    p, classes, first = schema.n_columns, per_class(family), 0
-    require_size(8 * p * family.n_outputs, fields.max_bytes)
-    coef, deviations = np.zeros((*classes, p)), np.zeros(p)
-    for entry in fields.parts("coefficients"):
-        j = entry.count("column", p, first)
-        coef[..., j], first = entry.floats("value", classes), j + 1
-        deviations[j] = entry.number("standard_deviation", finite=False)
-    return coef, deviations
-
-
-def _write_sampling(sampling: Sampling) -> Document:
-    return {
-        "n": float(sampling.n),
-        "total_weight": sampling.total_weight,
-        "has_precision_weights": bool(sampling.has_precisions),
-        "columns": sampling.columns,
-        "aliased_columns": sampling.aliased,
-        "unscaled_variances": sampling.variances[np.append(0, 1 + sampling.columns)],
-        "means": sampling.means,
-        "cholesky_factor": sampling.triangle,
-    }
-
-
 def _read_sampling(fields: Fields, p: int) -> Sampling:
-    columns, variances = fields.columns("columns", p), np.full(1 + p, np.nan)
-    k = len(columns)
-    in_fit = np.append(0, 1 + columns)
-    variances[in_fit] = fields.floats("unscaled_variances", (k + 1,), finite=False)
-    if (variances < 0).any():
-        fields.refuse("unscaled_variances", "is negative")
-    triangle = fields.floats("cholesky_factor", (k, k))
-    if np.tril(triangle, -1).any() or not triangle.diagonal().all():
-        fields.refuse("cholesky_factor", "should be upper triangular and regular")
-    return Sampling(
-        n=fields.positive("n"),
-        variances=variances,
-        aliased=fields.columns("aliased_columns", p),
-        columns=columns,
-        means=fields.floats("means", (k,)),
-        triangle=triangle,
-        total_weight=fields.positive("total_weight"),
-        has_precisions=fields.flag("has_precision_weights"),
-    )
+    sampling = Sampling(variances=np.full(1 + p, np.nan), **fields.read(_SAMPLING))
+    in_fit, triangle = np.append(0, 1 + sampling.columns), sampling.triangle
+    sampling.variances[in_fit] = fields.floats(_VARIANCES, len(in_fit))
+    require(not (sampling.variances < 0).any(), _VARIANCES, "is negative")
+    is_sound = triangle.diagonal().all() and not np.tril(triangle, -1).any()
+    require(is_sound, "least_squares.cholesky_factor", "should be upper triangular and regular")
+    return sampling

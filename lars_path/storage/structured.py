@@ -14,117 +14,112 @@ from lars_path.paths.structured.regression import RegressionRecord
 from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.signal import Signal
 from lars_path.solvers.structured import choose
-from lars_path.solvers.structured.events import States
 from lars_path.solvers.structured.graph import Graph
 from lars_path.solvers.structured.knots import History, KnotLog, Solutions
 from lars_path.solvers.structured.stored import StoredSolutions
-from lars_path.storage.fields import Document, Fields, Shape
+from lars_path.storage.description import read_products, write_products
+from lars_path.storage.fields import Document, Fields, Layout, require, write
 from lars_path.storage.indexes import read_index, write_index
-from lars_path.storage.standardisation import Common, read_products, write_products
 
-# The penalty and the signal
+# D has the axes "rows" and "nodes". With an X, the nodes are its columns.
+_SIGNAL: Layout = {
+    "y": ("signal.y", Fields.floats, "columns"),
+    "weights": ("signal.weights", Fields.finite, "columns"),
+    "offset": ("signal.offset?", Fields.finite, "columns"),
+    "nodes": ("signal.nodes?", Fields.indices, "columns", "columns"),
+}
+_GRAPH: Layout = {
+    "ends": ("penalty.edges", Fields.indices, "nodes", "edges", 2),
+    "strengths": ("penalty.strengths", Fields.finite, "edges"),
+}
+_MATRIX: Layout = {
+    "data": ("penalty.values", Fields.finite, "entries"),
+    "indices": ("penalty.columns", Fields.indices, "nodes", "entries"),
+    "indptr": ("penalty.row_starts", Fields.integers, None),
+}
+_KNOTS: Layout = {
+    "lambdas": ("knots.lambdas", Fields.lambdas, "knots"),
+    "norms": ("knots.norms", Fields.finite, "knots"),
+    "df": ("knots.df", Fields.integers, "knots"),
+    "df_below": ("knots.df_below", Fields.integers, "knots"),
+    "offsets": ("knots.change_starts", Fields.integers, None),
+}
+_HISTORY: Layout = {
+    "start": ("knots.initial_signs", Fields.signs, "rows"),
+    "rows": ("knots.changed_rows", Fields.indices, "rows", "changes"),
+    "values": ("knots.new_signs", Fields.signs, "changes"),
+}
+_SOLUTIONS: Layout = {
+    "lambdas": ("solutions.lambdas", Fields.lambdas, "solutions"),
+    "coefs": ("solutions.coefficients", Fields.finite, "solutions", "nodes"),
+    "duals": ("solutions.duals", Fields.finite, "solutions", "rows"),
+    "precisions": ("solutions.precisions", Fields.finite, "nodes"),
+}
 
 
 def write_problem(structure: Structure, signal: Signal | None) -> Document:
     """Describe D, and the data if X is the identity."""
-    return {"penalty": _write_penalty(structure), "signal": signal and _write_signal(signal)}
+    if signal is None:
+        return _write_penalty(structure) | {"signal": None}
+    rest = {"signal.shape": signal.shape, "signal.index": write_index(signal.pandas_index)}
+    return _write_penalty(structure) | write(_SIGNAL, signal) | rest
 
 
-def read_problem(fields: Fields, n_columns: int) -> tuple[Structure, Signal | None]:
-    """Undo `write_problem`."""
-    has_signal = fields.value("signal") is not None
-    signal = _read_signal(fields.part("signal"), n_columns) if has_signal else None
-    size = n_columns if signal is None or signal.nodes is None else int(signal.nodes.max()) + 1
-    return _read_penalty(fields.part("penalty"), size), signal
+def read_problem(fields: Fields) -> tuple[Structure, Signal | None]:
+    """Undo `write_problem`, and name the axes of D."""
+    signal, size = (
+        None if fields.value("signal") is None else _read_signal(fields),
+        fields.sizes["columns"],
+    )
+    fields.sizes["nodes"] = (
+        size if signal is None or signal.nodes is None else int(signal.nodes.max()) + 1
+    )
+    structure = _read_penalty(fields, fields.sizes["nodes"])
+    fields.sizes["rows"] = structure.matrix().shape[0]
+    return structure, signal
 
 
-def read_signs(fields: Fields, key: str, shape: Shape) -> States:
-    """Read the signs of D b."""
-    return fields.integers(key, shape, below=2, at_least=-1).astype(np.int8)
+def _read_signal(fields: Fields) -> Signal:
+    shape, n = tuple(fields.integers("signal.shape", None).tolist()), fields.sizes["columns"]
+    require(prod(shape) == n and len(shape) in (1, 2), "signal.shape", f"does not hold {n} values")
+    index = read_index(fields, "signal.index", n)
+    signal = Signal(shape=shape, pandas_index=index, **fields.read(_SIGNAL))
+    is_sound = signal.weights.min() >= 0 and signal.weights.any()
+    require(is_sound, "signal.weights", "should be 0 or more, and not all 0")
+    require(signal.nodes is None or np.bincount(signal.nodes).all(), "signal.nodes", "skips a node")
+    return signal
 
 
 def _write_penalty(structure: Structure) -> Document:
     if isinstance(structure, Line):
-        return {
-            "form": "line",
-            "order": structure.order,
-            "sparsity": float(structure.sparsity),
-            "positions": None if structure.positions.dtype.kind == "i" else structure.positions,
-            "labels": write_index(structure.labels),
-        }
+        positions = None if structure.positions.dtype.kind == "i" else structure.positions
+        own = {"form": "line", "order": structure.order, "sparsity": float(structure.sparsity)}
+        return {"penalty": own | {"positions": positions, "labels": write_index(structure.labels)}}
     if isinstance(structure, Edges):
-        return {
-            "form": "graph",
-            "sparsity": float(structure.sparsity),
-            "edges": structure.graph.ends,
-            "strengths": structure.graph.strengths,
-        }
-    matrix = structure.matrix()
-    return {
-        "form": "matrix",
-        "row_starts": matrix.indptr,
-        "columns": matrix.indices,
-        "values": matrix.data,
-    }
+        own = {"form": "graph", "sparsity": float(structure.sparsity)}
+        return {"penalty": own} | write(_GRAPH, structure.graph)
+    return {"penalty.form": "matrix"} | write(_MATRIX, structure.matrix())
 
 
 def _read_penalty(fields: Fields, size: int) -> Structure:
-    form = fields.text("form", ["line", "graph", "matrix"])
+    form = fields.text("penalty.form", ["line", "graph", "matrix"])
     if form == "matrix":
-        values = fields.floats("values", (None,))
-        starts = _read_starts(fields, "row_starts", None, len(values))
-        parts = values, fields.integers("columns", values.shape, size), starts
-        return AnyRows(sparse.csr_array(parts, shape=(len(starts) - 1, size)))
+        values, columns, starts = fields.read(_MATRIX).values()
+        _require_starts("penalty.row_starts", starts, len(starts) - 1, len(values))
+        return AnyRows(sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, size)))
+    sparsity = fields.finite("penalty.sparsity")
     if form == "graph":
-        ends = fields.integers("edges", (None, 2), size)
-        graph = Graph(size, ends, fields.floats("strengths", (len(ends),)))
-        return Edges(graph, fields.number("sparsity"))
-    is_counted = fields.value("positions") is None
-    positions = np.arange(size) if is_counted else fields.floats("positions", (size,))
-    if (np.diff(positions) <= 0).any():
-        fields.refuse("positions", "should rise")
-    order, labels = fields.count("order", min(size, 4)), read_index(fields, "labels", size)
-    return Line(positions, order, fields.number("sparsity"), labels)
+        return Edges(Graph(size, **fields.read(_GRAPH)), sparsity)
+    given = fields.optional(Fields.finite, "penalty.positions", size)
+    positions = np.arange(size) if given is None else given
+    require((np.diff(positions) > 0).all(), "penalty.positions", "should rise")
+    order = fields.integers("penalty.order", below=min(size, 4))
+    return Line(positions, order, sparsity, read_index(fields, "penalty.labels", size))
 
 
-def _read_starts(fields: Fields, key: str, length: int | None, total: int) -> np.ndarray:
-    starts = fields.integers(key, (length,))
-    if not len(starts) or starts[0] or starts[-1] != total or (np.diff(starts) < 0).any():
-        fields.refuse(key, f"should run from 0 to {total}")
-    return starts
-
-
-def _write_signal(signal: Signal) -> Document:
-    return {
-        "shape": signal.shape,
-        "y": signal.y,
-        "weights": signal.weights,
-        "offset": signal.offset,
-        "nodes": signal.nodes,
-        "index": write_index(signal.pandas_index),
-    }
-
-
-def _read_signal(fields: Fields, n: int) -> Signal:
-    shape, weights = fields.integers("shape", (None,)).tolist(), fields.floats("weights", (n,))
-    nodes = None if fields.value("nodes") is None else fields.integers("nodes", (n,), n)
-    if prod(shape) != n or len(shape) not in (1, 2):
-        fields.refuse("shape", f"does not hold {n} values")
-    if weights.min() < 0 or not weights.any():
-        fields.refuse("weights", "should be 0 or more, and not all 0")
-    if nodes is not None and not np.bincount(nodes).all():
-        fields.refuse("nodes", "skips a node")
-    return Signal(
-        y=fields.floats("y", (n,), finite=False),
-        weights=weights,
-        shape=tuple(shape),
-        nodes=nodes,
-        offset=None if fields.value("offset") is None else fields.floats("offset", (n,)),
-        pandas_index=read_index(fields, "index", n),
-    )
-
-
-# Models
+def _require_starts(key: str, starts: np.ndarray, count: int, total: int) -> None:
+    is_sound = 0 < len(starts) == count + 1 and starts[0] == 0 and starts[-1] == total
+    require(is_sound and (np.diff(starts) >= 0).all(), key, f"should run from 0 to {total}")
 
 
 def write_pieces(pieces: Pieces) -> Document:
@@ -135,85 +130,46 @@ def write_pieces(pieces: Pieces) -> Document:
 
 def read_pieces(fields: Fields, record: ModelRecord) -> StructuredModel:
     """Undo `write_pieces`. The coefficients of a signal are its levels."""
-    structure, signal = read_problem(fields, record.schema.n_columns)
-    n_rows, size = structure.matrix().shape
-    levels, signs = fields.floats("levels", (size,)), read_signs(fields, "signs", (n_rows,))
+    structure, signal = read_problem(fields)
+    levels = fields.finite("levels", "nodes")
+    pieces = Pieces(structure, fields.signs("signs", "rows"), levels, signal)
     if signal is None:
-        return StructuredModel(record._replace(details=Pieces(structure, signs, levels)))
-    pieces = Pieces(structure, signs, levels, signal)
+        return StructuredModel(record._replace(details=pieces))
     if isinstance(structure, Line):
-        pieces = pieces._replace(derivatives=fields.floats("derivatives", (structure.order, size)))
+        pieces = pieces._replace(derivatives=fields.finite("derivatives", structure.order, "nodes"))
     coef = signal.per_observation(levels)
     return SignalModel(record._replace(coef=coef, details=pieces, deviations=None))
 
 
-# Straight paths
-
-
 def write_knots(record: Any) -> Document:
     """Describe a straight path by its changes of sign, and any solutions that it had to keep."""
-    knots, signal, stored = record.knots, getattr(record, "signal", None), record.solutions
-    document = write_problem(record.structure, signal)
-    document["knots"] = {
-        "lambdas": knots.lambdas,
-        "norms": knots.norms,
-        "df": knots.df,
-        "df_below": knots.df_below,
-        "initial_signs": knots.signs.start,
-        "change_starts": knots.offsets,
-        "changed_rows": knots.signs.rows,
-        "new_signs": knots.signs.values,
-    }
-    if isinstance(stored, StoredSolutions):
-        document["solutions"] = {
-            "lambdas": stored.lambdas,
-            "coefficients": stored.coefs,
-            "duals": stored.duals,
-            "precisions": stored.precisions,
-        }
-    if signal is None:
-        document |= {"l2": record.l2, "inner_products": write_products(record.core)}
+    document = write_problem(record.structure, getattr(record, "signal", None))
+    document |= write(_KNOTS, record.knots) | write(_HISTORY, record.knots.signs)
+    if isinstance(record.solutions, StoredSolutions):
+        document |= write(_SOLUTIONS, record.solutions)
+    if isinstance(record, RegressionRecord):
+        document |= {"l2": record.l2} | write_products(record.core)
     return document
 
 
-def read_knots(fields: Fields, common: Common) -> StructuredPath:
+def read_knots(fields: Fields, common: Document) -> StructuredPath:
     """Undo `write_knots`."""
-    p = len(common.used)
-    structure, signal = read_problem(fields, p)
-    matrix = structure.matrix()
-    knots = _read_changes(fields.part("knots"), matrix.shape[0], common.stopped_by)
+    (structure, signal), signs = read_problem(fields), History(**fields.read(_HISTORY))
+    knots = KnotLog(signs=signs, stopped_by=common["stopped_by"], **fields.read(_KNOTS))
+    _require_starts("knots.change_starts", knots.offsets, len(knots.lambdas), len(signs.rows))
     solutions = None
-    if signal is not None and not fields.has("solutions"):
+    if signal is not None and not fields.document.get("solutions"):
         solutions = _solutions_for(structure, signal)
-    solutions = solutions or _read_solutions(fields.part("solutions"), matrix, knots)
+    if solutions is None:
+        graph, rows = Graph.within(structure.matrix())
+        solutions = stored = StoredSolutions(graph=graph, edge_rows=rows, **fields.read(_SOLUTIONS))
+        is_whole = stored.lambdas[-1] <= knots.lambdas[-1]
+        require(is_whole, "solutions.lambdas", "should reach the last knot")
+    common |= {"structure": structure, "knots": knots, "solutions": solutions}
     if signal is not None:
-        return SignalPath(SignalRecord(*common, structure, knots, solutions, signal))
-    core, l2 = read_products(fields.part("inner_products"), p), fields.number("l2")
-    return StructuredPath(RegressionRecord(*common, structure, knots, solutions, core, l2))
-
-
-def _read_changes(fields: Fields, n_rows: int, stopped_by: str | None) -> KnotLog:
-    lambdas, rows = fields.lambdas("lambdas"), fields.integers("changed_rows", (None,), n_rows)
-    initial = read_signs(fields, "initial_signs", (n_rows,))
-    return KnotLog(
-        lambdas=lambdas,
-        norms=fields.floats("norms", lambdas.shape),
-        df=fields.integers("df", lambdas.shape),
-        df_below=fields.integers("df_below", lambdas.shape),
-        signs=History(initial, rows, read_signs(fields, "new_signs", rows.shape)),
-        offsets=_read_starts(fields, "change_starts", len(lambdas) + 1, len(rows)),
-        stopped_by=stopped_by,
-    )
-
-
-def _read_solutions(fields: Fields, matrix: sparse.csr_array, knots: KnotLog) -> StoredSolutions:
-    lambdas, (n_rows, size) = fields.lambdas("lambdas"), matrix.shape
-    if lambdas[-1] > knots.lambdas[-1]:
-        fields.refuse("lambdas", "should reach the last knot")
-    coefs = fields.floats("coefficients", (len(lambdas), size))
-    duals = fields.floats("duals", (len(lambdas), n_rows))
-    precisions = fields.floats("precisions", (size,))
-    return StoredSolutions(lambdas, coefs, duals, *Graph.within(matrix), precisions)
+        return SignalPath(SignalRecord(**common, signal=signal))
+    core, l2 = read_products(fields), fields.finite("l2")
+    return StructuredPath(RegressionRecord(**common, core=core, l2=l2))
 
 
 def _solutions_for(structure: Structure, signal: Signal) -> Solutions | None:

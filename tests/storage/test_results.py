@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from storage import catalogue
-from storage.catalogue import FRAME, MODELS, PATHS, WIDE, WIDE_Y, YES_NO, Y, answers, load
+from storage.catalogue import COUNTS, FRAME, MODELS, PATHS, WIDE, WIDE_Y, YES_NO, Y, answers, load
 
 import lars_path as lp
 
@@ -94,6 +94,29 @@ def test_a_curved_path_says_why_it_answers_only_where_it_was_stored(tmp_path):
             refused()
     loaded = reloaded(path, "binomial", tmp_path, lambdas=between)
     assert_array_equal(loaded.coef(between, "lambda"), path.coef(between, "lambda"))
+
+
+@pytest.mark.parametrize("mode", ["lambda", "fraction", "step"])
+def test_a_cross_validated_curved_path_answers_at_both_choices(mode, tmp_path):
+    def run():
+        return lp.cross_validate(lp.lasso, FRAME, COUNTS, family="poisson", folds=4, mode=mode)
+
+    cv, queried = run(), run()
+    loaded = reloaded(cv.path, "fresh", tmp_path)
+    for rule, lam in {"min": cv.lambda_min, "1se": cv.lambda_1se}.items():
+        assert_allclose(loaded.coef(lam), cv.best(rule).coef, rtol=0, atol=1e-12)
+    relaxed = cv.path.relaxed()
+    kept = reloaded(relaxed, "relaxed", tmp_path)
+    assert_array_equal(kept.coef(cv.lambda_min), relaxed.coef(cv.lambda_min))
+    other = queried.path.at(0.123, "lambda").lambda_
+    with pytest.raises(ValueError, match="needs the training data"):
+        reloaded(queried.path, "queried", tmp_path).coef(other)
+
+
+def test_a_curved_path_can_be_stored_at_an_infinite_lambda(tmp_path):
+    path = catalogue.path("gamma")
+    loaded = reloaded(path, "gamma", tmp_path, lambdas=np.inf)
+    assert repr(loaded.at(np.inf, "lambda")) == repr(path.at(np.inf, "lambda"))
 
 
 @pytest.mark.parametrize("name", ["signal_chain", "signal_trend", "signal_any_penalty"])
