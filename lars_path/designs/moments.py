@@ -126,6 +126,11 @@ class Moments:
         return self._summary.n_rows
 
     @property
+    def n(self) -> float:
+        """The number of rows that have weight, or the `n` that `from_gram` was given."""
+        return self._summary.n
+
+    @property
     def schema(self) -> Schema:
         """The columns, and the levels of the categorical ones."""
         return self._schema

@@ -19,10 +19,9 @@ from lars_path.inputs.arrays import (
 )
 from lars_path.inputs.chunks import compute, in_memory, map_chunks
 from lars_path.inputs.encoding import encode_columns, find_inputs, require_width
-from lars_path.inputs.features import read_features
 from lars_path.inputs.options import read_choice
 from lars_path.inputs.pairing import is_cut_like_frame, paired_chunks, require_pairable
-from lars_path.inputs.schema import Schema, refuse_non_finite
+from lars_path.inputs.schema import Schema
 from lars_path.inputs.tables import require_same_index
 from lars_path.inputs.vectors import read_vector
 from lars_path.runtime.blas import product
@@ -49,7 +48,7 @@ class _RowPredictor(NamedTuple):
         eta = eta.reshape(len(eta), *shape) + self.intercepts
         if offset is not None:
             require_same_index(X, offset=offset)
-            eta += _read_offset(offset, eta.shape)
+            eta += read_vector(offset, "offset", len(eta)).reshape(-1, *[1] * len(shape))
         return eta if self.transform is None else self.transform(eta)
 
     def _refuse_bad_value(self, matrix: Any, places: Indices, eta: Floats) -> None:
@@ -58,10 +57,19 @@ class _RowPredictor(NamedTuple):
         if found := find_non_finite(values):
             refuse_value(found[2], "X", row, self.schema.name(self.columns[found[1]]))
 
-    def blank(self) -> np.ndarray:
-        """The predictions for no rows."""
+    def of_chunk(self, X: Any, offset: Any = None) -> Any:
+        """Predict a chunk of Dask data, which may have no rows."""
+        if X.shape[0]:
+            return self(X, offset)
         eta = np.zeros((1, *self.coefs.shape[1:]))
         return (eta if self.transform is None else self.transform(eta))[:0]
+
+    def of_partition(self, X: Any, offset: Any = None) -> Any:
+        """Predict a partition of a Dask frame, as a series or a frame with its index."""
+        import pandas as pd
+
+        values = self.of_chunk(X, offset)
+        return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, X.index)
 
 
 def predict_rows(
@@ -71,8 +79,9 @@ def predict_rows(
     """Return ``transform(offset + intercepts + X[:, columns] @ coefs)``, with X coded by `schema`.
 
     `coefs` has shape (len(columns), ...), `intercepts` shape (...), and the linear predictor shape
-    (rows, ...). `transform` sees a chunk of rows at a time. An input whose coefficients are all
-    zero is not read. For a Dask frame the result is lazy, unless it has over two dimensions.
+    (rows, ...). `offset` has a value for each row. `transform` sees a chunk of rows at a time. An
+    input whose coefficients are all zero is not read. For a Dask frame the result is lazy, unless
+    it has over two dimensions.
     """
     ignores = read_choice(unknown, "unknown", ("error", "ignore")) == "ignore"
     if not coefs.all():
@@ -85,11 +94,11 @@ def predict_rows(
         return predictor(in_memory(X), in_memory(offset))
     if not is_dask_array(X):
         X = _used_columns(X, predictor)
-        if predictor.blank().ndim <= 2:
+        if predictor.of_chunk(np.empty(0)).ndim <= 2:
             return _predict_lazily(predictor, X, offset)
     elif X.ndim == 2 and X.numblocks[1] > 1 and not schema.categories:
         X, predictor = _narrowed(X, predictor)
-    tasks = map_chunks(partial(_predict_chunk, predictor), paired_chunks(X, {"offset": offset}))
+    tasks = map_chunks(predictor.of_chunk, paired_chunks(X, {"offset": offset}))
     return np.concatenate(compute(tasks, False))
 
 
@@ -105,42 +114,16 @@ def multiply(matrix: Any, columns: Indices, coefs: Floats) -> Floats:
     return result
 
 
-def _read_offset(offset: Any, shape: tuple[int, ...]) -> Floats:
-    """Read a value for each row, or for each row and each class, which is the last axis."""
-    if len(shape) == 1 or np.ndim(offset) < 2 or np.shape(offset)[1] == 1:
-        return read_vector(offset, "offset", shape[0]).reshape(-1, *[1] * (len(shape) - 1))
-    matrix, schema = read_features(offset, name="offset")
-    refuse_non_finite(matrix, schema, "offset")
-    if matrix.shape != (wanted := (shape[0], shape[-1])):
-        raise ValueError(f"offset has shape {matrix.shape}. Give it the shape {wanted}.")
-    return matrix.reshape(shape[0], *[1] * (len(shape) - 2), -1)
-
-
-def _predict_chunk(predictor: _RowPredictor, X: Any, offset: Any = None) -> Any:
-    return predictor(X, offset) if X.shape[0] else predictor.blank()
-
-
 def _predict_lazily(predictor: _RowPredictor, X: Any, offset: Any) -> Any:
     """Return a Dask series or frame that has the partitions and the index of X."""
     import dask.dataframe as dd
-    import pandas as pd
 
-    predict, meta = partial(_predict_partition, predictor), _labelled(predictor.blank(), None)
-    meta.index = pd.Index([], X.index.dtype, name=X.index.name)
+    predict = predictor.of_partition
+    meta = predict(dd.utils.make_meta(X))
     if offset is None or is_cut_like_frame(X, offset):
         return X.map_partitions(predict, offset, meta=meta, align_dataframes=False)
     tasks = map_chunks(predict, paired_chunks(X, {"offset": offset}))
     return dd.from_delayed(tasks, meta, X.divisions, verify_meta=False)
-
-
-def _predict_partition(predictor: _RowPredictor, X: Any, offset: Any) -> Any:
-    return _labelled(_predict_chunk(predictor, X, offset), X.index)
-
-
-def _labelled(values: np.ndarray, index: Any) -> Any:
-    import pandas as pd
-
-    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index)
 
 
 def _used_columns(X: Any, predictor: _RowPredictor) -> Any:

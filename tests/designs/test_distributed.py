@@ -116,6 +116,19 @@ class TestInThisProcess:
         assert sorted(log.read_text()) == list("012")
         assert ("chunks" in capsys.readouterr().err) == progress
 
+    @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
+    def test_blocks_that_are_empty_or_have_no_weight(self, convert):
+        (X, y), weights = gaussian(30, 60), 1.0 * (np.arange(30) >= 10)
+
+        def fit():
+            blocks = da.from_array(X, ((10, 0, 12, 8), (25, 0, 35)))
+            return lp.lasso(blocks.map_blocks(convert, meta=X[:0, :0]), y, weights=weights)
+
+        assert_same_path(fit(), lp.lasso(X, y, weights=weights), X[10:])
+        X[4, 31] = np.inf
+        with pytest.raises(ValueError, match=r"infinite value .*'x31', row 4"):
+            fit()
+
     def test_only_live_columns_come_back(self, monkeypatch):
         X, y = gaussian(30, 20_000)
         fetched, tile = [], distributed.DaskDesign.tile

@@ -26,13 +26,14 @@ ROWS = pd.DataFrame(
 Y = np.array([1.0, 5, 2, 9, 7, 20])
 
 
-@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow", "moments"])
+@pytest.mark.parametrize("kind", ["pandas", "polars", "arrow", "arrow in pandas", "moments"])
 def test_a_declared_level_that_no_row_had_contributes_nothing(kind):
     X = ROWS[["age", "colour"]]
     data = {
         "pandas": (X, Y),
         "polars": (pl.from_pandas(X).cast({"colour": pl.Enum(LEVELS)}), Y),
         "arrow": (pa.table(X), Y),
+        "arrow in pandas": (pa.table(X).to_pandas(types_mapper=pd.ArrowDtype), Y),
         "moments": (lp.Moments(X[:1], Y[:1]).update(X[1:], Y[1:]),),
     }[kind]
     model = pickle.loads(pickle.dumps(lp.ridge(*data).at(0.5)))
@@ -76,10 +77,9 @@ def test_only_a_used_value_must_be_finite(form):
 def test_offsets_and_links_apply_to_every_output():
     rng = np.random.default_rng(0)
     X, coefs, intercepts = rng.normal(size=(5, 2)), rng.normal(size=(2, 4, 3)), np.ones((4, 3))
-    for offset in (rng.normal(size=5), rng.normal(size=(5, 3))):
-        model = Schema(2), np.arange(2), coefs, intercepts
-        eta = np.tensordot(X, coefs, 1) + 1 + offset.reshape(5, 1, -1)
-        assert_allclose(predict_rows(X, *model, offset=offset, transform=np.exp), np.exp(eta))
+    model, offset = (Schema(2), np.arange(2), coefs, intercepts), rng.normal(size=5)
+    eta = np.tensordot(X, coefs, 1) + 1 + offset[:, None, None]
+    assert_allclose(predict_rows(X, *model, offset=offset, transform=np.exp), np.exp(eta))
 
 
 class TestTextColumns:
