@@ -4,6 +4,7 @@ import ast
 import doctest
 import importlib
 import inspect
+import pkgutil
 import re
 import runpy
 import subprocess
@@ -75,6 +76,12 @@ def test_docstrings_name_every_parameter(name):
 def test_the_reference_lists_every_public_name():
     listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert {*lp.__all__, *importlib.import_module("lars_path.sklearn").__all__} <= set(listed)
+
+
+def test_every_listed_method_has_a_signature():
+    for name in re.findall(r"^::: (.*)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE):
+        for _, method in inspect.getmembers(pkgutil.resolve_name(name), inspect.isfunction):
+            inspect.signature(method)  # Raises if it evaluates a type that was never imported.
 
 
 def imports_of(name, nodes_of=ast.walk):

@@ -1,5 +1,7 @@
 """The result of stability selection."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from textwrap import fill
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """The table of estimates, intervals and p-values that both kinds of inference return."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import fill

@@ -1,6 +1,6 @@
 """Stability selection: how often each variable is chosen on random halves of the rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -9,11 +9,10 @@ import numpy as np
 
 from lars_path.designs.moments import Moments
 from lars_path.inference.frequencies import Stability
-from lars_path.inference.halves import draw_halves, read_classes, take
-from lars_path.inputs.arrays import is_dask, is_sparse
+from lars_path.inputs.arrays import is_dask, is_sparse, show
 from lars_path.inputs.features import Coded, read_features
 from lars_path.inputs.options import read_count, read_jobs, takes_any_keyword
-from lars_path.inputs.tables import require_same_index
+from lars_path.inputs.tables import as_table, is_pandas, require_same_index
 from lars_path.paths.base import Path
 from lars_path.paths.frozen import read_only
 from lars_path.problems.groups import read_groups
@@ -91,8 +90,8 @@ def stability_selection(
     if limit is None:
         limit = sample.n_forced + _default_room(np.bincount(of_column)[competes], len(sample.rows))
 
-    classes = read_classes(y, sample.rows, options.get("family") == "multinomial")
-    halves = draw_halves(sample.rows, classes, pairs, seed)
+    classes = _read_classes(y, sample.rows, options.get("family") == "multinomial")
+    halves = _draw_halves(sample.rows, classes, pairs, seed)
     counts = np.zeros(len(names))
     for columns in jobs.map(partial(sample.select, limit), halves, 2 * pairs, " halves"):
         counts[np.unique(of_column[columns])] += 1
@@ -134,8 +133,8 @@ class _Subsampler:
         """Fit these rows, or all of them."""
         X, y, options = self._matrix, self._y, self._options
         if rows is not None:
-            X, y = X[rows], take(y, rows)
-            options = options | {name: take(values, rows) for name, values in self._by_row.items()}
+            X, y = X[rows], _take(y, rows)
+            options = options | {name: _take(values, rows) for name, values in self._by_row.items()}
         if self.schema.labels is not None or self.schema.categories:
             X = Coded(X, self.schema)
         if options.get("direction") != "backward" and options.get("start") != "full":
@@ -192,3 +191,52 @@ def _default_room(sizes: Indices, n_rows: int) -> int:
     # A path that nearly interpolates its half selects by chance.
     wanted = min(int(np.sqrt(0.8 * len(sizes))) * int(sizes.mean()), n_rows // 4)
     return max(wanted, int(sizes.max()))
+
+
+def _read_classes(y: Any, rows: Indices, is_multinomial: bool) -> Indices:
+    """Number the values of y that these rows repeat, with one more class for all the others.
+
+    Of a y with several columns, such as times and events, that with the fewest values is read,
+    unless it is constant, as times of entry may be.
+    """
+    table = as_table(dict(enumerate(y)) if _is_columns(y) else y, "y")
+    columns = (_take(table.items(j), rows) for j in range(table.shape[1]))
+    items = min(columns, key=lambda column: len(set(column)) - 1 or np.inf)
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
+    codes = np.array([code_of[item] for item in items])
+    is_alone = np.bincount(codes)[codes] == 1
+    if is_alone.any() and (is_multinomial or len(code_of) == 2):
+        raise ValueError(
+            f"Only one row of y has the value {show(items[is_alone.argmax()])}, so both halves "
+            "cannot have it. Drop that row, or merge its class with another."
+        )
+    return np.where(is_alone, len(code_of), codes)
+
+
+def _draw_halves(rows: Indices, classes: Indices, pairs: int, seed: Any) -> Iterator[Indices]:
+    """Yield disjoint pairs of halves, dealing out each class in turn."""
+    rng, counts = np.random.default_rng(seed), np.bincount(classes)
+    for _ in range(pairs):
+        # The largest class is last, and so gives up the odd row.
+        order = np.lexsort((rng.random(len(rows)), classes, counts[classes]))
+        dealt = rows[order[: len(rows) // 2 * 2]]
+        yield from (np.sort(dealt[0::2]), np.sort(dealt[1::2]))
+
+
+def _take(values: Any, rows: Indices) -> Any:
+    """Some rows of an argument that is given row by row, in the form in which it was given."""
+    if isinstance(values, Mapping):
+        return {name: _take(column, rows) for name, column in values.items()}
+    if _is_columns(values):
+        return tuple(_take(column, rows) for column in values)
+    if isinstance(values, list | tuple | range):
+        return [values[row] for row in rows.tolist()]
+    if is_pandas(values):
+        return values.iloc[rows]
+    is_arrow = hasattr(values, "take") and not isinstance(values, np.ndarray)
+    return values.take(rows) if is_arrow else values[rows]
+
+
+def _is_columns(y: Any) -> bool:
+    """Tell a tuple of columns, such as (time, event)."""
+    return isinstance(y, tuple) and not isinstance(y[0], tuple) and np.ndim(y[0]) == 1

@@ -4,39 +4,32 @@ A pair is *comparable* if one row has its event while the other is still at risk
 if that row has the higher risk. Pairs count by the product of their weights, and ties in risk half.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from lars_path.runtime.compile import kernel, step
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 
 ENTERS, LEAVES, IS_COMPARED = range(3)
 
 
-class Timeline(NamedTuple):
-    """What happens to which row, from the last time back to the first, one stratum at a time."""
+def concordance(
+    start: Floats, stop: Floats, is_event: Mask, strata: Indices, risks: Floats, weights: Floats
+) -> Floats:
+    """That of each column of risks, or NaN if no pair is comparable.
 
-    rows: Indices
-    actions: Indices
-
-    @classmethod
-    def of(cls, start: Floats, stop: Floats, is_event: np.ndarray, strata: Indices) -> Timeline:
-        """Rows are at risk after `start`. One censored at the time of an event outlives it."""
-        every, events = np.arange(len(stop)), np.flatnonzero(is_event)
-        rows = np.concatenate([every, every, events])
-        actions = np.repeat([ENTERS, LEAVES, IS_COMPARED], [len(every), len(every), len(events)])
-        times = np.concatenate([stop, start, stop[events]])
-        # At one time, events are compared before they enter, and so never with each other.
-        turns = np.concatenate([2 * is_event, np.zeros(len(every)), np.ones(len(events))])
-        order = np.lexsort((turns, -times, strata[rows]))
-        return cls(rows[order], actions[order])
-
-    def concordance(self, risks: Floats, weights: Floats) -> Floats:
-        """The concordance of each column of risks, or NaN if no pair is comparable."""
-        shares = weights / weights.max()
-        ranks = (np.unique(column, return_inverse=True)[1] for column in risks.T)
-        return np.array([_concordance(*self, column, shares) for column in ranks])
+    Rows are at risk after `start`. One censored at the time of an event outlives it.
+    """
+    # What happens to which row, from the last time back to the first, one stratum at a time.
+    every, events = np.arange(len(stop)), np.flatnonzero(is_event)
+    rows = np.concatenate([every, every, events])
+    actions = np.repeat([ENTERS, LEAVES, IS_COMPARED], [len(every), len(every), len(events)])
+    times = np.concatenate([stop, start, stop[events]])
+    # At one time, events are compared before they enter, and so never with each other.
+    turns = np.concatenate([2 * is_event, np.zeros(len(every)), np.ones(len(events))])
+    order = np.lexsort((turns, -times, strata[rows]))
+    rows, actions, shares = rows[order], actions[order], weights / weights.max()
+    ranks = (np.unique(column, return_inverse=True)[1] for column in risks.T)
+    return np.array([_concordance(rows, actions, column, shares) for column in ranks])
 
 
 @kernel

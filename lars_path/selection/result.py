@@ -1,5 +1,7 @@
 """What cross-validation returns."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -138,7 +140,7 @@ class CrossValidation(Tabulated):
         -------
         Model
         """
-        return self.path.at(self.s[self._position(rule)], self.mode)
+        return self.path.at(self._place(rule), self.mode)
 
     def predictions(self, rule: Rule = "min", *, kind: Kind = "response") -> Any:
         """Return each row's prediction from the fold that held it out.
@@ -220,7 +222,7 @@ class CrossValidation(Tabulated):
         """
         from lars_path.plots.cross_validation import plot_errors
 
-        drawn, best, sign = _drawn(self), self._position("min"), self._score.sign
+        drawn, best, sign = _drawn(self), self.assessment.choices[0], self._score.sign
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
         sizes = np.array([self.path.record.describe(s, self.mode).df for s in marked], dtype=float)
         title = self._title() + ("\nThe best model interpolates the data" * self.interpolates)
@@ -247,9 +249,6 @@ class CrossValidation(Tabulated):
         marks = {"Best score": self.best("min"), "One standard error": self.best("1se")}
         return self.path.plot(xvar, mark=marks, zoom=zoom, ax=ax)
 
-    def _position(self, rule: str) -> int:
-        return self.assessment.choices[_read_rule(rule)]
-
     def _out_of_fold(self) -> OutOfFold:
         if self._fits is None:
             raise ValueError(
@@ -260,7 +259,7 @@ class CrossValidation(Tabulated):
         return fits
 
     def _place(self, rule: str) -> float:
-        place = self.s[self._position(rule)]
+        place = self.s[self.assessment.choices[_read_rule(rule)]]
         return place if self.mode == "lambda" else float(place)
 
     def _x_axis(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from lars_path.losses.glm import Binomial, Tweedie
 from lars_path.losses.likelihood import Likelihood
 from lars_path.losses.multinomial import Multinomial
 from lars_path.runtime.types import Floats, Indices
-from lars_path.selection.concordance import Timeline
+from lars_path.selection.concordance import concordance
 from lars_path.selection.splits import Split
 
 # The linear predictors of some rows, without any offset: (rows, places), then any classes.
@@ -182,7 +182,7 @@ def _concordance(outcomes: Outcomes, etas: Etas) -> Floats:
     if y.ndim == 1:
         y = np.column_stack([np.full(len(y), -np.inf), -y, np.ones(len(y))])
     strata = np.zeros(len(y), int) if whole.strata is None else whole.strata[outcomes.split.test]
-    return Timeline.of(y[:, 0], y[:, 1], y[:, 2] > 0, strata).concordance(eta, weights)
+    return concordance(y[:, 0], y[:, 1], y[:, 2] > 0, strata, eta, weights)
 
 
 def _users_score(function: Any, maximize: bool | None, likelihood: Likelihood) -> Score:

@@ -3,14 +3,15 @@
 They are dataclasses, which writes the ``__init__`` that scikit-learn asks for.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from lars_path.designs.base import GramDesign
 from lars_path.inputs.arrays import is_mapped
 from lars_path.inputs.chunks import in_memory
 from lars_path.inputs.features import Coded, read_features
@@ -19,9 +20,11 @@ from lars_path.inputs.pairing import require_fixed_order
 from lars_path.inputs.prediction import predict_rows
 from lars_path.models.one_lambda import OneModel
 from lars_path.paths.base import Path
+from lars_path.paths.lars import LarsRecord
 from lars_path.paths.prediction import Unknown
+from lars_path.paths.ridge import RidgeRecord
+from lars_path.problems.records import LazyVectors
 from lars_path.runtime.types import Floats
-from lars_path.sklearn.pickling import LEFT_OUT, LeftOut, without_rows
 
 Arguments = tuple[Coded, Any, dict[str, Any]]  # X, y and the options of a fitting function.
 _FORMATS = ("csc", "csr")
@@ -40,10 +43,9 @@ class LinearModel(BaseEstimator):
     def path_(self) -> Path:
         """The path that the model lies on. Its lambda is alpha."""
         check_is_fitted(self, "coef_")
-        path: Any = self._path
-        if isinstance(path, LeftOut):
-            raise AttributeError(LEFT_OUT)
-        self._path: Any = path() if callable(path) else path  # It may have waited to be traced.
+        self._path: Any = self._path() if callable(self._path) else self._path  # Traced on demand.
+        if isinstance(self._path, _LeftOut):
+            self._path.refuse()
         return self._path
 
     @property
@@ -63,7 +65,7 @@ class LinearModel(BaseEstimator):
 
     def _without_rows(self) -> dict[str, Any]:
         """What takes the place of the attributes that may hold training rows."""
-        return {"_path": LeftOut() if self._needs_rows else without_rows(self.path_)}
+        return {"_path": _LeftOut() if self._needs_rows else _bare(self.path_)}
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> Arguments:
         """Read the data as a fitting function does, which finds any NaN in X for free."""
@@ -130,6 +132,31 @@ class LinearRegressor(RegressorMixin, LinearModel):
         ndarray of shape (n,)
         """
         return self._link(X)
+
+
+class _LeftOut:
+    """Stands where a path was, and says how to keep it."""
+
+    def refuse(self, name: str = "") -> NoReturn:
+        raise AttributeError(
+            "This estimator has no path_, which needs the training rows. By default they are left "
+            "out of a pickle or a copy. Fit with keep_rows=True to keep them."
+        )
+
+    __getattr__ = refuse
+
+
+def _bare(path: Path) -> Path:
+    """A straight path, or one of tall data, with cross-products in place of any rows."""
+    record: Any = path.record
+    if isinstance(record, LarsRecord):
+        design = record.core.design
+        record = replace(record, core=record.core.on(GramDesign(design.gram(), design.n_summed)))
+    elif isinstance(record, RidgeRecord):
+        record = replace(record, rows=None)
+    if (spec := record.setup.spec).weights is not None:
+        spec = spec._replace(weights=None, lazy=LazyVectors())
+    return type(path)(replace(record, setup=record.setup._replace(spec=spec)), path.chosen)
 
 
 def with_rows_at_hand(data: Arguments, even_if_tall: bool = False) -> Arguments:

@@ -14,9 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from lars_path.inputs.options import read_choice, read_number
 from lars_path.inputs.vectors import read_weights
 from lars_path.losses.glm import Tweedie
+from lars_path.losses.reading import read_loss
 from lars_path.models.elastic_net import elastic_net
-from lars_path.models.one_lambda import OneModel, on_path
+from lars_path.models.one_lambda import on_path
 from lars_path.runtime.types import Floats
+from lars_path.selection.plan import Plan
+from lars_path.selection.result import CrossValidation
 from lars_path.selection.scores import NAMES
 from lars_path.sklearn.base import Arguments, LinearModel
 from lars_path.sklearn.tuned import CrossValidated
@@ -102,32 +105,44 @@ class _Tweedie(RegressorMixin, LinearModel):
         return X, y, options | {"family": family}
 
 
-def _read_scoring(estimator: LogisticNetCV | TweedieNetCV) -> Any:
-    """Put scikit-learn's name for a score in ours, where the two pick the same model."""
-    scoring, power = estimator.scoring, getattr(estimator, "power", None)
-    if callable(scoring):
-        return scoring
-    if power is None:
-        twins = {"accuracy": "error", "neg_log_loss": "deviance", "roc_auc": "auc"}
-    else:
-        twins = {"neg_mean_absolute_error": "mae"}
-        if power in (1, 2):
-            twins[f"neg_mean_{Tweedie(power).name}_deviance"] = "deviance"
-    read_choice(scoring, "scoring", [*NAMES, *twins])
-    return twins.get(scoring, scoring)
+class _Net(LinearModel):
+    """The model at a given `alpha` and `l1_ratio`."""
+
+    alpha: float
+    l1_ratio: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X of shape (n, p) and y of shape (n,), and return the estimator."""
+        X, y, options = self._read(X, y, sample_weight)
+        alpha = read_number(self.alpha, "alpha")
+        ratio = read_number(self.l1_ratio, "l1_ratio", at_most=1.0)
+        path = elastic_net(X, y, l1_ratio=ratio, progress=False, **options)
+        if not alpha:
+            path.record.require_complete("alpha=0")
+        return self._take(on_path(path, alpha))
 
 
-def _net_at(data: Arguments, alpha: Any, l1_ratio: Any) -> OneModel:
-    (X, y, options), alpha = data, read_number(alpha, "alpha")
-    ratio = read_number(l1_ratio, "l1_ratio", at_most=1.0)
-    path = elastic_net(X, y, l1_ratio=ratio, progress=False, **options)
-    if not alpha:
-        path.record.require_complete("alpha=0")
-    return on_path(path, alpha)
+@dataclass(eq=False, repr=False, kw_only=True)
+class _NetCV(CrossValidated):
+    """The model at the `alpha` and `l1_ratio` with the best `scoring`."""
+
+    l1_ratio: Any = 0.5
+    scoring: Any = "deviance"
+
+    def _validate(self, data: Arguments, groups: Any, plan: Plan) -> CrossValidation:
+        score, family = self.scoring, read_loss(data[2]["family"]).name
+        # scikit-learn's names for scores, with ours that pick the same model.
+        twins = {"neg_mean_absolute_error": "mae", f"neg_mean_{family}_deviance": "deviance"}
+        if isinstance(self, _Logistic):
+            twins = {"accuracy": "error", "neg_log_loss": "deviance", "roc_auc": "auc"}
+        if not callable(score):
+            score = twins.get(read_choice(score, "scoring", [*NAMES, *twins]), score)
+        plan = plan._replace(score=score)
+        return self._run(elastic_net, data, groups, plan, l1_ratio=self.l1_ratio)
 
 
 @dataclass(eq=False, repr=False)
-class LogisticNet(_Logistic):
+class LogisticNet(_Logistic, _Net):
     """Logistic regression with the elastic net penalty, for two classes or more.
 
     It minimises the mean negative log-likelihood plus the penalty of `ElasticNet`, which is
@@ -157,13 +172,9 @@ class LogisticNet(_Logistic):
     _: KW_ONLY
     l1_ratio: float = 0.5
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X of shape (n, p) and labels y of shape (n,), and return the estimator."""
-        return self._take(_net_at(self._read(X, y, sample_weight), self.alpha, self.l1_ratio))
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LogisticNetCV(CrossValidated, _Logistic):
+class LogisticNetCV(_NetCV, _Logistic):
     """`LogisticNet` at the `alpha` and `l1_ratio` that cross-validation picks.
 
     Parameters
@@ -186,17 +197,9 @@ class LogisticNetCV(CrossValidated, _Logistic):
         As for `ElasticNetCV`.
     """
 
-    l1_ratio: Any = 0.5
-    scoring: Any = "deviance"
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        data = self._read(X, y, sample_weight)
-        return self._search_net(data, groups, self.l1_ratio, scoring=_read_scoring(self))
-
 
 @dataclass(eq=False, repr=False)
-class TweedieNet(_Tweedie):
+class TweedieNet(_Tweedie, _Net):
     """Poisson, Tweedie or gamma regression with the log link and the elastic net penalty.
 
     It minimises half the mean deviance plus the penalty of `ElasticNet`. With ``l1_ratio=0`` that
@@ -222,13 +225,9 @@ class TweedieNet(_Tweedie):
     _: KW_ONLY
     l1_ratio: float = 0.5
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X of shape (n, p) and y of shape (n,), and return the estimator."""
-        return self._take(_net_at(self._read(X, y, sample_weight), self.alpha, self.l1_ratio))
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TweedieNetCV(CrossValidated, _Tweedie):
+class TweedieNetCV(_NetCV, _Tweedie):
     """`TweedieNet` at the `alpha` and `l1_ratio` that cross-validation picks.
 
     Parameters
@@ -248,11 +247,3 @@ class TweedieNetCV(CrossValidated, _Tweedie):
     alpha_, l1_ratio_, intercept_, coef_, coef_names_, alphas_, cv_result_, path_
         As for `ElasticNetCV`.
     """
-
-    l1_ratio: Any = 0.5
-    scoring: Any = "deviance"
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        data = self._read(X, y, sample_weight)
-        return self._search_net(data, groups, self.l1_ratio, scoring=_read_scoring(self))

@@ -1,6 +1,5 @@
 """Estimators that choose `alpha`: by cross-validation, or by an information criterion."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -14,9 +13,8 @@ from lars_path.models.elastic_net import elastic_net
 from lars_path.models.lasso import lasso
 from lars_path.models.one_lambda import on_path
 from lars_path.models.ridge import ridge
-from lars_path.paths.base import Path
-from lars_path.runtime.types import Floats
 from lars_path.selection.cross_validation import read_places
+from lars_path.selection.folds import Fitter
 from lars_path.selection.leave_one_out import assess_ridge
 from lars_path.selection.plan import Plan, run
 from lars_path.selection.result import RULES, CrossValidation, Rule, Search
@@ -43,30 +41,29 @@ class CrossValidated(LinearModel):
             request.fit.add_request(param="groups", alias=wanted or False)
         return request
 
-    def _cross_validate(
-        self, fit: Callable[..., Path], data: Arguments, groups: Any, aligned: bool = True,
-        scoring: Any = "deviance", **more: Any,
-    ) -> CrossValidation:  # fmt: skip
-        X, y, options = data
-        require_fixed_order(groups=groups)
-        jobs = read_jobs(self.n_jobs, False)
-        plan = Plan("lambda", self._read_alphas(), jobs, aligned, scoring)
-        request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)
-        return run(fit, read_folds(X, y, request, options), plan, options | more)
-
-    def _search_net(self, data: Arguments, groups: Any, l1_ratio: Any, **more: Any) -> Self:
-        result = self._cross_validate(elastic_net, data, groups, l1_ratio=l1_ratio, **more)
-        self.l1_ratio_ = result.l1_ratio if isinstance(result, Search) else float(l1_ratio)
-        return self._choose(result)
-
-    def _read_alphas(self) -> Floats | None:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
         read_choice(self.rule, "rule", RULES)
-        return read_places(self.alphas, "lambda", "alphas")
-
-    def _choose(self, result: CrossValidation) -> Self:
-        self.cv_result_, self.alphas_ = result, result.lambdas.copy()
+        require_fixed_order(groups=groups)
+        alphas = read_places(self.alphas, "lambda", "alphas")
+        plan = Plan("lambda", alphas, read_jobs(self.n_jobs, False))
+        self.cv_result_ = result = self._validate(self._read(X, y, sample_weight), groups, plan)
+        self.alphas_ = result.lambdas.copy()
         self.alpha_ = result.lambda_min if self.rule == "min" else result.lambda_1se
         return self._take(on_path(result.path, self.alpha_))
+
+    def _validate(self, data: Arguments, groups: Any, plan: Plan) -> CrossValidation:
+        raise NotImplementedError
+
+    def _run(
+        self, fit: Fitter, data: Arguments, groups: Any, plan: Plan, **more: Any
+    ) -> CrossValidation:
+        X, y, options = data
+        request = Request(check_cv(self.cv, y, classifier=is_classifier(self)), None, groups)
+        result = run(fit, read_folds(X, y, request, options), plan, options | more)
+        if (ratio := more.get("l1_ratio")) is not None:
+            self.l1_ratio_ = result.l1_ratio if isinstance(result, Search) else float(ratio)
+        return result
 
     def _without_rows(self) -> dict[str, Any]:
         state = super()._without_rows()
@@ -106,10 +103,8 @@ class LassoCV(CrossValidated, LinearRegressor):
     _: KW_ONLY
     positive: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        data = self._read(X, y, sample_weight)
-        return self._choose(self._cross_validate(lasso, data, groups, positive=self.positive))
+    def _validate(self, data: Arguments, groups: Any, plan: Plan) -> CrossValidation:
+        return self._run(lasso, data, groups, plan, positive=self.positive)
 
 
 @dataclass(eq=False, repr=False)
@@ -134,10 +129,9 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
     l1_ratio: Any = 0.5
     positive: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        data = with_rows_at_hand(self._read(X, y, sample_weight))
-        return self._search_net(data, groups, self.l1_ratio, positive=self.positive)
+    def _validate(self, data: Arguments, groups: Any, plan: Plan) -> CrossValidation:
+        options = {"l1_ratio": self.l1_ratio, "positive": self.positive}
+        return self._run(elastic_net, with_rows_at_hand(data), groups, plan, **options)
 
 
 @dataclass(eq=False, repr=False)
@@ -163,17 +157,15 @@ class RidgeCV(CrossValidated, LinearRegressor):
 
     alphas: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to X and y, and return the estimator. `groups` goes to the splitter."""
-        X, y, options = data = with_rows_at_hand(self._read(X, y, sample_weight), self.cv is None)
+    def _validate(self, data: Arguments, groups: Any, plan: Plan) -> CrossValidation:
+        X, y, options = data = with_rows_at_hand(data, even_if_tall=self.cv is None)
         if self.cv is not None:
-            return self._choose(self._cross_validate(ridge, data, groups, aligned=False))
+            return self._run(ridge, data, groups, plan._replace(aligned=False))
         if groups is not None:
             raise ValueError("groups= needs a splitter that uses it. Pass one as cv=.")
-        alphas = self._read_alphas()
         path = ridge(X, y, keep_rows=True, progress=False, **options)
-        assessment, n = assess_ridge(path.record, alphas), path.record.setup.n_observations
-        return self._choose(CrossValidation.of(path, assessment, "lambda", n, SQUARED_ERROR, None))
+        assessment, n = assess_ridge(path.record, plan.s), path.record.setup.n_observations
+        return CrossValidation.of(path, assessment, "lambda", n, SQUARED_ERROR, None)
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,7 @@ from sklearn import metrics
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold
 
 import lars_path as lp
-from lars_path.selection.concordance import Timeline
+from lars_path.selection.concordance import concordance
 
 R = json.loads((Path(__file__).parents[1] / "reference/cross_validation.json").read_text())
 R = R["families"]
@@ -143,7 +143,7 @@ def test_concordance_counts_every_comparable_pair(rows):
     pairs = event[:, None] & outlives & (start < stop[:, None]) & (stratum == stratum[:, None])
     pairs = pairs * np.outer(weight, weight)
     agreement = (pairs * (1 + np.sign(risk[:, None] - risk)) / 2).sum()
-    found = Timeline.of(start, stop, event, stratum).concordance(risk[:, None], weight)
+    found = concordance(start, stop, event, stratum, risk[:, None], weight)
     assert_allclose(found, agreement / pairs.sum() if pairs.any() else np.nan, atol=1e-12)
 
 
