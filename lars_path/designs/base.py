@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lars_path.inputs.arrays import TILE, slices
-from lars_path.linalg.factors import pivoted_cholesky
+from lars_path.linalg.factors import cosines_of, pivoted_cholesky
 from lars_path.runtime.blas import add_gram, gram_of, mirror, product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats, Indices
@@ -287,10 +287,8 @@ class GramDesign(Design):
 
         Pivots at rounding level are taken as exact dependence.
         """
-        norms = np.sqrt(self.squared_norms)
-        units = np.where(norms > 0, norms, 1.0)
+        cosines, units = cosines_of(self.gram())
         rounding = (self.n_columns + np.sqrt(self.n_summed) + 16) * EPS
-        cosines = self.gram() / units / units[:, None]
         triangle, order, rank = pivoted_cholesky(cosines, rounding)
         matrix = np.zeros((self.n_rows, self.n_columns))
         matrix[:rank, order] = np.triu(triangle[:rank]) * units[order]

@@ -12,7 +12,7 @@ from lars_path.inputs.options import read_number
 from lars_path.inputs.schema import Schema, refuse_non_finite
 from lars_path.inputs.tables import is_pandas, require_distinct, require_same_index
 from lars_path.inputs.vectors import read_vector
-from lars_path.linalg.factors import cholesky
+from lars_path.linalg.factors import cholesky, cosines_of
 from lars_path.runtime.types import Floats
 
 _SLACK = 1e-10  # In cosines: far above the rounding of float64 sums, and below that of float32.
@@ -105,10 +105,6 @@ def _require_inner_products(gram: Floats, schema: Schema) -> None:
 
 
 def _is_semi_definite(products: Floats) -> bool:
-    squares = products.diagonal()
-    if products[squares <= 0].any():
-        return False
-    units = np.sqrt(np.where(squares > 0, squares, 1.0))
-    cosines = products / units / units[:, None]
+    cosines, _ = cosines_of(products)
     np.fill_diagonal(cosines, 1 + _SLACK)
-    return cholesky(cosines) is not None
+    return not products[products.diagonal() <= 0].any() and cholesky(cosines) is not None

@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from lars_path.designs.base import Design
 from lars_path.designs.squared_error import SquaredError
 from lars_path.inputs.arrays import slices
-from lars_path.linalg.factors import cholesky, pivoted_cholesky
+from lars_path.linalg.factors import cholesky, cosines_of, pivoted_cholesky
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices
 
@@ -95,9 +95,6 @@ def _regress(
 
 def _correlations(products: Floats) -> Floats:
     """A constant column keeps only its diagonal, and so counts as independent."""
-    squares = products.diagonal()
-    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-    correlations = products * scales
-    correlations *= scales[:, None]
+    correlations, _ = cosines_of(products)
     np.fill_diagonal(correlations, 1.0)
     return correlations

@@ -1,7 +1,7 @@
 """Arrays in: their shape, their conversion to float64, and the search for values that are not."""
 
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -30,6 +30,11 @@ def show(value: Any) -> str:
 def counted(count: int, noun: str) -> str:
     """Spell a count, as in "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def is_collection(value: Any) -> bool:
+    """Tell what holds several values from a single one, which may be text."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
 def is_sparse(data: Any) -> bool:

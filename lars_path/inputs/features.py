@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lars_path.inputs.arrays import (
+    is_collection,
     is_mapped,
     is_ready,
     is_sparse,
@@ -129,4 +130,4 @@ def _advise_on_categories(table: InputTable, schema: Schema) -> str:
 def _as_keys(keys: Any) -> list[Any]:
     if keys is None:
         return []
-    return list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+    return list(keys) if is_collection(keys) else [keys]

@@ -22,7 +22,10 @@ def read_penalty_factor(value: Any, schema: Schema) -> Floats:
     if isinstance(value, Mapping) or _is_labelled_series(value, schema):
         factors = _factors_by_key(list(value.items()), schema)
     else:
-        factors = _factors_by_position(read_numbers(value, "penalty_factor"), schema)
+        given = read_numbers(value, "penalty_factor")
+        remedy = f"Give one for each column, or a mapping such as {{{schema.name(0)!r}: 0}}."
+        count = len(given)
+        factors = given[schema.spread(count, f"penalty_factor has {count} values", remedy)]
     if not (factors >= 0).all():
         column = int(np.argmin(factors >= 0))
         _refuse_factor(factors[column], schema.name(column))
@@ -34,18 +37,6 @@ def _is_labelled_series(value: Any, schema: Schema) -> bool:
     if not is_pandas(value) or value.ndim != 1:
         return False
     return is_labelled(value) or (schema.has_integer_labels and len(value) == schema.n_inputs)
-
-
-def _factors_by_position(factors: Floats, schema: Schema) -> Floats:
-    if len(factors) == schema.n_inputs:
-        return factors[schema.sources]
-    if len(factors) == schema.n_columns:
-        return factors.copy()
-    coded = f" ({schema.n_columns} once coded)" if schema.categories else ""
-    raise ValueError(
-        f"penalty_factor has {len(factors)} values, but X has {schema.n_inputs} columns{coded}. "
-        f"Give one for each column, or a mapping such as {{{schema.name(0)!r}: 0}}."
-    )
 
 
 def _factors_by_key(pairs: list[tuple[Any, Any]], schema: Schema) -> Floats:

@@ -110,6 +110,13 @@ class Schema:
         """List the keys of the inputs behind some coded columns."""
         return [self.input_keys[j] for j in np.unique(self.sources[columns]).tolist()]
 
+    def spread(self, count: int, given: str, remedy: str) -> Indices:
+        """Say which of `count` values each coded column takes. They may be one for each input."""
+        if count not in (self.n_inputs, self.n_columns):
+            coded = f" ({self.n_columns} once coded)" if self.categories else ""
+            raise ValueError(f"{given}, but X has {self.n_inputs} columns{coded}. {remedy}")
+        return self.sources if count == self.n_inputs else np.arange(count)
+
     def positions(self, key: Hashable, argument: str) -> Indices:
         """Return the coded columns of an input's name or position, or of a coded name.
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -12,6 +12,7 @@ from lars_path.inputs.arrays import (
     FLOAT64,
     REAL_KINDS,
     as_array,
+    is_collection,
     is_single,
     require_table_shape,
     show,
@@ -220,8 +221,7 @@ def _view(data: Any, name: str) -> InputTable:
 
 
 def _one_column(values: Any, name: str) -> InputTable:
-    is_scalar = isinstance(values, str | bytes) or not isinstance(values, Iterable)
-    table = _view([values] if is_scalar else values, name)
+    table = _view(values if is_collection(values) else [values], name)
     if table.shape[1:] != (1,):
         raise ValueError(f"{name} must be one column, but has shape {table.shape}.")
     return table

@@ -62,6 +62,14 @@ def invert_factored(lower: Floats) -> Floats:
     return inverse
 
 
+def cosines_of(gram: Floats) -> tuple[Floats, Floats]:
+    """Scale a Gram matrix to a unit diagonal. Return it and the norms, with 1 for a zero column."""
+    norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    cosines = gram / norms
+    cosines /= norms[:, None]
+    return cosines, norms
+
+
 def pivoted_cholesky(matrix: Floats, tolerance: float) -> tuple[Floats, Indices, int]:
     """Return R, an order of the columns and the rank, stopping at a pivot below `tolerance`.
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lars_path.inputs.arrays import show
+from lars_path.inputs.arrays import is_collection, show
 from lars_path.inputs.coding import is_missing
 from lars_path.inputs.options import read_number
 from lars_path.inputs.schema import Schema, level_name
@@ -62,30 +62,19 @@ def _members(groups: Any, schema: Schema) -> list[tuple[str, Indices]]:
         return []
     if isinstance(groups, Mapping):
         return [_listed(level_name(name), keys, schema) for name, keys in groups.items()]
-    if not _is_collection(groups) or isinstance(groups, set | frozenset):
+    if not is_collection(groups) or isinstance(groups, set | frozenset):
         raise TypeError(f"groups={show(groups)} does not describe groups. {_FORMS}")
     items = list(groups)
-    if any(map(_is_collection, items)):
+    if any(map(is_collection, items)):
         return [_listed(str(g), keys, schema) for g, keys in enumerate(items)]
     if is_labelled(groups):
         return _labelled(items, [schema.positions(key, "groups") for key in groups.index])
-    if len(items) == schema.n_columns:
-        return _labelled(items, np.arange(len(items))[:, None])
-    if len(items) == schema.n_inputs:
-        bounds = np.flatnonzero(np.diff(schema.sources)) + 1
-        return _labelled(items, np.split(np.arange(schema.n_columns), bounds))
-    coded = f" ({schema.n_columns} once coded)" if schema.categories else ""
-    raise ValueError(
-        f"groups has {len(items)} labels, but X has {schema.n_inputs} columns{coded}. {_FORMS}"
-    )
-
-
-def _is_collection(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    places = schema.spread(len(items), f"groups has {len(items)} labels", _FORMS)
+    return _labelled([items[k] for k in places.tolist()], np.arange(len(places))[:, None])
 
 
 def _listed(name: str, keys: Any, schema: Schema) -> tuple[str, Indices]:
-    keys = list(keys) if _is_collection(keys) else [keys]
+    keys = list(keys) if is_collection(keys) else [keys]
     if not keys:
         raise ValueError(f"groups has no columns in the group {name!r}. Fill it or remove it.")
     return name, np.concatenate([schema.positions(key, "groups") for key in keys])
@@ -113,7 +102,7 @@ def _read_weights(value: Any, names: list[str], default: Floats) -> Floats:
         return default
     if isinstance(value, Mapping) or is_labelled(value):
         given = {level_name(name): weight for name, weight in value.items()}
-    elif _is_collection(value) and len(listed := list(value)) == len(names):
+    elif is_collection(value) and len(listed := list(value)) == len(names):
         given = dict(zip(names, listed, strict=True))
     else:
         raise ValueError(

@@ -83,7 +83,7 @@ def standardise(
     rows = weigh_rows(y if is_gaussian else np.zeros(len(y)), spec.weights, spec.is_centred)
     sums = kind.sum_columns(matrix, rows, progress)
     count = len(y) if spec.weights is None else int(np.count_nonzero(spec.weights))
-    scaling, correlations, setup = _scale(sums, rows, spec, count, matrix)
+    scaling, correlations, setup = _set_up(sums, rows, spec, count, matrix)
     design = kind(matrix, rows.root_weights, scaling, progress)
     if not is_gaussian:
         # The weights of binomial proportions are numbers of trials, and so count observations.
@@ -104,14 +104,14 @@ def _standardise_moments(moments: Moments, spec: Specification) -> Problem:
         require_in_range(np.sqrt(rows.total_squares), "y")
     if spec.convention.name == "glmnet":
         moments.require_yty("convention='glmnet'")
-    scaling, correlations, setup = _scale(sums, rows, spec, summary.n)
+    scaling, correlations, setup = _set_up(sums, rows, spec, summary.n)
     design = moment_design(summary, spec.intercept, scaling.multiplier)
     loss = SquaredError(design, None, correlations, rows.total_squares)
     setup = setup if summary.knows_yty else setup._replace(total_squares=np.nan)
     return Problem(design, loss, setup)
 
 
-def _scale(
+def _set_up(
     sums: ColumnSums, rows: Rows, spec: Specification, n: float, matrix: Any = None
 ) -> tuple[Scaling, Floats, Setup]:
     """Return the scaling of n rows, Z'y, and what takes answers back to the user's units."""
