@@ -120,14 +120,14 @@ class Stability(Tabulated):
         -------
         matplotlib Axes
         """
-        from lars_path.plots.inference import plot_frequencies
+        from lars_path.plots.rows import named_rows, plot_frequencies
 
         threshold = self.threshold(expected_false) - _ROUNDING
         shown = self._ranking()[: read_count(top, "top", at_least=1)]
-        return plot_frequencies(
-            [self.names[j] for j in shown], self.frequencies[shown], threshold, ax=ax,
-            label=f"At most {expected_false:g} false on average", title="Stability selection",
-        )  # fmt: skip
+        xlabel = "Share of half-samples that select it"
+        ax = named_rows(ax, [self.names[j] for j in shown], xlabel, "Stability selection")
+        label = f"At most {expected_false:g} false on average"
+        return plot_frequencies(ax, self.frequencies[shown], threshold, label)
 
     def _ranking(self) -> list[int]:
         return np.argsort(-self.frequencies, kind="stable").tolist()

@@ -106,7 +106,7 @@ class Intervals(Tabulated):
         -------
         matplotlib Axes
         """
-        from lars_path.plots.inference import plot_intervals
+        from lars_path.plots.rows import named_rows, plot_intervals
 
         count, title = read_count(top, "top", at_least=1), self._method.title
         shown = np.sort(np.argsort(self.p_values, kind="stable")[:count])
@@ -116,10 +116,9 @@ class Intervals(Tabulated):
         values = np.array([self.estimates, self.lower, self.upper])
         values *= self._deviations if is_scaled else 1.0
         what = "Effect of one standard deviation" if is_scaled else "Coefficient"
-        return plot_intervals(
-            [self.names[j] for j in shown], *values[:, shown], title=title, ax=ax,
-            xlabel=f"{what}, with its {100 * self.level:g}% interval",
-        )  # fmt: skip
+        xlabel = f"{what}, with its {100 * self.level:g}% interval"
+        ax = named_rows(ax, [self.names[j] for j in shown], xlabel, title)
+        return plot_intervals(ax, *values[:, shown])
 
 
 def make_intervals(method: Method, problem: Problem, columns: Indices, rows: Floats) -> Intervals:

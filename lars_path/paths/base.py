@@ -11,12 +11,13 @@ from lars_path.paths import drawing
 from lars_path.paths.criteria import Criterion
 from lars_path.paths.drawing import XVar
 from lars_path.paths.events import Event
-from lars_path.paths.frozen import Frozen, read_only
+from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import as_lambdas
-from lars_path.paths.model import INTERCEPT, Model, explained_share, require_gaussian
+from lars_path.paths.model import Model
 from lars_path.paths.prediction import Kind, Unknown, predict
 from lars_path.paths.queries import Mode
 from lars_path.paths.record import Record
+from lars_path.paths.result import INTERCEPT, Result
 from lars_path.paths.summary import overview, summarise
 from lars_path.paths.table import Table
 from lars_path.runtime.types import Floats
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Path[AnyRecord: Record](Frozen):
+class Path[AnyRecord: Record](Result[AnyRecord, Floats]):
     """A regularisation path: immutable, picklable, and exact wherever it is queried.
 
     Every query takes `s`, a number or a sequence, and a `mode` that says what `s` is:
@@ -47,26 +48,6 @@ class Path[AnyRecord: Record](Frozen):
     def chosen(self) -> tuple[float, ...]:
         """The lambdas that cross-validation chose, if this is a `cv.path`. `save` keeps them."""
         return self._chosen
-
-    @property
-    def record(self) -> AnyRecord:
-        """The data behind the queries. It serves the rest of the package, and may change."""
-        return self._record
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of the variables. Those of an array are x0, x1, and so on."""
-        return self._record.setup.spec.schema.names
-
-    @property
-    def family(self) -> str:
-        """The name of the family, such as "gaussian" or "binomial"."""
-        return self._record.family.name
-
-    @property
-    def classes(self) -> tuple[Any, ...] | None:
-        """The labels of a classifier, in the order of its probabilities, and otherwise None."""
-        return self._record.family.classes
 
     @property
     def complete(self) -> bool:
@@ -92,33 +73,6 @@ class Path[AnyRecord: Record](Frozen):
     def intercepts(self) -> Floats:
         """The intercept at each of `lambdas`."""
         return read_only(self._record.predictor(self._record.listed()).intercepts)
-
-    @cached_property
-    def df(self) -> Floats:
-        """The degrees of freedom at each of `lambdas`, without the intercept."""
-        return read_only(np.asarray(self._record.df, dtype=float))
-
-    @cached_property
-    def deviance(self) -> Floats:
-        """The deviance at each of `lambdas`. For the Gaussian it is `rss`."""
-        return read_only(self._record.deviance)
-
-    @cached_property
-    def deviance_explained(self) -> Floats:
-        """The share of the null deviance that is explained. For the Gaussian it is `r2`."""
-        return read_only(explained_share(self._record.deviance, self._record.null_deviance))
-
-    @property
-    def rss(self) -> Floats:
-        """The weighted residual sum of squares at each of `lambdas`."""
-        require_gaussian(self._record.family, "rss", "deviance")
-        return self.deviance
-
-    @property
-    def r2(self) -> Floats:
-        """The share of the variation of y that is explained at each of `lambdas`."""
-        require_gaussian(self._record.family, "r2", "deviance_explained")
-        return self.deviance_explained
 
     @property
     def events(self) -> tuple[Event, ...]:

@@ -1,7 +1,5 @@
 """From a record to the arrays and labels that `plots` draws. Matplotlib is imported on use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -23,22 +21,23 @@ _EARLY = 0.2  # Marks below this share of the final norm would be lost in a plot
 _CONTEXT = 3.0  # so it ends at this multiple of their norm.
 
 
-def read_xvar(record: Record, xvar: str | None) -> str:
+def _read_xvar(record: Record, xvar: str | None) -> str:
     """The horizontal axis that was asked for, or else the record's own."""
     return record.default_xvar if xvar is None else read_choice(xvar, "xvar", get_args(XVar))
 
 
-def axis_style(record: Record, xvar: str) -> dict[str, Any]:
-    """The label, scale and direction of a horizontal axis, and the label of the top one."""
+def path_axes(record: Record, xvar: str, ylabel: str, title: str | None, ax: Axes | None) -> Axes:
+    """Axes with the label, the scale and the direction of `xvar`."""
+    from lars_path.plots.axes import make_axes
+
     words = record.wording
-    labels = {
-        "fraction": f"{words.norm} ratio",
-        "norm": f"{words.norm} norm",
-        "df": "Degrees of freedom",
-        "step": words.step,
-    }
-    scale = {"log_x": xvar == "log_lambda", "reverse_x": xvar.endswith("lambda")}
-    return {"xlabel": labels.get(xvar, "Lambda"), "size_label": words.size, **scale}
+    labels = {"fraction": f"{words.norm} ratio", "norm": f"{words.norm} norm", "step": words.step}
+    ax = make_axes(ax, (labels | {"df": "Degrees of freedom"}).get(xvar, "Lambda"), ylabel, title)
+    if xvar == "log_lambda":
+        ax.set_xscale("log")
+    if xvar.endswith("lambda"):
+        ax.xaxis.set_inverted(True)
+    return ax
 
 
 def draw_coefs(
@@ -46,9 +45,10 @@ def draw_coefs(
     lines: Callable[[Floats], tuple[Floats, Sequence[str], str]] | None = None,
 ) -> Axes:  # fmt: skip
     """Draw a line for each coefficient, or the `lines` made of them, and rule the marks."""
+    from lars_path.plots.axes import add_size_axis
     from lars_path.plots.profiles import plot_profiles
 
-    xvar, title = read_xvar(record, xvar), record.title + remark_on(record.family)
+    xvar, title = _read_xvar(record, xvar), record.title + remark_on(record.family)
     profile, fits = record.profile(xvar), _read_marks(record, mark)
     marks = {label: _position(record, fit, xvar) for label, fit in fits.items()}
     if marks and xvar.endswith("lambda") and not record.is_straight:
@@ -57,13 +57,14 @@ def draw_coefs(
     profile = profile._replace(coefs=coefs)
     if read_flag(zoom, "zoom") and marks and (start := _start(profile, list(marks.values()))):
         profile, title = start, f"{title}: the start of the path"
-    shown = np.flatnonzero(profile.coefs.any(axis=0)).tolist()
-    if len(shown) < len(names):  # A variable that never enters has no line.
-        profile, names = profile._replace(coefs=profile.coefs[:, shown]), [names[j] for j in shown]
-    return plot_profiles(
-        profile.x, profile.coefs, names, ylabel=ylabel, sizes=profile.sizes, knots=profile.knots,
-        marks=marks, title=title, ax=ax, **axis_style(record, xvar),
-    )  # fmt: skip
+    (x, coefs, sizes, knots), ax = profile, path_axes(record, xvar, ylabel, title, ax)
+    # Count variables at knots: a point just past one looks like it, but has one variable more.
+    counted = np.isin(x, knots if knots is not None and np.isin(knots, x).all() else x)
+    counted[-1:] = True
+    add_size_axis(ax, x[counted], sizes[counted], record.wording.size)
+    if len(shown := np.flatnonzero(coefs.any(axis=0))) < len(names):  # The rest never enter.
+        coefs, names = coefs[:, shown], [names[j] for j in shown.tolist()]
+    return plot_profiles(ax, x, coefs, names, knots, marks)
 
 
 def _coefficient_lines(record: Record, coefs: Floats) -> tuple[Floats, Sequence[str], str]:
@@ -80,7 +81,7 @@ def _read_marks(record: Record, mark: Any) -> dict[str, Fit]:
 
     def fit_of(choice: Any) -> Fit:
         if isinstance(choice, Model):
-            return choice.record.fit
+            return Fit(choice.lambda_, choice.df, choice.deviance)
         if not np.isscalar(choice):
             raise TypeError(
                 f"mark holds a {type(choice).__name__}. Pass a model, such as path.best(), one "
@@ -144,12 +145,13 @@ def draw_criterion(
     record: Record, criterion: str, sigma2: float | None, xvar: str | None, ax: Axes | None
 ) -> Axes:
     """Draw a criterion at the listed points, and mark the place that `best` picks."""
-    from lars_path.plots.criterion import plot_criterion
+    from lars_path.plots.axes import add_size_axis
+    from lars_path.plots.scores import plot_scores
 
-    scores, xvar = record.scores(criterion, sigma2), read_xvar(record, xvar)
+    scores, xvar = record.scores(criterion, sigma2), _read_xvar(record, xvar)
     x, (s, mode) = record.axis(xvar), record.choose(criterion, sigma2)
     best = x[int(s)] if mode == "step" else _position(record, record.describe(s, mode), xvar)
-    return plot_criterion(
-        x, scores, ylabel=_CRITERIA.get(criterion, criterion.upper()), best=best,
-        sizes=record.sizes(), ax=ax, **axis_style(record, xvar),
-    )  # fmt: skip
+    ax = path_axes(record, xvar, _CRITERIA.get(criterion, criterion.upper()), None, ax)
+    add_size_axis(ax, x, record.sizes(), record.wording.size)
+    label = f"Chosen: {best:.0f}" if float(best).is_integer() else f"Chosen: {best:.4g}"
+    return plot_scores(ax, x, scores, {label: best})

@@ -13,7 +13,8 @@ from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Family, Gaussian
 from lars_path.losses.responses import refuse_rows
 from lars_path.paths.frozen import read_only
-from lars_path.paths.model import INTERCEPT, Fit, Model, ModelRecord
+from lars_path.paths.model import Model, ModelRecord
+from lars_path.paths.result import INTERCEPT
 from lars_path.paths.table import Table
 from lars_path.problems.records import Setup
 from lars_path.runtime.types import Floats, Indices, Mask
@@ -235,7 +236,7 @@ def least_squares_model(setup: Setup, fit: Regression, offered: Mask) -> LeastSq
     )  # fmt: skip
     record = ModelRecord(
         "Least squares", spec.schema, Family(Gaussian()), spec.intercept, coef,
-        setup.response_mean - float(coef @ setup.centre), Fit(0.0, float(fit.size), fit.rss),
+        setup.response_mean - float(coef @ setup.centre), 0.0, float(fit.size), fit.rss,
         setup.total_squares, sampling, setup.deviations,
     )  # fmt: skip
     return LeastSquares(record)

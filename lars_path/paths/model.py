@@ -15,16 +15,15 @@ from lars_path.inputs.vectors import read_vector
 from lars_path.losses.base import Family
 from lars_path.losses.cox import Baseline
 from lars_path.paths import residuals
-from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda
 from lars_path.paths.prediction import Kind, Predictor, Unknown, nonzero_columns, predict
+from lars_path.paths.result import INTERCEPT, Result, explained_share, fixed
 from lars_path.paths.table import Table, Tabulated
 from lars_path.runtime.types import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-INTERCEPT = "(intercept)"
 _ALWAYS_LISTED = 20  # A model with more variables than this prints only the non-zero ones.
 
 
@@ -45,7 +44,9 @@ class ModelRecord(NamedTuple):
     has_intercept: bool
     coef: Floats  # (p,), or (classes, p).
     intercept: Any  # A float, or (classes,).
-    fit: Fit
+    lam: float
+    df: float
+    deviance: float
     null_deviance: float
     details: Any = None  # A named tuple of what a subclass of Model adds.
     deviations: Floats | None = None  # The standard deviation of each column. None for a signal.
@@ -67,32 +68,18 @@ class ModelRecord(NamedTuple):
         return Predictor(self.schema, used, self.coef[..., used], np.asarray(self.intercept))
 
 
-class Model(Tabulated):
+class Model(Result[ModelRecord, float], Tabulated):
     """A linear model in the units of X, as `Path.at` and `Path.best` return it."""
-
-    def __init__(self, record: ModelRecord):
-        self._record = record
-
-    @property
-    def record(self) -> ModelRecord:
-        """The data behind the model. It serves the rest of the package, and may change."""
-        return self._record
 
     @property
     def coef(self) -> Floats:
         """The coefficients, one for each of `names`. A multinomial has a row for each class."""
-        return read_only(self._record.coef)
+        return fixed(self._record.coef)
 
     @property
     def intercept(self) -> Any:
         """The intercept, or 0 if there is none. A multinomial has one for each class."""
-        intercept = self._record.intercept
-        return read_only(intercept) if np.ndim(intercept) else float(intercept)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The names of all the variables."""
-        return self._record.schema.names
+        return fixed(self._record.intercept)
 
     @property
     def active(self) -> tuple[str, ...]:
@@ -108,46 +95,9 @@ class Model(Tabulated):
         return self._record.schema.input_labels(self._record.columns)
 
     @property
-    def family(self) -> str:
-        """The name of the family, such as "gaussian" or "binomial"."""
-        return self._record.family.name
-
-    @property
-    def classes(self) -> tuple[Any, ...] | None:
-        """The labels of a classifier, in the order of its probabilities, and otherwise None."""
-        return self._record.family.classes
-
-    @property
     def lambda_(self) -> float:
         """The penalty, in the convention of the fit."""
-        return Lambda(self._record.fit.lam)
-
-    @property
-    def df(self) -> float:
-        """The degrees of freedom, without the intercept."""
-        return self._record.fit.df
-
-    @property
-    def deviance(self) -> float:
-        """The deviance on the training data. For the Gaussian it is `rss`."""
-        return self._record.fit.deviance
-
-    @property
-    def deviance_explained(self) -> float:
-        """The share of the null deviance that is explained. For the Gaussian it is `r2`."""
-        return float(explained_share(self.deviance, self._record.null_deviance))
-
-    @property
-    def rss(self) -> float:
-        """The weighted residual sum of squares on the training data."""
-        require_gaussian(self._record.family, "rss", "deviance")
-        return self.deviance
-
-    @property
-    def r2(self) -> float:
-        """The share of the variation of y that is explained: about 0, if there is no intercept."""
-        require_gaussian(self._record.family, "r2", "deviance_explained")
-        return self.deviance_explained
+        return Lambda(self._record.lam)
 
     def predict(
         self, X: Any, *, kind: Kind = "response", offset: Any = None, unknown: Unknown = "error"
@@ -269,24 +219,30 @@ class Model(Tabulated):
             against the levels outside the model or, if there is none, against the first. A
             multinomial adds "class".
         """
-        record, (outputs, columns, coefs, effects) = self._record, self._effects()
-        names = list(map(record.schema.name, columns.tolist()))
-        intercepts = np.ravel(record.intercept)[: record.has_intercept * record.family.n_outputs]
-        table: dict[str, Any] = {"variable": [INTERCEPT] * len(intercepts) + names}
-        if record.family.n_outputs > 1:
-            classes: Any = self.classes
-            table["class"] = [classes[k] for k in [*range(len(intercepts)), *outputs]]
-        table |= {"coef": np.r_[intercepts, coefs], "per_sd": np.r_[intercepts * np.nan, effects]}
-        fit = "R2" if record.family.is_gaussian else "Deviance explained"
+        record, family = self._record, self._record.family
+        coefs, effects = np.atleast_2d(record.coef, record.effects)
+        found = np.argwhere(coefs)
+        outputs, columns = found[np.argsort(-np.abs(effects[*found.T]), kind="stable")].T
+        intercepts = np.ravel(record.intercept)[: record.has_intercept * family.n_outputs]
+        coefs, blank = coefs[outputs, columns], intercepts * np.nan
+        names = [INTERCEPT] * len(intercepts) + list(map(record.schema.name, columns.tolist()))
+        table: dict[str, Any] = {"variable": names}
+        if family.n_outputs > 1:
+            table["class"] = [family.classes[k] for k in [*range(len(intercepts)), *outputs]]
+        table |= {
+            "coef": np.r_[intercepts, coefs],
+            "per_sd": np.r_[blank, effects[outputs, columns]],
+        }
+        fit = "R2" if family.is_gaussian else "Deviance explained"
         degrees = f"{self.df:.4g} degree{'s' * (self.df != 1)} of freedom"
         notes = [f"{fit} {self.deviance_explained:.4f}, on {degrees}"]
-        if record.family.n_outputs == 1 and self.classes:
+        if family.n_outputs == 1 and self.classes:
             notes.append(f"The event is {self.classes[1]}, against {self.classes[0]}")
-        if ratio := record.family.loss.effect:
+        if ratio := family.loss.effect:
             references = _reference_coefs(record)[columns]
             with np.errstate(over="ignore"):
                 ratios = np.exp(coefs - references)
-            table[ratio.replace(" ", "_")] = np.r_[intercepts * np.nan, ratios]
+            table[ratio.replace(" ", "_")] = np.r_[blank, ratios]
             if references.any():
                 notes.append("Where all of a column's levels are in, ratios are against the first")
         return Table(table, self._caption(), notes, missing="")
@@ -305,19 +261,18 @@ class Model(Tabulated):
         -------
         matplotlib Axes
         """
-        from lars_path.plots.effects import plot_effects
+        from lars_path.plots.rows import named_rows, plot_effects
 
         record, most = self._record, read_count(max_features, "max_features", at_least=1)
-        outputs, columns, _, effects = self._effects()
-        names = list(map(record.schema.name, columns[:most].tolist()))
-        if record.family.n_outputs > 1:
-            classes: Any = self.classes
-            names = [f"{name}: {classes[k]}" for name, k in zip(names, outputs, strict=False)]
+        table, first = Model.summary(self), record.has_intercept * record.family.n_outputs
+        names, effects = table["variable"], table["per_sd"][first:]
+        if "class" in table:
+            names = [f"{name}: {label}" for name, label in zip(names, table["class"], strict=True)]
         title = record.title + remark_on(record.family)
         title += f": the largest {most} of {len(effects):,} effects" * (len(effects) > most)
         ratio = record.family.loss.effect
         xlabel = f"{f'Log {ratio}' if ratio else 'Effect'} per standard deviation"
-        return plot_effects(names, effects[:most], xlabel=xlabel, title=title, ax=ax)
+        return plot_effects(named_rows(ax, names[first:][:most], xlabel, title), effects[:most])
 
     def to_pandas(self) -> Any:
         """Return a pandas Series of the coefficients by name, after any "(intercept)".
@@ -340,14 +295,6 @@ class Model(Tabulated):
             )
         require_same_index(X, **paired)
         return self.predict(X, kind="link", offset=offset, unknown=unknown)
-
-    def _effects(self) -> tuple[Indices, Indices, Floats, Floats]:
-        """The class, column, value and effect of each non-zero coefficient, by falling effect."""
-        coefs, effects = np.atleast_2d(self._record.coef, self._record.effects)
-        outputs, columns = np.nonzero(coefs)
-        values, effects = coefs[outputs, columns], effects[outputs, columns]
-        order = np.argsort(-np.abs(effects), kind="stable")
-        return outputs[order], columns[order], values[order], effects[order]
 
     def _listing(self, columns: Indices, with_intercept: bool) -> tuple[list[str], Floats]:
         """The names and coefficients of some columns."""
@@ -380,20 +327,6 @@ def _reference_coefs(record: ModelRecord) -> Floats:
         if record.coef[first : first + len(levels)].all():
             references[first : first + len(levels)] = record.coef[first]
     return references
-
-
-def explained_share(deviance: Any, null_deviance: float) -> Any:
-    """1 - deviance / null deviance, or 0 if there was nothing to explain."""
-    return 1 - deviance / null_deviance if null_deviance else np.zeros_like(deviance)
-
-
-def require_gaussian(family: Family, member: str, instead: str) -> None:
-    """Refuse a member that only squared error has."""
-    if not family.is_gaussian:
-        raise AttributeError(
-            f"{member} belongs to the Gaussian family, and this fit is {family.name}. "
-            f"Use {instead}."
-        )
 
 
 def remark_on(family: Family) -> str:

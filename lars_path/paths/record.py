@@ -352,10 +352,10 @@ class Record(ABC):
     def model_record(self, s: float, mode: str) -> ModelRecord:
         """The data of the model at one place."""
         predictor = self.predictor_at(np.array([s]), mode).first()
+        lam, df, deviance = map(float, self.describe(s, mode))
         return ModelRecord(
-            self.title, predictor.schema, self.family, self.n_intercepts > 0,
-            predictor.dense_coefs(), predictor.intercepts,
-            Fit(*map(float, self.describe(s, mode))), self.null_deviance,
+            self.title, self.schema, self.family, self.n_intercepts > 0, predictor.dense_coefs(),
+            predictor.intercepts, lam, df, deviance, self.null_deviance,
             deviations=self.setup.deviations,
         )  # fmt: skip
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from lars_path.inputs.options import read_variance
 from lars_path.paths.lambdas import as_lambdas
-from lars_path.paths.model import explained_share
 from lars_path.paths.record import Record
+from lars_path.paths.result import explained_share
 from lars_path.paths.table import Table
 
 _MOST_NAMED = 10_000  # Naming the events of more steps would keep a notebook waiting.

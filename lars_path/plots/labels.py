@@ -47,13 +47,7 @@ class EndLabels(Artist):
     """Names as many lines as there is room for, in a gutter inside the Axes, and mutes the rest.
 
     It draws nothing itself. It comes first in the drawing order, and arranges the Axes' own texts.
-
-    Parameters
-    ----------
-    ax : Axes
-    lines : sequence of Line2D
-        The lines to name, most important first, all over the same x.
-    names : sequence of str
+    The lines come most important first, and all have the same x.
     """
 
     def __init__(self, ax: Axes, lines: Sequence[Line2D], names: Sequence[str]) -> None:

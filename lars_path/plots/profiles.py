@@ -8,22 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
 
-from lars_path.plots.axes import (
-    GREY,
-    PALETTE,
-    PLAIN,
-    add_size_axis,
-    count_in_whole_numbers,
-    drawable,
-    keep_ticks_within,
-    make_axes,
-    mark_choice,
-    tick_within_decades,
-)
+from lars_path.plots import axes
+from lars_path.plots.axes import GREY, PALETTE, PLAIN, drawable
 from lars_path.plots.labels import LARGEST_FEW, MOST_NAMES, MUTED, EndLabels
-from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.runtime.types import Floats, Indices
 
 _FEW_KNOTS = 40  # Up to this many get a rule each; more become a rug along the bottom.
 _MANY_POINTS = 200_000  # Beyond this, muted lines are drawn to the resolution of the figure.
@@ -32,64 +21,23 @@ _MARK_STYLES = ("--", ":", "-.")
 
 
 def plot_profiles(
-    x: ArrayLike,
-    coefs: ArrayLike,
-    names: Sequence[str],
-    *,
-    xlabel: str,
-    ylabel: str,
-    sizes: ArrayLike | None = None,
-    size_label: str = "Active variables",
-    knots: ArrayLike | None = None,
-    marks: Mapping[str, float] | None = None,
-    log_x: bool = False,
-    reverse_x: bool = False,
-    title: str | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw coefficients along a path, with their names at the ends of the lines.
+    ax: Axes, x: Floats, coefs: Floats, names: Sequence[str], knots: Floats | None,
+    marks: Mapping[str, float],
+) -> Axes:  # fmt: skip
+    """Draw a column of `coefs` for each name, in path order, with the names at the lines' ends.
 
-    When there is no room for every name, the lines that end farthest from zero are named and the
-    rest are muted.
-
-    Parameters
-    ----------
-    x : array of shape (k,)
-        Positions in path order. Those that the axis cannot show (inf, or 0 on a log scale) are
-        left out; the others are joined by straight lines.
-    coefs : array of shape (k, m)
-    names : sequence of m str
-    xlabel, ylabel, size_label, title : str
-        Shown as plain text, as the names are.
-    sizes : array of shape (k,), optional
-        The size of each model, for the top axis.
-    knots : array, optional
-        Positions to mark.
-    marks : mapping, optional
-        The positions of chosen models, by their labels. The lines that are largest there are named.
-    log_x, reverse_x : bool
-        Whether the x axis is logarithmic, and whether it falls from left to right.
-    ax : Axes, optional
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    Axes
+    `marks` are the positions of chosen models, by their labels. When there is no room for every
+    name, the lines that are largest there or at the end are named, and the rest are muted.
     """
-    ax = make_axes(ax, xlabel=xlabel, ylabel=ylabel, title=title, log_x=log_x, reverse_x=reverse_x)
-    x, coefs = np.asarray(x, dtype=float), np.asarray(coefs, dtype=float)
-    if sizes is not None:
-        counted = _places_to_count(x, knots)
-        add_size_axis(ax, x[counted], np.asarray(sizes)[counted], size_label)
-    if not (on_axis := drawable(x, log_x)).all():
+    if not (on_axis := drawable(ax, x)).all():
         x, coefs = x[on_axis], coefs[on_axis]
     if not len(x):
         return ax
     ax.hlines(0.0, x.min(), x.max(), color=GREY, linewidth=0.8, zorder=1.5)
-    count_in_whole_numbers(ax, x)
-    tick_within_decades(ax, x)
+    axes.count_in_whole_numbers(ax, x)
+    axes.tick_within_decades(ax, x)
     if knots is not None:
-        _mark_knots(ax, np.asarray(knots, dtype=float), log_x)
+        _mark_knots(ax, knots[drawable(ax, knots)])
     if marks:
         _mark_models(ax, x, marks)
     lows, highs = coefs.min(axis=0), coefs.max(axis=0)
@@ -100,7 +48,7 @@ def plot_profiles(
         ax.text(0.5, 0.6, note, ha="center", in_layout=False, transform=ax.transAxes)
         return ax
 
-    at_marks = coefs[[np.abs(x - at).argmin() for at in (marks or {}).values()]]
+    at_marks = coefs[[np.abs(x - at).argmin() for at in marks.values()]]
     priorities = np.maximum(highs, -lows), np.abs(coefs[-1]), np.abs(at_marks).sum(axis=0)
     ranking = np.lexsort(np.negative(priorities))
     named, muted = np.split(ranking, [len(names) if len(names) <= MOST_NAMES else LARGEST_FEW])
@@ -109,19 +57,11 @@ def plot_profiles(
     lines = _draw_named(ax, x, coefs[:, named], legends)
     EndLabels(ax, lines, legends).arrange()
     if x.min() < x.max():
-        keep_ticks_within(ax, x.min(), x.max())
+        axes.keep_ticks_within(ax, x.min(), x.max())
     return ax
 
 
-def _places_to_count(x: Floats, knots: ArrayLike | None) -> Mask:
-    """Count variables at knots: a point just past one looks like it, but has one variable more."""
-    if knots is None or not np.isin(knots, x).all():
-        return np.ones(len(x), dtype=bool)
-    return np.isin(x, knots) | (x == x[-1])
-
-
-def _mark_knots(ax: Axes, knots: Floats, log_x: bool) -> None:
-    knots = knots[drawable(knots, log_x)]
+def _mark_knots(ax: Axes, knots: Floats) -> None:
     height, alpha = (1.0, 0.3) if len(knots) <= _FEW_KNOTS else (0.02, 0.6)
     rules = LineCollection([[(knot, 0.0), (knot, height)] for knot in knots], gid="knots")
     rules.set(color=GREY, linewidth=0.6, alpha=alpha, zorder=1, transform=ax.get_xaxis_transform())
@@ -131,16 +71,12 @@ def _mark_knots(ax: Axes, knots: Floats, log_x: bool) -> None:
 def _mark_models(ax: Axes, x: Floats, marks: Mapping[str, float]) -> None:
     """Rule a dark line at each, since colours belong to the variables."""
     rules = [
-        mark_choice(ax, x, at, label, "#30343a", style)
+        axes.mark_choice(ax, x, at, label, "#30343a", style)
         for (label, at), style in zip(marks.items(), cycle(_MARK_STYLES), strict=False)
     ]
     # It goes below the axis's label, since lines or names may fill every corner.
-    place: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0.0),
-        "borderaxespad": 5.0,
-    }
-    legend = ax.legend(rules, ["."] * len(rules), ncols=3, fontsize="small", frameon=False, **place)
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 5}
+    legend = ax.legend(rules, ["."] * len(rules), ncols=3, fontsize="small", frameon=False, **below)
     for text, rule in zip(legend.get_texts(), rules, strict=True):
         text.set(text=rule.get_label(), **PLAIN)  # A legend would hide "_a", and parse "$a$".
 

@@ -16,42 +16,14 @@ _NAMED_TICKS = 6
 
 
 def plot_signal(
-    places: Any,
-    nodes: Indices,
-    y: Floats,
-    fit: Floats,
-    *,
-    spacing: Floats | None,
-    order: int | None,
-    changes: Indices,
-    xlabel: Any,
-    ylabel: str,
-    title: str,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw a fit over the data.
+    places: Any, nodes: Indices, y: Floats, fit: Floats, *, spacing: Floats | None,
+    order: int | None, changes: Indices, xlabel: Any, ylabel: str, title: str, ax: Axes | None,
+) -> Axes:  # fmt: skip
+    """Draw a fit over the data, leaving out any y that is NaN.
 
-    Parameters
-    ----------
-    places : array or pandas Index of shape (m,)
-        The numbers, dates or labels along the axis.
-    nodes, y, fit : arrays of shape (n,)
-        Each observation's place, its value, which is NaN to leave it out, and its fit.
-    spacing : array of shape (m,) or None
-        Where to put places that are only labels. None if they are rising numbers or dates.
-    order : int or None
-        0 draws steps, a higher order a line, and None separate marks.
-    changes : array
-        The places at which the pieces of a line meet.
-    xlabel : str or None
-    ylabel : str
-    title : str
-    ax : Axes, optional
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    Axes
+    `places` are the numbers, dates or labels along the axis, and `nodes` give each observation's.
+    `spacing` says where to put places that are only labels. An `order` of 0 draws steps, None
+    separate marks, and a higher one a line whose pieces meet at `changes`.
     """
     is_dated = spacing is None and places.dtype.kind not in "iuf"
     xlabel = str(xlabel or ("Time" if is_dated else "Node" if order is None else "Position"))
@@ -97,21 +69,7 @@ def _set_axis(ax: Axes, places: Any, spacing: Floats | None) -> np.ndarray:
 
 
 def plot_image(fit: Floats, data: Floats, *, title: str, ax: Axes | None = None) -> Axes:
-    """Draw an image, with a colour bar.
-
-    Parameters
-    ----------
-    fit : array of shape (rows, columns)
-    data : array
-        The observed values. They set the colours, so that fits along a path can be compared.
-    title : str
-    ax : Axes, optional
-        Where to draw; by default a new figure.
-
-    Returns
-    -------
-    Axes
-    """
+    """Draw an image in the colours of the `data`, so that fits along a path can be compared."""
     ax = make_axes(ax, xlabel="Column", ylabel="Row", title=title)
     low, high = min(data.min(), fit.min()), max(data.max(), fit.max())
     image = ax.imshow(fit, vmin=low, vmax=high, interpolation="nearest")

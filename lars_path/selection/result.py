@@ -11,7 +11,7 @@ import numpy as np
 
 from lars_path.inputs.options import read_choice, read_level
 from lars_path.paths.base import Path
-from lars_path.paths.drawing import XVar, axis_style
+from lars_path.paths.drawing import XVar, path_axes
 from lars_path.paths.frozen import read_only
 from lars_path.paths.lambdas import Lambda, as_lambdas
 from lars_path.paths.model import Model
@@ -220,16 +220,16 @@ class CrossValidation(Tabulated):
         -------
         matplotlib Axes
         """
-        from lars_path.plots.cross_validation import plot_errors
+        from lars_path.plots.scores import plot_errors
 
         drawn, best, sign = _drawn(self), self.assessment.choices[0], self._score.sign
         marked = drawn.s[:: 1 + len(drawn.s) // 100]
         sizes = np.array([self.path.record.describe(s, self.mode).df for s in marked], dtype=float)
         title = self._title() + ("\nThe best model interpolates the data" * self.interpolates)
         return plot_errors(
-            drawn.s, sign * drawn.mean, drawn.se, choices=(self.s_min, self.s_1se), title=title,
-            limit=self.mean[best] + sign * self.se[best], score=self.score, is_error=sign > 0,
-            sizes=None if self.mode == "df" else (marked, sizes), ax=ax, **self._x_axis(),
+            self._axes(ax, f"Held-out {self.score}", title), drawn.s, sign * drawn.mean, drawn.se,
+            choices=(self.s_min, self.s_1se), limit=self.mean[best] + sign * self.se[best],
+            is_error=sign > 0, sizes=None if self.mode == "df" else (marked, sizes),
         )  # fmt: skip
 
     def plot_path(
@@ -262,11 +262,13 @@ class CrossValidation(Tabulated):
         place = self.s[self.assessment.choices[_read_rule(rule)]]
         return place if self.mode == "lambda" else float(place)
 
-    def _x_axis(self) -> dict[str, Any]:
-        """The path's own label, scale and direction for `mode`."""
-        style = axis_style(self.path.record, "log_lambda" if self.mode == "lambda" else self.mode)
-        xlabel = "Size of the model" if self.mode == "df" else style["xlabel"]
-        return {"xlabel": xlabel, "log_x": style["log_x"], "reverse_x": style["reverse_x"]}
+    def _axes(self, ax: Axes | None, ylabel: str, title: str) -> Axes:
+        """The path's own Axes for `mode`."""
+        xvar = "log_lambda" if self.mode == "lambda" else self.mode
+        ax = path_axes(self.path.record, xvar, ylabel, title, ax)
+        if self.mode == "df":
+            ax.set_xlabel("Size of the model")
+        return ax
 
     def _title(self) -> str:
         return f"{self.path.record.title}: {self._method()}"
@@ -349,16 +351,15 @@ class Search(CrossValidation):
         -------
         matplotlib Axes
         """
-        from lars_path.plots.cross_validation import plot_surface
+        from lars_path.plots.scores import plot_surface
 
         values = sorted(self._results)
         results = [self._results[value] for value in values]
-        return plot_surface(
-            values, [_drawn(result)[:2] for result in results],
-            minima=[result.s_min for result in results], best=values.index(self._value),
-            ylabel=self._parameter, title=self._title(), score=self.score, sign=self._score.sign,
-            ax=ax, **self._x_axis(),
-        )  # fmt: skip
+        ax = self._axes(ax, self._parameter, self._title())
+        ax.title.set_text(f"{ax.get_title()}, {ax.get_xlabel().lower()} = {self.s_min:.4g}")
+        curves, minima = [_drawn(one)[:2] for one in results], [one.s_min for one in results]
+        best = values.index(self._value)
+        return plot_surface(ax, values, curves, minima, best, self.score, self._score.sign)
 
     def _title(self) -> str:
         return f"{self._method().capitalize()}: best {self._parameter} = {self._value:g}"

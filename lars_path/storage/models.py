@@ -5,19 +5,17 @@ import numpy as np
 from lars_path.inputs.schema import Schema
 from lars_path.losses.base import Family
 from lars_path.paths.least_squares import LeastSquares, Sampling
-from lars_path.paths.model import Fit, Model, ModelRecord
+from lars_path.paths.model import Model, ModelRecord
 from lars_path.paths.structured.model import SignalModel, StructuredModel
 from lars_path.storage.description import read_baseline, write_baseline, write_family, write_inputs
 from lars_path.storage.fields import Document, Fields, Layout, require, require_size, write
 from lars_path.storage.structured import read_pieces, write_pieces
 
 _KINDS = {"least_squares": LeastSquares, "structured": StructuredModel, "linear": Model}
-_FIT: Layout = {
+_MODEL: Layout = {
     "lam": ("lambda", Fields.floats),
     "df": ("df", Fields.floats),
     "deviance": ("deviance", Fields.floats),
-}
-_MODEL: Layout = {
     "null_deviance": ("null_deviance", Fields.floats),
     "has_intercept": ("has_intercept", Fields.flag),
     "intercept": ("intercept", Fields.finite, "classes"),
@@ -38,7 +36,7 @@ def write_model(model: Model) -> Document:
     """Describe a model of any kind."""
     record, kind = model.record, next(k for k in _KINDS if isinstance(model, _KINDS[k]))
     document = {"kind": kind, "method": record.title} | write_family(record.family)
-    document |= write_inputs(record.schema) | write(_FIT, record.fit) | write(_MODEL, record)
+    document |= write_inputs(record.schema) | write(_MODEL, record)
     document["coefficients"] = [
         {
             "column": j,
@@ -66,10 +64,10 @@ def read_model(fields: Fields, schema: Schema, family: Family) -> Model:
     deviations[used] = fields.floats("coefficients[].standard_deviation", "used")
     record = ModelRecord(
         fields.text("method"), schema, family, coef=coef, deviations=deviations,
-        fit=Fit(**fields.read(_FIT)), baseline=read_baseline(fields), **fields.read(_MODEL),
+        baseline=read_baseline(fields), **fields.read(_MODEL),
     )  # fmt: skip
     if kind == "least_squares":
-        require(not record.fit.deviance < 0, "deviance", "is negative")
+        require(not record.deviance < 0, "deviance", "is negative")
         return LeastSquares(record._replace(details=_read_sampling(fields, p)))
     return read_pieces(fields, record) if kind == "structured" else Model(record)
 

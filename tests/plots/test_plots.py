@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
 import lars_path as lp
-from lars_path.plots.criterion import plot_criterion
+from lars_path.plots.axes import add_size_axis, make_axes
 from lars_path.plots.labels import spread
 from lars_path.plots.profiles import plot_profiles
-
-LABELS = {"xlabel": "x", "ylabel": "y"}
+from lars_path.plots.scores import plot_scores
 
 
 def fan(m, k=30):
@@ -28,9 +27,18 @@ def fan(m, k=30):
     return x, coefs, [f"v{j}" for j in range(m)]
 
 
+def axes(ax=None, title=None, log_x=False, reverse_x=False):
+    ax = make_axes(ax, "x", "y", title)
+    if log_x:
+        ax.set_xscale("log")
+    ax.xaxis.set_inverted(reverse_x)
+    return ax
+
+
 def draw(x, coefs, names, **options):
-    sizes = np.count_nonzero(coefs, axis=1)
-    return plot_profiles(x, coefs, names, sizes=sizes, knots=x, **LABELS, **options)
+    ax, x, coefs = axes(**options), np.array(x), np.array(coefs)
+    add_size_axis(ax, x, np.count_nonzero(coefs, axis=1), "Size")
+    return plot_profiles(ax, x, coefs, names, x, {})
 
 
 def shown(ax):
@@ -219,7 +227,7 @@ def test_figures_pickle_and_global_settings_are_untouched():
     plt.figure()
     before = dict(matplotlib.rcParams)
     ax = draw(*fan(8))
-    plot_criterion([0, 1], [2, 1], best=1, **LABELS)
+    plot_scores(axes(), np.array([0, 1]), np.array([2, 1]), {"Chosen": 1})
     assert rendered(pickle.loads(pickle.dumps(ax))) == rendered(ax)
     assert dict(matplotlib.rcParams) == before
 
@@ -248,7 +256,8 @@ def test_spread_moves_names_as_little_as_possible(wanted):
 
 def test_criterion_marks_the_choice_and_skips_values_that_are_not_finite():
     values = [np.inf, 9.0, 4.0, 5.0, -np.inf, np.nan]
-    ax = plot_criterion(range(6), values, xlabel="$", ylabel=r"$\oops$", best=2, sizes=range(6))
+    ax = plot_scores(make_axes(None, "$", r"$\oops$"), np.arange(6), values, {"Chosen": 2})
+    add_size_axis(ax, np.arange(6), np.arange(6), "Size")
     rendered(ax)
     curve, ring, rule = ax.lines
     np.testing.assert_array_equal(curve.get_ydata(), [np.nan, 9, 4, 5, np.nan, np.nan])
@@ -258,13 +267,18 @@ def test_criterion_marks_the_choice_and_skips_values_that_are_not_finite():
 
 
 def test_criterion_with_its_choice_off_a_log_axis_or_with_no_values():
-    ax = plot_criterion([10, 1, 0], [3, 2, 1], best=0, log_x=True, reverse_x=True, **LABELS)
+    ax = axes(log_x=True, reverse_x=True)
+    plot_scores(ax, np.array([10, 1, 0]), [3, 2, 1], {"Chosen: 0": 0})
     ax.figure.canvas.draw()
     assert ax.xaxis_inverted()
     assert ax.get_legend().get_texts()[0].get_text() == "Chosen: 0 (off the axis)"
-    ax = plot_criterion([0, 1], [np.nan, np.nan], best=np.nan, **LABELS)
-    ax.figure.canvas.draw()
-    assert ax.get_legend() is None
+    plot_scores(axes(), np.array([0, 1]), [np.nan, np.nan], {"Chosen": 0}).figure.canvas.draw()
+
+
+def test_an_optimum_between_the_points_of_the_grid_is_marked_on_the_curve(diabetes):
+    path = lp.ridge(*diabetes)
+    best, (_, dot, _) = path.best("loo").lambda_, path.plot_criterion("loo").lines
+    np.testing.assert_allclose(dot.get_xydata(), [[best, path.loo(best)]], rtol=1e-4)
 
 
 @pytest.mark.parametrize("xvar", [None, "norm", "lambda", "log_lambda", "step", "df"])
