@@ -3,20 +3,23 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from lars_path.inputs.arrays import TILE, slices
 from lars_path.inputs.options import read_choice
 from lars_path.paths import criteria
 from lars_path.paths.base import Path
 from lars_path.paths.check import check_listed
 from lars_path.paths.events import Event
 from lars_path.paths.model import Fit
+from lars_path.paths.prediction import Predictor
 from lars_path.paths.queries import Mode, refuse_outside
 from lars_path.paths.record import Estimates, Record, Wording
 from lars_path.problems.records import Setup
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.ridge import Spectrum, minimise
 from lars_path.solvers.ridge_leave_one_out import LeaveOneOut, Observations, leave_one_out
@@ -85,6 +88,16 @@ class RidgeRecord(Record):
             return correlations - np.outer(self.grid[points], self.setup.spec.penalty) * coefs
 
         return check_listed(self, X, y, violations)
+
+    def closed_form(self, link: Callable[[Predictor], Floats]) -> Callable[[Floats], Floats]:
+        """The predictions for some rows at any lambdas, in far less room than the path takes."""
+        spectrum = self.spectrum
+        # A row of weights for the null model, and one for each direction. All of V may not fit.
+        weights = np.vstack([0 * spectrum.values, np.diag(spectrum.projections / spectrum.values)])
+        blocks = (weights[part] for part in slices(len(weights), 1 + 8 * TILE // len(self.used)))
+        fits = [link(self.predictor(self.centred(spectrum.combine(block)))) for block in blocks]
+        null, parts = np.hsplit(np.hstack(fits), [1])
+        return partial(_shrunk, null, parts - null, spectrum.values**2 / self.setup.units.ridge)
 
     def locate(self, s: Floats, mode: str) -> Floats:
         """The l2 of each query."""
@@ -184,6 +197,11 @@ class RidgeRecord(Record):
     def extent(self) -> str:
         """It has no ends."""
         return f"every lambda, rank {self.df[-1]:.0f}"
+
+
+def _shrunk(null: Floats, parts: Floats, squares: Floats, lambdas: Floats) -> Floats:
+    """The null model's predictions, plus the share d^2 / (d^2 + lambda) of each direction's."""
+    return null + product(parts, squares[:, None] / (squares[:, None] + lambdas))
 
 
 class RidgePath(Path[RidgeRecord]):

@@ -32,10 +32,16 @@ class FittedFolds:
     scheme: Scheme
     jobs: Jobs
     kept: list[Fitted] = field(default_factory=list, init=False)
+    _formulas: list[Any] = field(default_factory=list, init=False)  # Of ridge paths not kept.
 
     def scores(self, s: Floats) -> Scores:
         """The scores at those of `s` that every fold reaches."""
-        errors, reached = zip(*self._ask(partial(_score, s, self.scheme.mode)), strict=True)
+        if self._formulas:
+            results: Any = [(each(s), np.ones(len(s), bool), each) for each in self._formulas]
+        else:
+            results = self._ask(partial(_score, s, self.scheme.mode, self._has_room))
+        errors, reached, formulas = zip(*results, strict=True)
+        self._formulas = list(filter(None, formulas))
         by_fold = self.scheme.mode in BY_FOLD and len(errors) > 1
         weights = [np.ones(1) if by_fold else fold.weights for fold in errors]
         means = [fold.means for fold in errors]
@@ -55,11 +61,14 @@ class FittedFolds:
         if self.kept:
             yield from self.jobs.map(partial(_ask_again, question), self.kept, count)
             return
-        keep = count * self.folds.fit_size <= _MOST_VALUES
-        task = partial(_fit_and_ask, self.fitter, question, keep)
+        task = partial(_fit_and_ask, self.fitter, question, self._has_room)
         for answer, fitted in self.jobs.map(task, self.folds.each(self.scheme), count):
             self.kept += fitted
             yield answer
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self.folds) * self.folds.fit_size <= _MOST_VALUES
 
     @cached_property
     def _reuse(self) -> Reuse:
@@ -91,9 +100,14 @@ def _trace(unit: float, record: Record, held: HeldOut) -> Curve:
     )
 
 
-def _score(s: Floats, mode: str, record: Record, held: HeldOut) -> tuple[Errors, Mask]:
-    places, mode, is_reached = _locate(record, s, mode)
-    return held.errors(record, places, mode), is_reached
+def _score(
+    s: Floats, mode: str, is_kept: bool, record: Record, held: HeldOut
+) -> tuple[Errors, Mask, Any]:
+    """The errors, the places that are reached, and any formula that will spare fitting again."""
+    places, by, is_reached = _locate(record, s, mode)
+    if not is_kept and mode == "lambda" and (formula := held.closed_form(record)):
+        return formula(s), is_reached, formula
+    return held.errors(record, places, by), is_reached, None
 
 
 def _solve(s: Floats, mode: str, record: Record, held: HeldOut) -> Predictor:

@@ -13,6 +13,7 @@ from lars_path.inputs.arrays import TILE, is_dask, is_mapped, is_sparse, slices
 from lars_path.inputs.chunks import in_memory
 from lars_path.paths.prediction import Predictor
 from lars_path.paths.record import Record
+from lars_path.paths.ridge import RidgeRecord
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices
 from lars_path.selection.scores import Outcomes, Score
@@ -41,6 +42,10 @@ class HeldOut(ABC):
         """Score the path at each of its knots."""
         return self.errors(record, np.arange(len(record.lambdas), dtype=float), "step")
 
+    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
+        """The errors as a formula in lambda that no longer needs the path, if there is one."""
+        return None
+
 
 @dataclass(frozen=True)
 class HeldRows(HeldOut):
@@ -54,7 +59,8 @@ class HeldRows(HeldOut):
     def errors(self, record: Record, s: Floats, mode: str) -> Errors:
         """Score the path at `s`, leaving out the rows that have no score anywhere."""
         if (measure := self.score.measure) is None:
-            return self._squared_errors(record, s, mode)
+            link = partial(links_of, self.X, rows=self.outcomes.split.test)
+            return self._squares(lambda s: link(self.solve(record, s, mode)), len(record.used), s)
         whole, weights = self.outcomes.whole, self.outcomes.weights
         size = max(8 * TILE // (whole.n_outputs * max(len(whole), len(record.used))), 8)
         predictors = (self.solve(record, s[part], mode) for part in slices(len(s), size))
@@ -66,15 +72,23 @@ class HeldRows(HeldOut):
         totals, average = _averager(weights[is_scored], self.n_parts)
         return Errors(totals, average(values[is_scored]))
 
-    def _squared_errors(self, record: Record, s: Floats, mode: str) -> Errors:
+    def closed_form(self, record: Record) -> Callable[[Floats], Errors] | None:
+        """Ridge regression has one for the squared error."""
+        if not (isinstance(record, RidgeRecord) and self.score.is_squared_error):
+            return None
+        predict = record.closed_form(partial(links_of, self.X, rows=self.outcomes.split.test))
+        return partial(self._squares, predict, min(len(record.used), record.setup.n_observations))
+
+    def _squares(self, predict: Callable[[Floats], Floats], width: int, s: Floats) -> Errors:
+        """Score the predictions at `s`, each of which takes `width` numbers to make."""
         totals, average = _averager(self.outcomes.weights, self.n_parts)
-        y, rows = self.outcomes.less_offset(), self.outcomes.split.test
+        y = self.outcomes.less_offset()
 
         def score(s: Floats) -> tuple[Floats, Floats]:
-            r = y[:, None] - links_of(self.X, self.solve(record, s, mode), rows)
+            r = y[:, None] - predict(s)
             return average(r * r), average(r[:, :-1] * r[:, 1:])
 
-        return Errors(totals, *_in_batches(score, s, max(len(y), len(record.used))))
+        return Errors(totals, *_in_batches(score, s, max(len(y), width)))
 
 
 @dataclass(frozen=True)

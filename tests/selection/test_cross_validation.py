@@ -276,6 +276,19 @@ def test_leave_one_out_with_rows_of_high_leverage(fit, refitted):
     assert_scores(cv, refit(fit, X, y, np.arange(40), cv.lambdas, w, power), rtol=1e-7)
 
 
+@pytest.mark.parametrize(("fit", "fits_once"), [(lp.ridge, True), (lp.group_lasso, False)])
+def test_folds_that_are_too_large_to_keep(fit, fits_once, refitted, monkeypatch):
+    X, y, w = make_data(20, 30)
+    run = partial(lp.cross_validate, fit, X, y, 3, weights=w, offset=np.sin(y))
+    kept = run()
+    assert len(refitted) == 3
+    monkeypatch.setattr("lars_path.selection.fitted._MOST_VALUES", 0)
+    dropped = run()
+    assert (len(refitted) == 6) == fits_once
+    assert_scores(dropped, (kept.mean, kept.se))
+    assert_allclose(dropped.predictions("1se"), kept.predictions("1se"), rtol=1e-8)
+
+
 def test_a_wrapper_is_called_for_every_fold():
     X, y, _ = make_data(15, 3)
     calls = []
