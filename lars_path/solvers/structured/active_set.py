@@ -15,8 +15,8 @@ from lars_path.inputs.arrays import TILE, slices
 from lars_path.losses.likelihood import Curvature
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.structured.events import States
-from lars_path.solvers.structured.faces import Faces, Iterate, solve_definite
+from lars_path.solvers.structured.faces import Faces, Iterate, States
+from lars_path.solvers.structured.matrix import solve_definite
 from lars_path.solvers.structured.smooth_loss import dense
 
 _INFINITESIMAL = 1e-100  # A step so short that it only orders the rows that close at once.

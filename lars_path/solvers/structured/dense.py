@@ -11,22 +11,20 @@ same solves (Kenney and Laub 1994). They set tolerances only, and never touch th
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.linalg import blas
 
 from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
-from lars_path.runtime.types import EPS, Floats, Indices
+from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.structured.compensated import compensated_product
 from lars_path.solvers.structured.dual_path import Aims, Algebra, out_of_precision
 from lars_path.solvers.structured.events import FREE, PARKED
-from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.knots import KnotLog
+from lars_path.solvers.structured.knots import KnotLog, StoredSolutions
+from lars_path.solvers.structured.matrix import MARGIN, DenseFaces, independent, lengths_of
 from lars_path.solvers.structured.null_space import NullSpace
-from lars_path.solvers.structured.stored import StoredSolutions
 
 _PROBES = 4
-_MARGIN = 32 * EPS  # Rounding in one entry of a factor, generously.
 _MOST_SNAPPED = 1e-8  # How far, as a share of y, making zeros exact may move the fit.
 _WIDEST = 1e6  # The ratio of the longest balanced column to the shortest.
 _REFRESH = 64  # Pivots between factorisations from scratch, or p / 4 if that is more.
@@ -49,17 +47,14 @@ class DenseAlgebra(Algebra):
     shortest_step = 0.0  # A short column can pass between two long ones in less than an ulp.
 
     def __init__(self, root: Floats, y: Floats, penalty: sparse.csr_array):
-        n_rows, self.size = penalty.shape
-        self._penalty, rows = penalty, penalty.toarray()
-        self._scales = _balanced_scales(root, rows)
+        self._scales = _balanced_scales(root, penalty.toarray())
         self._root, self._y = root / self._scales, y[:, None]
-        self._rows = rows / self._scales
-        self._lengths = _lengths(self._rows)
-        self._rows /= self._lengths[:, None]
-        self._root_lengths, self._row_sizes = _lengths(self._root.T), np.abs(self._rows)
+        self.faces = faces = DenseFaces(penalty, self._scales)
+        self._rows, self._lengths, (n_rows, self._size) = faces.rows, faces.lengths, penalty.shape
+        self._root_lengths, self._row_sizes = lengths_of(self._root.T), np.abs(self._rows)
         self._probes = np.random.default_rng(0).standard_normal((3, len(y), _PROBES))
 
-        self._free = _independent(self._rows).tolist()
+        self._free = independent(self._rows).tolist()
         self.states = np.full(n_rows, PARKED, dtype=np.int8)
         self.states[self._free] = FREE
         self._factors, self._age = NullSpace(self._root, self._rows[self._free]), 0
@@ -94,7 +89,7 @@ class DenseAlgebra(Algebra):
             self._factors.remove(self._free.index(row))
             self._free.remove(row)
         self._age += 1
-        if self._age >= max(_REFRESH, self.size // 4):
+        if self._age >= max(_REFRESH, self._size // 4):
             self._factors, self._age = NullSpace(self._root, self._rows[self._free]), 0
         self._target, self._residual = self._solve()
         self._settle(row, 0.0 if side == PARKED else side * lam)
@@ -107,36 +102,28 @@ class DenseAlgebra(Algebra):
             n_bytes = len(self._kept) * self._kept[lam].nbytes
             require_memory(n_bytes, "Storing the path", "End it earlier with max_steps=.")
 
-    def nullity(self, zero: Indices) -> int:
-        """The nullity of some rows of D."""
-        return self.size - len(_independent(self._rows[zero]))
-
-    def solutions(self) -> StoredSolutions:
-        """What answers queries on the path so far."""
-        coefs, duals = np.hsplit(np.array(list(self._kept.values())), [self.size])
-        precisions = np.square(self._scales / self._scales.max()) + EPS**4
-        edges = Graph.within(self._penalty)
-        return StoredSolutions(np.array(list(self._kept)), coefs, duals, *edges, precisions)
-
-    def require_true_zeros(self, knots: KnotLog) -> None:
-        """Refuse a path on which the walk took a difference that matters for rounding.
+    def solutions(self, knots: KnotLog) -> StoredSolutions:
+        """What answers queries, unless the walk took a difference that matters for rounding.
 
         That takes knots so close that double precision can hardly tell them apart.
         """
-        solutions, allowed = self.solutions(), _MOST_SNAPPED * blas.dnrm2(self._y[:, 0])
+        lambdas, precisions = np.array(list(self._kept)), (self._scales / self._scales.max()) ** 2
+        coefs, duals = np.hsplit(np.array(list(self._kept.values())), [self._size])
+        stored = StoredSolutions(lambdas, coefs, duals, self.faces.matrix, precisions + EPS**4)
+        allowed = _MOST_SNAPPED * blas.dnrm2(self._y[:, 0])
         for step, lam in enumerate(knots.lambdas):
-            exact = solutions.coef(knots.signs_at(step), lam)
-            change = self._scales * (exact - solutions.between(solutions.coefs, lam))
-            if blas.dnrm2(product(self._root, change)) > allowed:
+            change = stored.coef(knots.signs_at(step), lam) - stored.between(coefs, lam)
+            if blas.dnrm2(product(self._root, self._scales * change)) > allowed:
                 raise out_of_precision(lam)
+        return stored
 
     def _levels(self, coef: Floats) -> Floats:
-        return compensated_product(self._penalty, coef / self._scales) / self._lengths
+        return compensated_product(self.faces.matrix, coef / self._scales) / self._lengths
 
     def _solve(self) -> tuple[_PrimalDual, Floats]:
         """The target and its residual: solve at lambda = 0, and again for what is left over."""
         factors, duals = self._factors, np.zeros(len(self.states))
-        zeros = np.zeros((self.size, 1))
+        zeros = np.zeros((self._size, 1))
         coef, dual, residual = factors.solve(self._y, zeros, zeros[: factors.rank])
         levels, duals[self._free] = self._levels(coef[:, 0]), dual[:, 0]
         more_coef, more_dual, _ = factors.solve(
@@ -147,7 +134,7 @@ class DenseAlgebra(Algebra):
         duals[self._free] += more_dual[:, 0]
         levels += product(self._rows, more_coef[:, 0])
         coef += more_coef
-        coef[np.abs(coef) <= _MARGIN * np.abs(more_coef).max()] = 0.0  # The correction's rounding.
+        coef[np.abs(coef) <= MARGIN * np.abs(more_coef).max()] = 0.0  # The correction's rounding.
         return _PrimalDual(coef[:, 0], duals, levels), residual
 
     def _settle(self, row: int, bound: float) -> None:
@@ -167,7 +154,7 @@ class DenseAlgebra(Algebra):
         gradient_terms = self._root_lengths * np.abs(self._residual).max()
         gradient_terms += product(dual, self._row_sizes)
         row_terms = product(self._row_sizes, coef)
-        in_y, (in_gradient, in_levels) = self._probes[0], self._probes[1:, : self.size]
+        in_y, (in_gradient, in_levels) = self._probes[0], self._probes[1:, : self._size]
         levels = in_levels[: factors.rank]
         coef_errors, dual_errors, _ = factors.solve(
             y_terms * in_y,
@@ -177,15 +164,10 @@ class DenseAlgebra(Algebra):
         # A row is in the span of the free ones if only their errors can move it.
         moves = np.hstack([coef_errors, factors.meet(levels), factors.roam(in_levels)])
         errors, leaks, outside = np.abs(product(self._rows, moves)).reshape(-1, 3, _PROBES).max(2).T
-        noises = _MARGIN * (errors + row_terms)
-        noises[outside <= _MARGIN * (1 + leaks)] = np.inf
-        noises[self._free] = _MARGIN * np.abs(dual_errors).max(axis=1)
+        noises = MARGIN * (errors + row_terms)
+        noises[outside <= MARGIN * (1 + leaks)] = np.inf
+        noises[self._free] = MARGIN * np.abs(dual_errors).max(axis=1)
         return noises
-
-
-def rank_of(matrix: Floats) -> int:
-    """The number of columns that are independent beyond rounding, whatever their units."""
-    return len(_independent(matrix.T / _lengths(matrix.T)[:, None]))
 
 
 def _balanced_scales(root: Floats, rows: Floats) -> Floats:
@@ -193,7 +175,7 @@ def _balanced_scales(root: Floats, rows: Floats) -> Floats:
 
     Units that suited R alone would make the rows of D nearly parallel, and the other way round.
     """
-    in_root, in_rows = _lengths(root.T), _lengths((rows / _lengths(rows)[:, None]).T)
+    in_root, in_rows = lengths_of(root.T), lengths_of((rows / lengths_of(rows)[:, None]).T)
     balanced = np.sqrt(in_root / in_rows)
     if (spread := balanced.max() / balanced.min()) > _WIDEST:
         raise ValueError(
@@ -202,18 +184,3 @@ def _balanced_scales(root: Floats, rows: Floats) -> Floats:
             "standardize=True, or bring them to similar units."
         )
     return np.exp2(np.round(np.log2(in_root / balanced * balanced.max())))  # So as not to round.
-
-
-def _lengths(rows: Floats) -> Floats:
-    """The rows' lengths, with the largest for a row of zeros."""
-    lengths = np.hypot.reduce(rows, axis=1)
-    return np.where(lengths > 0, lengths, lengths.max(initial=0) or 1.0)
-
-
-def _independent(rows: Floats) -> Indices:
-    """A well-conditioned basis among rows of unit length."""
-    if not len(rows):
-        return np.zeros(0, dtype=np.intp)
-    triangle, order = linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)
-    rank = np.count_nonzero(np.abs(np.diag(triangle)) > _MARGIN * np.sqrt(rows.shape[1]))
-    return np.sort(order[:rank]).astype(np.intp)

@@ -20,8 +20,9 @@ from lars_path.inputs.options import Limits
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Floats, Indices
 from lars_path.solvers.structured import events
-from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, TIE, States
-from lars_path.solvers.structured.knots import History, KnotLog, Solutions, limits_met
+from lars_path.solvers.structured.events import FREE, NOISE, SIGN, STATE, TARGET, TIE
+from lars_path.solvers.structured.faces import Faces, States
+from lars_path.solvers.structured.knots import KnotLog, limits_met
 
 _LARGEST_NOISE_FACTOR = 4.0**8
 _KNOTS_PER_REPORT = 64
@@ -39,7 +40,7 @@ class Aims(NamedTuple):
 class Algebra(ABC):
     """Least squares under the constraint that D b is zero in the free rows."""
 
-    size: int  # The number of coefficients.
+    faces: Faces
     states: States  # At first a basis of the rows is FREE and the rest are PARKED.
     shortest_step = TIE  # As a share of lambda. Anything shorter is a tie that rounding has split.
 
@@ -50,14 +51,6 @@ class Algebra(ABC):
     @abstractmethod
     def pivot(self, row: int, state: int, lam: float) -> Aims:
         """Give `row` a new state at `lam`, and return at least the targets that change."""
-
-    @abstractmethod
-    def nullity(self, zero: Indices) -> int:
-        """The nullity of some rows of D."""
-
-    @abstractmethod
-    def solutions(self) -> Solutions:
-        """What answers queries on the path so far."""
 
     def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
         """A short cut for two pivots: a free `row`, and one that must then take its place.
@@ -73,26 +66,38 @@ class Algebra(ABC):
         """Note that `lam` is a knot, if the signs of D b are not enough to solve there later."""
 
 
-def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None = False) -> KnotLog:
+class _Knot(NamedTuple):
+    """A knot, with the rows that change there and their new signs."""
+
+    lam: float
+    norm: float
+    df: int
+    df_below: int
+    rows: list[int]
+    signs: list[int]
+
+
+def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None) -> KnotLog:
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
-    walk, record, crossings = _Walk(algebra), _KnotRecorder(algebra), itertools.count()
+    walk, n_rows, knots = _Walk(algebra), len(algebra.states), list[_Knot]()
     with Progress(progress, "Dual path", limits.max_steps, " knots") as bar:
-        while walk.next_lambda > 0:
-            _require_below_cap(next(crossings), len(algebra.states), limits)
-            lam, norm = walk.next_lambda, walk.next_norm()
-            df, rows, signs = walk.cross_knot()
-            if not rows:  # Only the dual bends here.
+        for crossings in itertools.count():
+            _require_below_cap(crossings, n_rows, limits)
+            knot, step = walk.cross_knot(), len(knots)
+            if knot.lam and not knot.rows:  # Only the dual bends here.
                 continue
-            step = record.add(lam, norm, df, walk.df, rows, signs)
-            if any(limits_met(limits, step, lam, record.lambdas[0], walk.df)):
-                return record.knots().cut(limits)
+            algebra.keep(knot.lam)
+            knots.append(knot)
+            if any(limits_met(limits, step, knot.lam, knots[0].lam, knot.df_below)):
+                break
             if step % _KNOTS_PER_REPORT == 0:
-                bar.update(step, f"lambda={lam:.3g}")
-    algebra.advance(0.0, 1.0)
-    last = walk.vanishing_rows()
-    df = walk.nullity(last) if len(last) else walk.df
-    record.add(0.0, walk.next_norm(), df, df, last.tolist(), [0] * len(last))
-    return record.knots().cut(limits)
+                bar.update(step, f"lambda={knot.lam:.3g}")
+    lambdas, norms, df, df_below, rows, signs = zip(*knots, strict=True)
+    return KnotLog(
+        np.array(lambdas), np.maximum.accumulate([0.0, *norms[1:]]), np.array(df),
+        np.array(df_below), n_rows, np.fromiter(itertools.chain(*rows), np.intp),
+        np.fromiter(itertools.chain(*signs), np.int8), np.cumsum([0, *map(len, rows)]),
+    ).cut(limits)  # fmt: skip
 
 
 def _require_below_cap(step: int, n_rows: int, limits: Limits) -> None:
@@ -111,7 +116,7 @@ class _Walk:
     def __init__(self, algebra: Algebra):
         self._algebra = algebra
         free = algebra.states == FREE
-        self.df = algebra.size - int(free.sum())
+        self._df = algebra.faces.dimension(np.zeros_like(algebra.states))
         self._fingerprint = 0  # A hash of the rows' states, which shows when they recur.
         aims = algebra.aims()
         resting = np.zeros(len(free))
@@ -120,39 +125,39 @@ class _Walk:
         self._board = events.new_board(algebra.states, resting * free, above, algebra.shortest_step)
         self._aim(aims, above, noise_factor=1.0, greedy=True)
 
-    def next_norm(self) -> float:
-        return float(self._board.norm[0] + self._board.norm[1] * self.next_lambda)
-
-    def nullity(self, also_zero: Indices) -> int:
-        zero = self._board.flags[SIGN] == 0
-        zero[also_zero] = True
-        return self._algebra.nullity(np.flatnonzero(zero))
-
-    def vanishing_rows(self) -> Indices:
-        """The rows in which D b reaches zero just as lambda does."""
-        vanishing = np.abs(self._board.lines[:, TARGET]) <= self._board.lines[:, NOISE]
-        return np.flatnonzero(vanishing & (self._board.flags[SIGN] != 0))
-
-    def cross_knot(self) -> tuple[int, list[int], list[int]]:
-        """Pass the next knot. Return its df, the rows that change there, and their new signs."""
-        df_above = self.df
-        self._board.stride[:] = self._lambda, self._gone
-        self._algebra.advance(self.next_lambda, self._gone)
+    def cross_knot(self) -> _Knot:
+        """Go to the next knot, and turn on to the segment below it."""
+        board, lam, df_above = self._board, self._next_lambda, self._df
+        norm, signs = board.norm[0] + board.norm[1] * lam, board.flags[SIGN]
+        board.stride[:] = self._lambda, self._gone
+        self._algebra.advance(lam, self._gone)
+        if not lam:  # In some rows, D b may reach zero just as lambda does.
+            is_vanishing = np.abs(board.lines[:, TARGET]) <= board.lines[:, NOISE]
+            rows = np.flatnonzero(is_vanishing & (signs != 0))
+            df = self._nullity(rows) if len(rows) else df_above
+            return _Knot(0.0, norm, df, df, rows.tolist(), [0] * len(rows))
         self._resolve_ties()
-        count, is_mixed = events.settle(self._board.lines, self._board.flags, self._board.changed)
-        rows = self._board.changed[:count]
-        df = self.nullity(rows) if is_mixed else min(df_above, self.df)
-        return df, rows.tolist(), self._board.flags[SIGN][rows].tolist()
+        count, is_mixed = events.settle(board.lines, board.flags, board.changed)
+        rows = board.changed[:count]
+        df = self._nullity(rows) if is_mixed else min(df_above, self._df)
+        return _Knot(lam, norm, df, self._df, rows.tolist(), signs[rows].tolist())
+
+    def _nullity(self, also_zero: Indices) -> int:
+        signs = self._board.flags[SIGN].copy()
+        signs[also_zero] = 0
+        return self._algebra.faces.dimension(signs)
 
     def _resolve_ties(self) -> None:
         """Pivot until the path can move on."""
-        lam, noise_factor, greedy = self.next_lambda, 1.0, True
+        lam, noise_factor, greedy = self._next_lambda, 1.0, True
         visited = {self._fingerprint}
-        while self.next_lambda == lam:
+        while self._next_lambda == lam:
             aims = self._pivot(self._row, lam, greedy)
             if self._fingerprint in visited:
                 if not greedy:  # Only rounding can lead back, so it was underrated.
-                    noise_factor = _raise_noise_factor(noise_factor, lam)
+                    if noise_factor >= _LARGEST_NOISE_FACTOR:
+                        raise out_of_precision(lam)
+                    noise_factor *= 4
                 greedy, visited = False, set()
             visited.add(self._fingerprint)
             self._aim(aims, lam, noise_factor, greedy)
@@ -169,21 +174,15 @@ class _Walk:
     def _flip(self, row: int, lam: float) -> int:
         before = int(self._board.flags[STATE, row])
         state = events.flip(self._board.lines, self._board.flags, self._board.norm, row, lam)
-        self.df += -1 if state == FREE else 1
+        self._df += -1 if state == FREE else 1
         self._fingerprint ^= hash((row, before + 2)) ^ hash((row, state + 2))  # -1 hashes as -2.
         return state
 
     def _aim(self, aims: Aims, lam: float, noise_factor: float, greedy: bool) -> None:
         self._lambda = lam
-        self._row, self.next_lambda, self._gone = events.aim(
+        self._row, self._next_lambda, self._gone = events.aim(
             self._board, *aims, lam, noise_factor, greedy
         )
-
-
-def _raise_noise_factor(noise_factor: float, lam: float) -> float:
-    if noise_factor >= _LARGEST_NOISE_FACTOR:
-        raise out_of_precision(lam)
-    return 4 * noise_factor
 
 
 def out_of_precision(lam: float) -> FloatingPointError:
@@ -193,39 +192,3 @@ def out_of_precision(lam: float) -> FloatingPointError:
         "conditioned for double precision. End the path above that with stop_ratio=, or bring "
         "the weights, the rows of D and the columns of X (standardize=True) to similar sizes."
     )
-
-
-class _KnotRecorder:
-    """The knots so far."""
-
-    def __init__(self, algebra: Algebra):
-        self._algebra = algebra
-        self.lambdas: list[float] = []
-        self._df: list[tuple[int, int]] = []
-        self._norms: list[float] = []
-        self._rows: list[int] = []
-        self._signs: list[int] = []
-        self._offsets = [0]
-
-    def add(
-        self, lam: float, norm: float, df: int, df_below: int, rows: list[int], signs: list[int]
-    ) -> int:
-        """Add a knot, and return its number."""
-        self._algebra.keep(lam)
-        self._norms.append(max(norm, self._norms[-1]) if self._norms else 0.0)
-        self.lambdas.append(lam)
-        self._df.append((df, df_below))
-        self._rows += rows
-        self._signs += signs
-        self._offsets.append(len(self._rows))
-        return len(self.lambdas) - 1
-
-    def knots(self) -> KnotLog:
-        signs = History(
-            np.zeros_like(self._algebra.states),
-            np.array(self._rows, dtype=np.intp),
-            np.array(self._signs, dtype=np.int8),
-        )
-        lambdas, norms = np.array(self.lambdas), np.array(self._norms)
-        df, df_below = np.array(self._df).T
-        return KnotLog(lambdas, norms, df, df_below, signs, np.array(self._offsets))

@@ -16,17 +16,15 @@ step is measured by the share g / (g + h) that is *gone*, and not by the differe
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
-
-type States = NDArray[np.int8]
+from lars_path.solvers.structured.faces import States
+from lars_path.solvers.structured.tournament import enter, new_tournament, winner
 
 FREE, PARKED = 0, 2
 NOW, SINCE, TARGET, NOISE, ERROR = range(5)  # The columns of `lines`.
-STATE, SIGN, REPORTED, LISTED, STALE = range(5)  # The rows of `flags`. SIGN is that of (D b)_i.
-BLOCK = 32  # Rows in a leaf of the tournament.
+STATE, SIGN, REPORTED, LISTED = range(4)  # The rows of `flags`. SIGN is that of (D b)_i.
 TIE = 2.0**-42  # Events whose lambdas agree to this share are one knot.
 _MOST_JUMP = 2.0**-26  # The share of its size by which that may move a quantity.
 
@@ -37,29 +35,25 @@ _UNPARK, _TIED, _IDLE, _BONUS = 1.7e308, 1.6e308, 1.5e308, 1e304
 
 
 class Board(NamedTuple):
-    """What is known of every row, and a tournament that finds the one that is due first."""
+    """What is known of every row."""
 
     lines: Floats
     flags: States
     norm: Floats  # norm1(D b) is norm[0] + norm[1] * lambda.
     stride: Floats  # The last step's lambda at its start, and the share gone.
-    due: Floats  # Each row's next lambda, or its rank if it is due at once.
-    winners: Indices  # A binary tree over blocks of rows, with the earliest row at each node.
+    due: Floats  # A tournament of each row's next lambda, or its rank if it is due at once.
     changed: Indices  # The rows whose sign has changed at this knot, and last their number.
     shortest: float  # A step of a smaller share of lambda is taken for a tie.
 
 
 def new_board(states: States, targets: Floats, lam: float, shortest: float) -> Board:
     """The board for rows that rest at `targets` above `lam`."""
-    leaves = 1 << (len(states) // BLOCK).bit_length()
     lines = np.zeros((len(states), 5))
     lines[:, NOW], lines[:, SINCE] = targets, lam
-    flags = np.zeros((5, len(states)), dtype=np.int8)
+    flags = np.zeros((4, len(states)), dtype=np.int8)
     flags[STATE] = states
-    due = np.zeros(leaves * BLOCK)
-    winners = np.full(2 * leaves, len(due) - 1)  # A spare row, which is never due.
-    changed = np.zeros(len(states) + 1, dtype=np.intp)
-    return Board(lines, flags, np.zeros(2), np.zeros(2), due, winners, changed, shortest)
+    due, changed = new_tournament(len(states), 0.0), np.zeros(len(states) + 1, dtype=np.intp)
+    return Board(lines, flags, np.zeros(2), np.zeros(2), due, changed, shortest)
 
 
 @step
@@ -138,22 +132,6 @@ def _tally(norm: Floats, lines: Floats, row: int, sign: int) -> None:
     norm[1] += sign * (lines[row, NOW] - lines[row, TARGET]) / lines[row, SINCE]
 
 
-@step
-def _replay(due: Floats, winners: Indices, block: int) -> None:
-    """Find a block's earliest row again, and carry it up the tournament."""
-    best = block * BLOCK
-    earliest = due[best]
-    for row in range(best + 1, best + BLOCK):
-        if due[row] > earliest:
-            best, earliest = row, due[row]
-    node = len(winners) // 2 + block
-    winners[node] = best
-    while node > 1:
-        node //= 2
-        left, right = winners[2 * node], winners[2 * node + 1]
-        winners[node] = left if due[left] >= due[right] else right
-
-
 @kernel
 def aim(
     board: Board,
@@ -170,8 +148,7 @@ def aim(
     `noise_factor` multiplies the noise. Returns the next row to pivot, the lambda at which it is
     due, and the share of `lam` that is gone by then.
     """
-    lines, flags, norm = board.lines, board.flags, board.norm
-    due, changed = board.due, board.changed
+    lines, flags, norm, changed = board.lines, board.flags, board.norm, board.changed
     for k in range(len(rows)):
         row, target, noise = rows[k], targets[k], noises[k] * noise_factor
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0
@@ -183,9 +160,10 @@ def aim(
         lines[row, ERROR] = _error_at(board, row, lam) if now else 0.0
         lines[row, NOW], lines[row, SINCE] = now, lam
         lines[row, TARGET], lines[row, NOISE] = target, noise
-        due[row] = _due(state, now, target, noise, lam, noise_factor == 1)
-        if greedy and due[row] >= _TIED:
-            due[row] += _BONUS * np.log(abs(target) / noise)
+        due = _due(state, now, target, noise, lam, noise_factor == 1)
+        if greedy and due >= _TIED:
+            due += _BONUS * np.log(abs(target) / noise)
+        enter(board.due, row, due)
         if abs(state) == 1 and (now != 0 or state * target > noise):
             sign = state
             _tally(norm, lines, row, sign)
@@ -195,22 +173,16 @@ def aim(
                 flags[LISTED, row] = True
                 changed[changed[-1]] = row
                 changed[-1] += 1
-        flags[STALE, row // BLOCK] = True
     return _next_event(board, rows, lam)
 
 
 @step
 def _next_event(board: Board, rows: Indices, lam: float) -> tuple[int, float, float]:
-    lines, flags, due, winners = board.lines, board.flags, board.due, board.winners
-    for row in rows:
-        if flags[STALE, row // BLOCK]:
-            flags[STALE, row // BLOCK] = False
-            _replay(due, winners, row // BLOCK)
-    row = winners[1]
+    row, due = winner(board.due), board.due[len(board.due) // 2 :]
     if due[row] == 0:
         return row, 0.0, 1.0
-    state = flags[STATE, row]
-    bound = np.sign(lines[row, TARGET]) * lam if state == FREE else 0.0
+    state = board.flags[STATE, row]
+    bound = np.sign(board.lines[row, TARGET]) * lam if state == FREE else 0.0
     if due[row] >= lam * (1 - board.shortest) or _present(board, row, state, lam) == bound:
         return row, lam, 0.0
     when, gone = due[row], _gone_when_due(board, row, lam)
@@ -225,7 +197,7 @@ def _gone_when_due(board: Board, row: int, lam: float) -> float:
     """The share of `lam` that will be gone at a row's next event."""
     now, since, target = board.lines[row, NOW], board.lines[row, SINCE], board.lines[row, TARGET]
     if since != lam:
-        return (lam - board.due[row]) / lam
+        return (lam - board.due[len(board.due) // 2 + row]) / lam
     slack = _slack(board.flags[STATE, row], now, target, lam)
     return slack / (slack + abs(target))
 

@@ -1,4 +1,4 @@
-"""Kernels on the spanning forest that a graph's free edges form.
+"""The dual path on a graph, whose free edges form a spanning forest.
 
 Edge e is the row ``strength[e] * (b[head] - b[tail])`` of D. Each tree is a fused group. At
 lambda = 0 its level is its mean, and the dual of one of its edges is the flow that carries
@@ -15,10 +15,15 @@ do not pass through the ground, so the trees that hang from it stay apart and sm
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
-from lars_path.solvers.structured.events import FREE, PARKED, States
+from lars_path.solvers.structured.dual_path import Aims, Algebra
+from lars_path.solvers.structured.events import FREE, PARKED
+from lars_path.solvers.structured.faces import States
+from lars_path.solvers.structured.graph import Graph, GraphFaces
 
 # The rows of `tree`. ORDER lists nodes, VIA is the edge to the PARENT, and MARK is for searches.
 ORDER, PARENT, VIA, GROUP, MARK = range(5)
@@ -51,29 +56,48 @@ class Forest(NamedTuple):
     nows: Floats
 
 
-def new_forest(n_nodes: int, n_edges: int) -> Forest:
-    """Room for a forest, which `regroup` fills."""
-    tree, values = np.full((5, n_nodes + 1), GROUNDED), np.zeros((8, n_nodes + 1))
-    rows, (targets, noises, nows) = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
-    return Forest(tree, values, np.zeros(n_edges, dtype=bool), rows, targets, noises, nows)
+class GraphAlgebra(Algebra):
+    """The `Algebra` of a graph whose every component has weight or touches the ground."""
+
+    def __init__(self, faces: GraphFaces, y: Floats, weights: Floats):
+        self.faces, graph, n_edges = faces, faces.graph, len(faces.graph.ends)
+        self.states = np.full(n_edges, PARKED, dtype=np.int8)
+        self.states[_spanning_edges(graph)] = FREE
+        starts, arcs = graph.incidence
+        links = np.column_stack([graph.ends.ravel()[arcs ^ 1], arcs // 2])
+        self._network = Network(starts, links, graph.ends, graph.strengths, y, weights)
+        tree, values = np.full((5, len(y) + 1), GROUNDED), np.zeros((8, len(y) + 1))
+        self._news = np.zeros(2 * n_edges, np.intp), *np.zeros((3, 2 * n_edges))
+        self._forest = Forest(tree, values, np.zeros(n_edges, dtype=bool), *self._news)
+
+    def aims(self) -> Aims:
+        """The targets of all edges."""
+        return self._regroup(np.arange(len(self._network.y)), 0.0)
+
+    def pivot(self, row: int, state: int, lam: float) -> Aims:
+        """Cut a tree in two, or join two."""
+        self.states[row] = state
+        return self._regroup(self._network.ends[row], lam)
+
+    def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
+        """Keep a group together by another of its edges."""
+        bridge, count = reroute(self._network, self.states, self._forest, row, state, lam)
+        return None if bridge < 0 else (bridge, self._first_news(count))
+
+    def _regroup(self, seeds: Indices, lam: float) -> Aims:
+        return self._first_news(regroup(self._network, self.states, self._forest, seeds, lam))
+
+    def _first_news(self, count: int) -> Aims:
+        rows, targets, noises, nows = self._news
+        return Aims(rows[:count], targets[:count], noises[:count], nows[:count])
 
 
-@kernel
-def span(network: Network, states: States, tree: Indices) -> None:
-    """Free the edges of a breadth-first forest, which starts from the ground."""
-    starts, links = network.starts, network.links
-    reached, queue = np.zeros(len(starts) - 1, dtype=np.bool_), tree[ORDER]
-    for root in range(len(reached) - 1, -1, -1):
-        if reached[root]:
-            continue
-        queue[0], reached[root], done, size = root, True, 0, 1
-        while done < size:
-            for link in range(starts[queue[done]], starts[queue[done] + 1]):
-                other, edge = links[link, 0], links[link, 1]
-                if not reached[other]:
-                    queue[size], reached[other], states[edge] = other, True, FREE
-                    size += 1
-            done += 1
+def _spanning_edges(graph: Graph) -> Indices:
+    """A spanning forest of the last edges that will serve. Those from the ground come last."""
+    pairs, edges = np.unique(np.sort(graph.ends), axis=0, return_index=True)
+    ranks = len(graph.ends) - edges
+    tree = minimum_spanning_tree(sparse.coo_array((ranks, pairs.T), (graph.size + 1,) * 2))
+    return len(graph.ends) - tree.data.astype(np.intp)
 
 
 # Solving whole groups

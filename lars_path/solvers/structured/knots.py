@@ -1,30 +1,16 @@
-"""What a structured path keeps: its knots, and which rows of D change sign at each."""
+"""What a straight path keeps: its knots, and the means to solve at any of them."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lars_path.inputs.options import Limits
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.events import States
-
-
-@dataclass(frozen=True)
-class History:
-    """A log of changes to one small integer for each row, from which any moment is rebuilt."""
-
-    start: States
-    rows: Indices
-    values: States
-
-    def after(self, count: int) -> States:
-        """Every row's value once `count` changes have been made."""
-        last = np.full(len(self.start), -1)
-        np.maximum.at(last, self.rows[:count], np.arange(count))
-        now = self.start.copy()
-        now[last >= 0] = self.values[last[last >= 0]]
-        return now
+from lars_path.solvers.structured.faces import Faces, States
+from lars_path.solvers.structured.graph import Graph, GraphFaces
 
 
 @dataclass(frozen=True)
@@ -35,16 +21,20 @@ class KnotLog:
     norms: Floats  # norm1(D b)
     df: Indices  # The nullity of the rows of D in which D b is zero.
     df_below: Indices  # The same on the segment below each knot.
-    signs: History  # Of D b.
+    n_rows: int  # Of D. Above the first knot, D b is zero in them all.
+    rows: Indices  # A log of the changes: the row of each,
+    signs: States  # and the new sign of D b there.
     offsets: Indices  # Knot k makes the changes offsets[k]:offsets[k + 1].
     stopped_by: str | None = None
 
     def signs_at(self, step: float) -> States:
         """The signs of D b. At a knot, they are zero in each row that enters or leaves."""
         first, last = self.offsets[int(step)], self.offsets[int(step) + 1]
-        signs = self.signs.after(last)
+        latest = np.zeros(self.n_rows, np.intp)
+        np.maximum.at(latest, self.rows[:last], np.arange(1, last + 1))
+        signs = np.append(np.int8(0), self.signs[:last])[latest]
         if step == int(step):
-            signs[self.signs.rows[first:last]] = 0
+            signs[self.rows[first:last]] = 0
         return signs
 
     def losses(self, last: float) -> Floats:
@@ -71,9 +61,8 @@ class KnotLog:
             norms[-1] = np.interp(floor, lambdas[:-3:-1], norms[:-3:-1])
             lambdas[-1], offsets[-1] = floor, offsets[-2]
             df[-1] = df_below[-1] = df_below[-2]
-        made = slice(offsets[-1])
-        signs = replace(self.signs, rows=self.signs.rows[made], values=self.signs.values[made])
-        return KnotLog(lambdas, norms, df, df_below, signs, offsets, reason)
+        changes = self.rows[: offsets[-1]], self.signs[: offsets[-1]], offsets
+        return KnotLog(lambdas, norms, df, df_below, self.n_rows, *changes, reason)
 
 
 def limits_met(limits: Limits, step: Any, lam: Any, largest: float, df_below: Any) -> tuple:
@@ -86,11 +75,54 @@ def limits_met(limits: Limits, step: Any, lam: Any, largest: float, df_below: An
     )
 
 
-class Solutions(Protocol):
-    """The solution anywhere on a path, stored or solved for on demand."""
+@dataclass(frozen=True)
+class SignalSolutions:
+    """A signal on a line or a graph, whose signs determine its fit in linear time."""
+
+    faces: Faces
+    y: Floats  # Less the baseline.
+    weights: Floats
+    baseline: Any = 0.0  # A part of y that D does not penalise.
 
     def coef(self, signs: States, lam: float) -> Floats:
-        """The coefficients at `lam`, where D b has `signs`."""
+        """The fit at `lam`, where D b has `signs`."""
+        return self.baseline + self.faces.fit(signs, self.y, self.weights, lam, 0.0).coef
 
     def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
         """A u for ``D'u = residual``. It is only a witness, which the checker does not trust."""
+        return self.faces.dual(signs, residual, lam)
+
+
+@dataclass(frozen=True)
+class StoredSolutions:
+    """The coefficients and a dual at every knot, where solving afresh would take O(p^3)."""
+
+    lambdas: Floats
+    coefs: Floats
+    duals: Floats
+    matrix: sparse.csr_array  # D
+    precisions: Floats  # How well each coefficient is known, beside the others.
+
+    def coef(self, signs: States, lam: float) -> Floats:
+        """The coefficients, with the zeros and equalities that `signs` implies made exact."""
+        (graph, rows), coef = self._edges, self.between(self.coefs, lam)
+        return GraphFaces(graph).fit(signs[rows], coef, self.precisions, 0.0, 0.0).coef
+
+    @cached_property
+    def _edges(self) -> tuple[Graph, Indices]:
+        return Graph.within(self.matrix)
+
+    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
+        """A dual on the straight line between those that the path had at its knots."""
+        return self.between(self.duals, lam)
+
+    def between(self, values: Floats, lam: float) -> Floats:
+        """Interpolate `values`, which have a row for each knot."""
+        below = int(np.searchsorted(-self.lambdas, -lam))
+        if self.lambdas[below] == lam:
+            return values[below]
+        share = (lam - self.lambdas[below]) / (self.lambdas[below - 1] - self.lambdas[below])
+        return values[below] + share * (values[below - 1] - values[below])
+
+
+type Solutions = SignalSolutions | StoredSolutions

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from lars_path.runtime.types import EPS, Floats
-from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.faces import States
 
 ROUNDING = 8 * EPS  # In a gradient, as a share of what it would be if nothing cancelled.
 

@@ -5,7 +5,7 @@ Each step minimises the loss's quadratic model with the penalty, exactly (Lee, S
 short, so that every iterate has exact zeros in D b.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -21,8 +21,7 @@ from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Marg
 from lars_path.solvers.continuation.tracker import Tracker
 from lars_path.solvers.structured.active_set import PenalisedQuadratic
 from lars_path.solvers.structured.dual_path import out_of_precision
-from lars_path.solvers.structured.events import States
-from lars_path.solvers.structured.faces import Faces, Iterate
+from lars_path.solvers.structured.faces import Faces, Iterate, States
 from lars_path.solvers.structured.optimality import Conditions
 from lars_path.solvers.structured.smooth_loss import Slope, SmoothLoss
 
@@ -39,9 +38,8 @@ class StructuredProblem(CurvedProblem):
     those of `unit` times the user's D, so that lambda is in the user's convention.
     """
 
-    def __init__(self, loss: SmoothLoss, new_faces: Callable[[], Faces], unit: float = 1.0):
-        self._unit = unit
-        self.loss, self._new_faces, self._faces = loss, new_faces, new_faces()
+    def __init__(self, loss: SmoothLoss, faces: Faces, unit: float = 1.0):
+        self.loss, self._faces, self._unit = loss, faces.fresh(), unit
         self._n_rows, self._size = self._faces.matrix.shape
         self._row_sizes = abs(self._faces.matrix).sum(axis=1)
         self._gradient_size = 0.0
@@ -58,7 +56,7 @@ class StructuredProblem(CurvedProblem):
 
     def reset(self) -> None:
         """Empty the workspace."""
-        self._faces = self._new_faces()
+        self._faces = self._faces.fresh()
 
     def fresh(self) -> Self:
         """The same problem with an empty workspace."""
@@ -121,7 +119,7 @@ class StructuredProblem(CurvedProblem):
         self, loss: SmoothLoss, points: Sequence[Point], coefs: Floats, is_line: bool
     ) -> float:
         """How far `coefs`, with the signs of `points`, are from optimal for a loss read afresh."""
-        faces, null = self._new_faces(), loss.at(coefs[0])
+        faces, null = self._faces.fresh(), loss.at(coefs[0])
         sizes = loss.gradient_sizes(null, loss.likelihood.hessian(null.eta))
         matrix, size = faces.matrix, np.abs(coefs).max()
         conditions = Conditions(matrix, faces.dual, self.null.lam, size, sizes, is_line)

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, step
+from lars_path.runtime.compile import kernel, lean_kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.faces import States
 
 type Spacings = tuple[Floats, ...]
 
@@ -41,9 +41,8 @@ class Space(NamedTuple):
 def new_space(n: int, order: int) -> Space:
     """Room for splines of this order on n points."""
     width = order + 1
-    piece, basis = np.zeros(n, dtype=np.intp), np.ones((width, n, width))
-    areas, means = np.zeros((2, order, n))
-    return Space(piece, basis, areas, np.zeros((n, width)), np.zeros((4, n)), means)
+    basis, (areas, means) = np.empty((width, n, width)), np.empty((2, order, n))
+    return Space(np.empty(n, np.intp), basis, areas, np.empty((n, width)), np.empty((4, n)), means)
 
 
 @step
@@ -52,9 +51,9 @@ def _clear(values: Floats, count: int) -> None:
         values[a] = 0.0
 
 
-@step
-def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
-    """Make the B-splines with breaks where `signs` is not zero, and return the breaks' number.
+@lean_kernel
+def build_basis(spacings: Spacings, signs: States, space: Space) -> None:
+    """Make the B-splines with breaks where `signs` is not zero. All else here needs them.
 
     With F_a the running integral of B-spline a as a share of its area, B-spline a of the next
     degree is ``F_(a - 1) - F_a``.
@@ -62,7 +61,7 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
     piece, basis, areas, _, work, _ = space
     breaks = 0
     for i in range(len(piece)):
-        piece[i] = breaks
+        piece[i], basis[0, i, 0] = breaks, 1.0
         breaks += i < len(signs) and signs[i] != 0
     for degree in range(len(spacings)):
         spacing, area, running = spacings[degree], areas[degree], work[SPARE]
@@ -79,7 +78,19 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> int:
                 if i < len(spacing):
                     running[piece[i] + r] += spacing[i] * basis[degree, i, r]
             basis[degree + 1, i, degree + 1] = previous
-    return breaks
+
+
+@kernel
+def fit(
+    spacings: Spacings, signs: States, y: Floats, weights: Floats, lam: float, space: Space
+) -> Floats:
+    """Minimise the objective among the b whose D b has `signs`."""
+    count, values = space.piece[-1] + len(spacings) + 1, np.empty(len(y))
+    _factor(spacings, y, weights, count, space)
+    if lam > 0:
+        _shrink(spacings, signs, lam, count, space)
+    _evaluate(spacings, count, space, values)
+    return values
 
 
 @kernel
@@ -137,7 +148,7 @@ def _differentiate_penalty(spacings: Spacings, signs: States, lam: float, space:
         if sign:
             slope[size] = sign
             size += 1
-    for degree in range(order + 1):  # The transpose of the differences in `_jumps`.
+    for degree in range(order + 1):  # The transpose of the differences in `find_jumps`.
         previous = slope[size] = 0.0
         size += 1
         for a in range(size):
@@ -159,13 +170,18 @@ def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Sp
         work[COEF, a] -= lam * slope[a] / band[a, PIVOT]
 
 
-@step
-def _jumps(spacings: Spacings, count: int, space: Space, resolution: float) -> None:
-    """Difference the coefficients down to degree 0, with bounds on the rounding.
+@lean_kernel
+def find_jumps(
+    spacings: Spacings, signs: States, resolution: float, space: Space, jumps: Floats,
+    noises: Floats,
+) -> float:  # fmt: skip
+    """Write D b at the breaks of the spline just fitted, to a y that is known to `resolution`.
 
-    BOUND ends as that of each piece's level, and MASS as that of the dual within each piece.
+    `noises` gets the rounding in that, and in the other rows that of u, whose largest is returned.
+    The coefficients are differenced down to degree 0, and their bounds go with them.
     """
-    _, _, areas, band, work, _ = space
+    piece, _, areas, band, work, _ = space
+    count, worst = piece[-1] + len(spacings) + 1, 0.0
     coef, mass, bound = work[COEF], work[MASS], work[BOUND]
     for a in range(count):
         error = resolution + 4 * EPS * abs(coef[a])
@@ -178,18 +194,26 @@ def _jumps(spacings: Spacings, count: int, space: Space, resolution: float) -> N
             coef[a] = (coef[a + 1] - coef[a]) * inverse
             bound[a] = (bound[a + 1] + bound[a]) * inverse
             mass[a] = (mass[a + 1] + mass[a]) * areas[degree, a] / 2
+    for row in range(len(signs)):
+        a = piece[row]
+        if signs[row]:
+            jumps[row], noises[row] = coef[a + 1] - coef[a], bound[a + 1] + bound[a]
+        else:
+            noises[row], worst = mass[a], max(worst, mass[a])
+    return worst
 
 
-@step
-def _integrate(spacings: Spacings, breaks: int, space: Space, values: Floats) -> None:
-    """Turn weighted residuals into the differences of u, where ``D'u`` equals them.
+@lean_kernel
+def find_dual(spacings: Spacings, signs: States, lam: float, space: Space, values: Floats) -> None:
+    """Turn the weighted residuals of the best spline into u, where ``D'u`` equals them.
 
     Plain running sums would multiply rounding by n each time. But each sum has known `means`
     under the B-splines of one degree lower, zeros at lambda = 0, so anything more is drift, and
     taking that away leaves an error that depends only on the length of the nearby pieces.
     """
     piece, basis, areas, _, work, means = space
-    drift = work[SPARE]
+    _differentiate_penalty(spacings, signs, lam, space)
+    drift, breaks = work[SPARE], piece[-1]
     for degree in range(len(spacings) - 1, -1, -1):
         spacing, total = spacings[degree], 0.0
         _clear(drift, breaks + degree + 1)
@@ -205,82 +229,6 @@ def _integrate(spacings: Spacings, breaks: int, space: Space, values: Floats) ->
             for r in range(degree + 1):
                 value -= drift[piece[i] + r] * basis[degree, i, r]
             values[i] = value * spacing[i]
-
-
-@kernel
-def fit_spline(
-    spacings: Spacings,
-    y: Floats,
-    weights: Floats,
-    signs: States,
-    lam: float,
-    space: Space,
-    fit: Floats,
-) -> int:
-    """Minimise the objective among the b whose D b has `signs`. Return the number of breaks."""
-    breaks = _build_basis(spacings, signs, space)
-    count = breaks + len(spacings) + 1
-    _factor(spacings, y, weights, count, space)
-    if lam > 0:
-        _shrink(spacings, signs, lam, count, space)
-    _evaluate(spacings, count, space, fit)
-    return breaks
-
-
-@kernel
-def aim_spline(
-    spacings: Spacings,
-    y: Floats,
-    weights: Floats,
-    signs: States,
-    resolution: float,
-    space: Space,
-    targets: Floats,
-    noises: Floats,
-) -> float:
-    """Find D b at the breaks and u elsewhere, at lambda = 0, for a y known to `resolution`.
-
-    Returns the largest noise in u.
-    """
-    piece, work = space.piece, space.work
-    breaks = fit_spline(spacings, y, weights, signs, 0.0, space, targets)
-    for i in range(len(y)):
-        targets[i] = weights[i] * (y[i] - targets[i])
-    _integrate(spacings, breaks, space, targets)
-    _jumps(spacings, breaks + len(spacings) + 1, space, resolution)
-    dual = worst = 0.0
-    for row in range(len(signs)):
-        a = piece[row]
-        if signs[row]:
-            dual = 0.0
-            targets[row] = work[COEF, a + 1] - work[COEF, a]
-            noises[row] = work[BOUND, a + 1] + work[BOUND, a]
-        else:
-            dual -= targets[row]
-            targets[row], noises[row] = dual, work[MASS, a]
-            worst = max(worst, noises[row])
-    return worst
-
-
-@kernel
-def spline_jumps(spacings: Spacings, breaks: int, resolution: float, space: Space) -> Floats:
-    """Return D b at the breaks of the spline just fitted, with 0 for what may be rounding."""
-    _jumps(spacings, breaks + len(spacings) + 1, space, resolution)
-    levels, bounds, jumps = space.work[COEF], space.work[BOUND], np.empty(breaks)
-    for a in range(breaks):
-        jump = levels[a + 1] - levels[a]
-        jumps[a] = jump if abs(jump) > bounds[a + 1] + bounds[a] else 0.0
-    return jumps
-
-
-@kernel
-def spline_dual(
-    spacings: Spacings, signs: States, lam: float, space: Space, values: Floats
-) -> None:
-    """Turn the residuals of the best spline with these signs into u, where ``D'u`` equals them."""
-    breaks = _build_basis(spacings, signs, space)
-    _differentiate_penalty(spacings, signs, lam, space)
-    _integrate(spacings, breaks, space, values)
     dual = 0.0
     for row in range(len(signs)):
         dual = values[row] = lam * signs[row] if signs[row] else dual - values[row]
