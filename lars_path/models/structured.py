@@ -36,6 +36,8 @@ from lars_path.problems.records import Problem
 from lars_path.problems.signal import Signal, read_signal, require_paired
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
+from lars_path.solvers.structured.matrix import require_room
+from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 
 _HIGHEST_ORDER = 3
@@ -314,21 +316,14 @@ def _fit_signal(
 ) -> SignalPath:  # fmt: skip
     """The path whose X is the identity."""
     setup = signal.setup(penalty.frees_mean, frequency_weights, likelihood.family)
-    common, line = (title, setup, np.arange(len(signal.y))), penalty.plain_line
+    common, faces = (title, setup, np.arange(len(signal.y))), penalty.faces()
+    y, weights = signal.pooled()
+    faces.require_determined(weights)
     if setup.family.is_gaussian:
-        y, weights = signal.pooled()
-        if line:
-            x = line.positions.astype(float)
-            knots, solutions = choose.trace_line(x, y, weights, line.order, limits, progress)
-        else:
-            knots, solutions = choose.trace_signal(penalty.matrix(), y, weights, limits, progress)
+        knots, solutions = choose.trace_signal(faces, y, weights, limits, progress)
         record = SignalRecord(*common, knots.stopped_by, penalty, knots, solutions, signal)
         return SignalPath(record)
-    loss = SignalLoss(likelihood, signal.nodes)
-    if line:
-        problem = choose.smooth_line(line.positions.astype(float), line.order, loss)
-    else:
-        problem = choose.smooth_signal(penalty.matrix(), loss)
+    problem = StructuredProblem(SignalLoss(likelihood, signal.nodes), faces)
     search = start_search(problem, limits, progress)
     curve = *common, search.stopped_by, search, likelihood, progress
     return SignalPath(CurvedSignalRecord(*curve, penalty, signal))
@@ -340,7 +335,7 @@ def _regress(
 ) -> StructuredPath:  # fmt: skip
     """The path that has an X."""
     (design, loss, setup), rows = problem, penalty.matrix()
-    choose.require_room(rows)
+    require_room(rows)
     if setup.spec.is_centred or not setup.spec.convention.scales_by_deviation:
         # A column that is zero once centred has no scale, but D may give it a coefficient.
         setup = setup._replace(multiplier=np.where(setup.multiplier > 0, setup.multiplier, 1.0))

@@ -1,9 +1,9 @@
 """What the paths of the generalized lasso, the fused lasso and the trend filter share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from lars_path.paths.structured.model import Pieces, StructuredModel
 from lars_path.paths.structured.penalties import Structure
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.events import States
-from lars_path.solvers.structured.knots import KnotLog, Solutions
-from lars_path.solvers.structured.optimality import Conditions
+from lars_path.solvers.structured.faces import States
+from lars_path.solvers.structured.knots import KnotLog, Solutions, StoredSolutions
+from lars_path.solvers.structured.optimality import Claim, worst_violation
 
 _MOST_DRAWN = 300  # Lines in a plot, and knots taken evenly along each of two scales.
 
@@ -29,6 +29,8 @@ class PiecewiseRecord(Record):
     """A path, straight or curved, whose penalty is ``lambda * norm1(D b)``."""
 
     structure: Structure
+
+    wording = Wording("Penalty", "Degrees of freedom")
 
     @abstractmethod
     def signs_at(self, s: float, mode: str) -> States:
@@ -43,12 +45,7 @@ class PiecewiseRecord(Record):
 
     def row_names(self, rows: Iterable[int]) -> tuple[str, ...]:
         """What events call some rows of D."""
-        return tuple(self.structure.row_name(row, self.setup.spec.schema) for row in sorted(rows))
-
-    @property
-    def wording(self) -> Wording:
-        """The norm is that of D b."""
-        return Wording("Penalty", "Degrees of freedom")
+        return tuple(self.structure.row_name(row, self.schema) for row in sorted(rows))
 
     def sizes(self) -> Floats:
         """The nullity at each listed point."""
@@ -66,7 +63,7 @@ class PiecewiseRecord(Record):
 
     def used_names(self) -> list[str]:
         """The names of the coefficients that are drawn."""
-        return [self.setup.spec.schema.name(j) for j in self.drawn]
+        return [self.schema.name(j) for j in self.drawn]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +89,8 @@ class StructuredRecord(PiecewiseRecord, StraightRecord):
     @cached_property
     def events(self) -> tuple[Event, ...]:
         """The rows of D in which D b leaves zero ("entered") or returns to it ("left")."""
-        log, named = self.knots.signs, self.row_names
-        rows, signs, offsets = log.rows.tolist(), log.values.tolist(), self.knots.offsets.tolist()
+        log, named = self.knots, self.row_names
+        rows, signs, offsets = log.rows.tolist(), log.signs.tolist(), log.offsets.tolist()
         active: set[int] = set()
         events = []
         for step, lam in enumerate(self.lambdas[:-1].tolist()):
@@ -147,31 +144,31 @@ class StructuredRecord(PiecewiseRecord, StraightRecord):
         return coefs[places]
 
     def _worst_violation(
-        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], sizes: Floats,
-        is_line: bool = False,
-    ) -> float:  # fmt: skip
+        self, gradient_at: Callable[[Floats], Floats], steps: Iterable[int], sizes: Floats
+    ) -> float:
         """Test the conditions at these knots, and in the middle of the segment below each.
 
         `sizes` is what the gradient would be if nothing cancelled.
         """
         knots, last = self.knots, len(self.lambdas) - 1
-        size = max(np.abs(self._solution(step)).max() for step in (0, last))
-        penalty, find_dual = self.structure.matrix(), self.solutions.dual
-        conditions = Conditions(penalty, find_dual, knots.lambdas[0], size, sizes, is_line)
+        solution, witness = lru_cache(2)(self._solution), self.solutions
+        size = max(np.abs(solution(step)).max() for step in (0, last))
 
-        def violation(coef: Floats, step: float, lam: float) -> float:
-            return conditions.violation(coef, knots.signs_at(step), gradient_at(coef), lam)
+        def claims() -> Iterator[Claim]:
+            for step in map(int, steps):
+                coef = solution(step)
+                yield coef, knots.signs_at(step), gradient_at(coef), knots.lambdas[step]
+                if step < last:
+                    coef, lam = (
+                        (coef + solution(step + 1)) / 2,
+                        knots.lambdas[step : step + 2].mean(),
+                    )
+                    yield coef, knots.signs_at(step + 0.5), gradient_at(coef), lam
 
-        found = []
-        below: dict[int, Floats] = {}  # The next knot's solution, so that each is found once.
-        for step in steps:
-            coef = below[step] if step in below else self._solution(step)
-            found.append(violation(coef, step, knots.lambdas[step]))
-            if step < last:
-                below = {step + 1: self._solution(step + 1)}
-                middle = knots.lambdas[step : step + 2].mean()
-                found.append(violation((coef + below[step + 1]) / 2, step + 0.5, middle))
-        return float(np.max(found))
+        duals = witness if isinstance(witness, StoredSolutions) else witness.faces.fresh()
+        return worst_violation(
+            self.structure.matrix(), duals, claims(), knots.lambdas[0], size, sizes
+        )
 
     # Criteria and plots
 

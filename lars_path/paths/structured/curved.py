@@ -13,7 +13,7 @@ from lars_path.paths.structured.noise import estimate_noise
 from lars_path.paths.structured.signal import AnySignalRecord
 from lars_path.problems.prepare import prepare_again
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.faces import States
 from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
 
@@ -49,12 +49,15 @@ class CurvedRegressionRecord(CurvedStructuredRecord):
         intercepts = intercepts + coefs @ (now.centre - then.centre)
         coefs /= np.where(now.multiplier > 0, now.multiplier, 1.0)
         variables = np.column_stack([coefs, intercepts])[:, : len(loss.start)]
-        return self.problem.violation(loss, self.points(self.lambdas, "lambda"), variables, False)
+        return self.problem.violation(loss, self.points(self.lambdas, "lambda"), variables)
 
 
 @dataclass(frozen=True, eq=False)
 class CurvedSignalRecord(AnySignalRecord, CurvedStructuredRecord):
     """A curved structured path that fits a signal or an image."""
+
+    # AIC takes the fit that is y itself where a point says little, as a 0 or a 1 does.
+    default_criterion = "bic"
 
     @cached_property
     def null_deviance(self) -> float:
@@ -76,14 +79,7 @@ class CurvedSignalRecord(AnySignalRecord, CurvedStructuredRecord):
         strata = self.problem.loss.likelihood.strata
         loss = SignalLoss(self.read_again(X, y, strata)[1], self.signal.nodes)
         points = self.points(self.lambdas, "lambda")
-        levels = self.problem.coefficients(points)[0]
-        is_line = self.structure.plain_line is not None
-        return self.problem.violation(loss, points, levels, is_line)
-
-    @property
-    def default_criterion(self) -> str:
-        """AIC takes the fit that is y itself where a point says little, as a 0 or a 1 does."""
-        return "bic"
+        return self.problem.violation(loss, points, self.problem.coefficients(points)[0])
 
     def minus_two_log_likelihood(self, deviance: Floats) -> Floats:
         """A dispersion is estimated once. Each fit's own would favour the fit that is y itself."""

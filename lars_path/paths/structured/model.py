@@ -1,7 +1,5 @@
 """One fit from a structured path: its pieces, and for a signal its predictions and its plot."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,8 +12,8 @@ from lars_path.paths.structured.penalties import Edges, Line, Region, Segment, S
 from lars_path.paths.table import Table
 from lars_path.problems.signal import Signal
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.events import States
-from lars_path.solvers.structured.trend import extend
+from lars_path.solvers.structured.faces import States
+from lars_path.solvers.structured.line import extend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -19,7 +19,7 @@ from scipy.sparse.csgraph import connected_components
 from lars_path.paths.structured.penalties import Line, Structure
 from lars_path.problems.signal import Signal
 from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.solvers.structured.trend import difference_matrix
+from lars_path.solvers.structured.line import difference_matrix
 
 _NORMAL_QUARTILE = 0.6744897501960817
 _ENOUGH = 10  # Replicates, or contrasts of one size, that are no accident.

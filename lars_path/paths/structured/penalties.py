@@ -9,9 +9,10 @@ from scipy import sparse
 
 from lars_path.inputs.schema import Schema
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.choose import faces_of
+from lars_path.solvers.structured.faces import Faces, States
 from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.trend import difference_matrix
+from lars_path.solvers.structured.line import ChainFaces, SplineFaces, difference_matrix
 
 
 class Segment(NamedTuple):
@@ -30,29 +31,33 @@ class Region(NamedTuple):
 
 
 class Structure(ABC):
-    """The D of a path."""
+    """The D of a path: its contrasts and then, with sparsity, a row for each variable."""
+
+    sparsity: float = 0.0
 
     @abstractmethod
-    def matrix(self) -> sparse.csr_array:
-        """D itself."""
+    def contrasts(self) -> sparse.csr_array:
+        """The rows of D that a true signal is expected to leave at zero, for the most part."""
 
     @abstractmethod
     def row_name(self, row: int, schema: Schema) -> str:
         """What events call a row."""
 
+    def matrix(self) -> sparse.csr_array:
+        """D itself."""
+        rows = self.contrasts()
+        if not self.sparsity:
+            return rows
+        return sparse.vstack([rows, self.sparsity * sparse.eye_array(rows.shape[1])], format="csr")
+
+    def faces(self) -> Faces:
+        """The linear algebra that suits D."""
+        return faces_of(self.matrix())
+
     @property
     def frees_mean(self) -> bool:
         """Whether the penalty is known not to change when a constant is added to b."""
-        return False
-
-    @property
-    def plain_line(self) -> Line | None:
-        """Itself, if it is a line without sparsity, which has an algebra of its own."""
-        return None
-
-    def contrasts(self) -> sparse.csr_array:
-        """The rows of D that a true signal is expected to leave at zero, for the most part."""
-        return self.matrix()
+        return not self.sparsity
 
     def segments(self, coef: Floats, signs: States) -> tuple[Segment, ...] | tuple[Region, ...]:
         """The parts of a model that have one level."""
@@ -74,9 +79,10 @@ class AnyRows(Structure):
     """The user's own D."""
 
     rows: sparse.csr_array
+    frees_mean = False
 
-    def matrix(self) -> sparse.csr_array:
-        """D itself."""
+    def contrasts(self) -> sparse.csr_array:
+        """All the rows."""
         return self.rows
 
     def row_name(self, row: int, schema: Schema) -> str:
@@ -87,19 +93,10 @@ class AnyRows(Structure):
 
 @dataclass(frozen=True)
 class Edges(Structure):
-    """A row for each edge of a graph and then, with sparsity, one for each node."""
+    """A row for each edge of a graph."""
 
     graph: Graph
     sparsity: float
-
-    def matrix(self) -> sparse.csr_array:
-        """D itself."""
-        return self.graph.with_sparsity(self.sparsity).matrix()
-
-    @property
-    def frees_mean(self) -> bool:
-        """Only sparsity holds the mean back."""
-        return not self.sparsity
 
     def contrasts(self) -> sparse.csr_array:
         """The edges' rows."""
@@ -119,7 +116,7 @@ class Edges(Structure):
 
 @dataclass(frozen=True)
 class Line(Structure):
-    """Differences of order + 1 along positions and then, with sparsity, a row for each."""
+    """Differences of order + 1 along positions."""
 
     positions: np.ndarray  # Whole numbers from 0, unless the user gave some.
     order: int
@@ -131,22 +128,11 @@ class Line(Structure):
         """The positions as the user knows them."""
         return self.positions if self.labels is None else self.labels
 
-    def matrix(self) -> sparse.csr_array:
-        """D itself."""
-        if not self.sparsity:
-            return self.contrasts()
-        identity = self.sparsity * sparse.eye_array(len(self.positions))
-        return sparse.vstack([self.contrasts(), identity], format="csr")
-
-    @property
-    def frees_mean(self) -> bool:
-        """Only sparsity holds the mean back."""
-        return not self.sparsity
-
-    @property
-    def plain_line(self) -> Line | None:
-        """The line itself, unless it has sparsity."""
-        return None if self.sparsity else self
+    def faces(self) -> Faces:
+        """With sparsity, a chain is a graph like any other."""
+        if self.sparsity:
+            return super().faces()
+        return (SplineFaces if self.order else ChainFaces)(self.positions.astype(float), self.order)
 
     def contrasts(self) -> sparse.csr_array:
         """The differences."""

@@ -1,7 +1,5 @@
 """A structured path whose X is the identity, so that its coefficients are the fitted signal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
@@ -28,9 +26,9 @@ from lars_path.paths.structured.noise import estimate_noise
 from lars_path.paths.structured.penalties import Line
 from lars_path.problems.signal import Signal, read_signal
 from lars_path.runtime.types import Floats
-from lars_path.solvers.structured.chain import ChainSolutions, worst_split
+from lars_path.solvers.structured.chain import worst_split
+from lars_path.solvers.structured.line import SplineFaces
 from lars_path.solvers.structured.optimality import ROUNDING
-from lars_path.solvers.structured.trend import derivatives_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +45,8 @@ class AnySignalRecord(PiecewiseRecord):
     @property
     def is_chain(self) -> bool:
         """Whether it is the plain fused lasso on a line, whose groups only ever merge."""
-        return False
+        line = self.structure
+        return self.is_straight and isinstance(line, Line) and not (line.order or line.sparsity)
 
     def model(self, s: float, mode: str) -> SignalModel:
         """The fit at one place, with its data."""
@@ -60,8 +59,10 @@ class AnySignalRecord(PiecewiseRecord):
         pieces = Pieces(line, signs, levels, self.signal)
         if not isinstance(line, Line):
             return pieces
-        derivatives = derivatives_of(line.positions, levels, line.order, signs)
-        return pieces._replace(derivatives=derivatives)
+        if not line.order:
+            return pieces._replace(derivatives=np.zeros((0, len(levels))))
+        spline = SplineFaces(line.positions.astype(float), line.order)
+        return pieces._replace(derivatives=spline.derivatives(signs, levels))
 
     def read_again(self, X: Any, y: Any, strata: Any = None) -> tuple[Signal, Likelihood]:
         """Read the arguments of `check`: y alone, or after its positions."""
@@ -95,11 +96,6 @@ class SignalRecord(AnySignalRecord, StructuredRecord):
         residuals[self.signal.weights == 0] = 0.0
         return self.knots.losses(float(self.signal.weights @ residuals**2))
 
-    @property
-    def is_chain(self) -> bool:
-        """The solver has decided that."""
-        return isinstance(self.solutions, ChainSolutions)
-
     def check(self, X: Any, y: Any) -> float:
         """Recompute the optimality conditions at every knot and on every segment."""
         values, weights = self.read_again(X, y)[0].pooled()
@@ -110,8 +106,7 @@ class SignalRecord(AnySignalRecord, StructuredRecord):
             splits = worst_split(self.knots, values, weights) - ROUNDING * sizes.sum()
             splits /= self.lambdas[0] or 1.0
             steps = evenly(count, max(_CHAIN_WORK // len(values), 8))
-        is_line = self.structure.plain_line is not None
-        violation = self._worst_violation(lambda b: weights * (values - b), steps, sizes, is_line)
+        violation = self._worst_violation(lambda b: weights * (values - b), steps, sizes)
         return max(violation, float(splits))
 
     def _coef_of(self, solution: Floats) -> Floats:

@@ -20,6 +20,7 @@ from lars_path.solvers.structured.matrix import solve_definite
 from lars_path.solvers.structured.smooth_loss import dense
 
 _INFINITESIMAL = 1e-100  # A step so short that it only orders the rows that close at once.
+_SHARES_CLOSED = 1.0, 0.5, 0.2, 0.0  # Of the wrong rows at a time. The last means one row.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class PenalisedQuadratic:
             coef = basis @ solve_definite(hessian, side @ basis)
         return self.faces.fit(signs, coef, ones, 0.0, self.noise)
 
-    def minimise(self, start: Iterate, lam: float, held: Any = slice(0)) -> tuple[Iterate, float]:
+    def minimise(self, start: Iterate, lam: float, held: Any = np.False_) -> tuple[Iterate, float]:
         """Return the minimum, and by how much u passes its bounds there.
 
         The `held` rows keep the signs of `start` in the penalty, whatever their jumps become.
@@ -81,30 +82,22 @@ class PenalisedQuadratic:
     ) -> tuple[Iterate, States]:
         """Close rows until the best b of the face has its signs.
 
-        First try closing all the wrong ones at once. If that does not pay, take them in the order
-        in which they reach zero, which always does.
+        Taking the wrong ones in the order in which they reach zero always pays, but costs a fit
+        for each. So first try closing a share of them at a time.
         """
-
-        def solve(signs: States) -> tuple[Iterate, Any]:
-            target = self.best_on(signs, lam)
-            is_wrong = (signs != 0) & ~(signs * target.jumps > 0)
-            is_wrong[held] = False
-            return target, np.flatnonzero(is_wrong)
-
-        target, wrong = trial, closing = solve(signs)
-        signs, fewer = signs.copy(), signs.copy()
-        while len(closing):
-            fewer[closing] = 0
-            trial, closing = solve(fewer)
-        if not len(wrong) or self._is_lower(trial, start, signs, lam):
-            return trial, fewer
-        while len(wrong):
-            before, after = np.abs(jumps[wrong]), np.abs(target.jumps[wrong])
-            shares = np.divide(before, before + after, out=np.zeros(len(wrong)), where=before > 0)
-            jumps = jumps + shares.min() * (target.jumps - jumps)
-            signs[wrong[~(shares > shares.min() * (1 + 1e-10))]] = 0
-            target, wrong = solve(signs)
-        return target, signs
+        first = self.best_on(signs, lam)
+        for share in _SHARES_CLOSED:
+            target, fewer, now = first, signs.copy(), jumps
+            while len(wrong := np.flatnonzero((fewer != 0) & ~(fewer * target.jumps > 0) & ~held)):
+                before, after = np.abs(now[wrong]), np.abs(target.jumps[wrong])
+                times = np.divide(before, before + after, out=0 * before, where=before > 0)
+                time = np.sort(times)[int(share * (len(wrong) - 1))]
+                now = now + time * (target.jumps - now)
+                fewer[wrong[~(times > time * (1 + 1e-10))]] = 0
+                target = self.best_on(fewer, lam)
+            if target is first or not share or self._is_lower(target, start, signs, lam):
+                break
+        return target, fewer
 
     def _is_lower(self, new: Iterate, old: Iterate, signs: States, lam: float) -> bool:
         """Whether the objective has fallen by more than its rounding."""

@@ -16,7 +16,7 @@ from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.events import TIE
 from lars_path.solvers.structured.knots import KnotLog
-from lars_path.solvers.structured.tournament import enter, new_tournament, winner
+from lars_path.solvers.structured.tournament import enter, new_tournament, replay, winner
 
 SIGN, TOTAL, MASS, SIZE = range(4)  # The columns of `groups`. SIZE is the total of |y|.
 LEFT, RIGHT = range(2)  # The columns of `links`: each link's open neighbours.
@@ -43,7 +43,9 @@ def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | Non
     firsts = np.flatnonzero(np.diff(lambdas, prepend=np.inf))  # Those at one lambda are one knot.
     offsets = np.append(firsts, count)
     changes = n_rows, seen[splits] - 1, groups[splits, SIGN].astype(np.int8), offsets
-    return KnotLog(lambdas[firsts], norms[firsts], firsts + 1, offsets[1:] + 1, *changes).cut(limits)
+    return KnotLog(lambdas[firsts], norms[firsts], firsts + 1, offsets[1:] + 1, *changes).cut(
+        limits
+    )
 
 
 def _all_open(n: int) -> Indices:
@@ -61,7 +63,8 @@ def _merge(
     """
     if start == 0:
         for link in range(1, len(order) + 1):
-            enter(due, link, -_closing(groups, links, link, 0.0))
+            due[len(due) // 2 + link] = -_closing(groups, links, link, 0.0)
+        replay(due)
     for done in range(start, stop):
         link, lam = winner(due), record[0, done - 1] if done else 0.0
         if _closing(groups, links, link, lam) > lam:

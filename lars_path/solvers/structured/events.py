@@ -20,7 +20,7 @@ import numpy as np
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.faces import States
-from lars_path.solvers.structured.tournament import enter, new_tournament, winner
+from lars_path.solvers.structured.tournament import enter, new_tournament, replay, winner
 
 FREE, PARKED = 0, 2
 NOW, SINCE, TARGET, NOISE, ERROR = range(5)  # The columns of `lines`.
@@ -149,6 +149,7 @@ def aim(
     due, and the share of `lam` that is gone by then.
     """
     lines, flags, norm, changed = board.lines, board.flags, board.norm, board.changed
+    is_all = len(rows) == len(lines)
     for k in range(len(rows)):
         row, target, noise = rows[k], targets[k], noises[k] * noise_factor
         state, before, sign = flags[STATE, row], flags[SIGN, row], 0
@@ -163,7 +164,10 @@ def aim(
         due = _due(state, now, target, noise, lam, noise_factor == 1)
         if greedy and due >= _TIED:
             due += _BONUS * np.log(abs(target) / noise)
-        enter(board.due, row, due)
+        if is_all:
+            board.due[len(board.due) // 2 + row] = due
+        else:
+            enter(board.due, row, due)
         if abs(state) == 1 and (now != 0 or state * target > noise):
             sign = state
             _tally(norm, lines, row, sign)
@@ -173,6 +177,8 @@ def aim(
                 flags[LISTED, row] = True
                 changed[changed[-1]] = row
                 changed[-1] += 1
+    if is_all:
+        replay(board.due)
     return _next_event(board, rows, lam)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.structured.faces import TOLERANCE, Escape, Faces, Iterate, States
 from lars_path.solvers.structured.max_flow import route
 
@@ -34,14 +34,6 @@ class Graph:
         strengths[entries.row] = np.abs(entries.data)
         return Graph(size, ends, strengths), rows
 
-    def with_sparsity(self, sparsity: float) -> Graph:
-        """Add ``sparsity * norm1(b)`` to the penalty, as an edge from the ground to each node."""
-        if not sparsity:
-            return self
-        spokes = np.column_stack([np.full(self.size, self.size), np.arange(self.size)])
-        strengths = np.append(self.strengths, np.full(self.size, sparsity))
-        return Graph(self.size, np.vstack([self.ends, spokes]), strengths)
-
     def matrix(self) -> sparse.csr_array:
         """D, with one row for each edge."""
         rows = np.repeat(np.arange(len(self.ends)), 2)
@@ -56,6 +48,11 @@ class Graph:
         shape = self.size + 1, self.size + 1
         joined = sparse.coo_array((np.ones(len(edges)), self.ends[edges].T), shape=shape)
         return connected_components(joined, directed=False)[1].astype(np.intp)
+
+    def adrift(self, weights: Floats) -> Mask:
+        """The nodes that no path of edges joins to a node with weight, or to the ground."""
+        groups = self.groups(np.arange(len(self.ends)))
+        return np.bincount(groups, np.append(weights, 1.0))[groups[:-1]] == 0
 
     def spread(self, dual: Floats) -> Floats:
         """``D' dual``."""
@@ -74,7 +71,7 @@ class GraphFaces(Faces):
     """A face fuses nodes in groups, u is a flow, and descent raises one side of a cut."""
 
     def __init__(self, graph: Graph):
-        self.graph = graph
+        self.graph, self._last = graph, (np.ones(len(graph.ends), bool), np.arange(graph.size + 1))
 
     @cached_property
     def matrix(self) -> sparse.csr_array:
@@ -83,8 +80,7 @@ class GraphFaces(Faces):
 
     def require_determined(self, weights: Floats) -> None:
         """Edges must join each node to one with weight, or to the ground."""
-        groups = self.graph.groups(np.arange(len(self.graph.ends)))
-        if (is_adrift := np.bincount(groups, np.append(weights, 1.0))[groups] == 0).any():
+        if (is_adrift := self.graph.adrift(weights)).any():
             raise ValueError(
                 f"weights is 0 at node {is_adrift.argmax()} and at every node that it is connected "
                 "to, so nothing determines their values. Give one of them a weight, or drop them."
@@ -93,8 +89,9 @@ class GraphFaces(Faces):
     def basis(self, signs: States) -> sparse.csr_array:
         """The indicators of the groups, apart from the ground's."""
         groups = self._groups(signs)
-        indicators = sparse.eye_array(groups.max() + 1, format="csr")[groups[:-1]]
-        return indicators[:, np.arange(groups.max() + 1) != groups[-1]]
+        nodes = np.flatnonzero(groups != groups[-1])
+        places = nodes, groups[nodes] - (groups[nodes] > groups[-1])
+        return sparse.csr_array((np.ones(len(nodes)), places), (self.graph.size, groups.max()))
 
     def fit(self, signs: States, y: Floats, weights: Floats, lam: float, noise: float) -> Iterate:
         """Give each group its level, which for the ground's is 0."""
@@ -131,7 +128,11 @@ class GraphFaces(Faces):
         return int(self._groups(signs).max())
 
     def _groups(self, signs: States) -> Indices:
-        return self.graph.groups(np.flatnonzero(signs == 0))
+        is_open, groups = self._last
+        if not np.array_equal(signs != 0, is_open):
+            groups = self.graph.groups(np.flatnonzero(signs == 0))
+            self._last = signs != 0, groups
+        return groups
 
 
 def group_levels(groups: Indices, y: Floats, weights: Floats, subgradient: Floats) -> Floats:

@@ -88,10 +88,6 @@ class SignalSolutions:
         """The fit at `lam`, where D b has `signs`."""
         return self.baseline + self.faces.fit(signs, self.y, self.weights, lam, 0.0).coef
 
-    def dual(self, signs: States, residual: Floats, lam: float) -> Floats:
-        """A u for ``D'u = residual``. It is only a witness, which the checker does not trust."""
-        return self.faces.dual(signs, residual, lam)
-
 
 @dataclass(frozen=True)
 class StoredSolutions:

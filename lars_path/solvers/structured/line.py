@@ -59,7 +59,8 @@ class LineFaces(Faces):
         """Open one row in each run that is past its bound: the worst, or the last that ties."""
         dual = self._local_dual(signs, residual, lam)
         slacks, jumps = lam - np.abs(dual), np.zeros(len(dual))
-        rows = np.flatnonzero(slacks < -TOLERANCE * lam)
+        if not len(rows := np.flatnonzero(slacks < -TOLERANCE * lam)):
+            return Escape(slacks, jumps)
         sides = np.sign(dual[rows])
         is_first = (np.diff(rows, prepend=-2) > 1) | (np.diff(sides, prepend=0) != 0)
         runs = np.cumsum(is_first) - 1
@@ -102,17 +103,16 @@ class SplineFaces(LineFaces):
 
     def basis(self, signs: States) -> sparse.csr_array:
         """The B-splines."""
-        space, n, width = self._space(signs), len(self.x), self.order + 1
+        n, width = len(self.x), self.order + 1
+        space = self._fit(signs, np.zeros(n), np.ones(n))[1]
         columns = space.piece[:, None] + np.arange(width)
         entries = space.basis[-1].ravel(), columns.ravel(), width * np.arange(n + 1)
         return sparse.csr_array(entries, shape=(n, self.dimension(signs)))
 
     def fit(self, signs: States, y: Floats, weights: Floats, lam: float, noise: float) -> Iterate:
         """Fit a spline."""
-        space, (jumps, noises) = self._space(signs), np.zeros((2, len(signs)))
-        coef = splines.fit(self.spacings, signs, y, weights, lam, space)
-        splines.find_jumps(self.spacings, signs, noise, space, jumps, noises)
-        return Iterate(coef, jumps * (np.abs(jumps) > noises))
+        coef, space = self._fit(signs, y, weights, lam, noise)
+        return Iterate(coef, space.jumps * (np.abs(space.jumps) > space.noises))
 
     def derivatives(self, signs: States, values: Floats) -> Floats:
         """The discrete derivatives of a spline: a row for each order from 1, padded with zeros.
@@ -120,8 +120,8 @@ class SplineFaces(LineFaces):
         They come from its B-splines. Differences of the values would be rounding alone where
         positions nearly coincide.
         """
-        n, space = len(values), self._space(signs)
-        splines.fit(self.spacings, signs, values - values[0], np.ones(n), 0.0, space)
+        n = len(values)
+        space = self._fit(signs, values - values[0], np.ones(n))[1]
         coef = space.work[splines.COEF, : self.dimension(signs)]
         derivatives = np.zeros((self.order, n))
         for j in range(1, self.order + 1):
@@ -132,14 +132,16 @@ class SplineFaces(LineFaces):
         return derivatives
 
     def _local_dual(self, signs: States, residual: Floats, lam: float) -> Floats:
-        dual = residual.copy()
-        splines.find_dual(self.spacings, signs, lam, self._space(signs), dual)
+        dual, space = residual.copy(), splines.new_space(len(self.x), self.order)
+        splines.dual(self.spacings, signs, lam, space, dual)
         return dual[: len(signs)]
 
-    def _space(self, signs: States) -> splines.Space:
-        space = splines.new_space(len(self.x), self.order)
-        splines.build_basis(self.spacings, signs, space)
-        return space
+    def _fit(
+        self, signs: States, y: Floats, weights: Floats, lam: float = 0.0, noise: float = 0.0
+    ) -> tuple[Floats, splines.Space]:
+        coef, space = np.empty(len(y)), splines.new_space(len(y), self.order)
+        splines.fit(self.spacings, signs, y, weights, lam, noise, space, coef)
+        return coef, space
 
 
 def extend(x: Floats, values: Floats, derivatives: Floats, new: Floats) -> Floats:

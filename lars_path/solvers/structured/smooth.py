@@ -22,7 +22,7 @@ from lars_path.solvers.continuation.tracker import Tracker
 from lars_path.solvers.structured.active_set import PenalisedQuadratic
 from lars_path.solvers.structured.dual_path import out_of_precision
 from lars_path.solvers.structured.faces import Faces, Iterate, States
-from lars_path.solvers.structured.optimality import Conditions
+from lars_path.solvers.structured.optimality import worst_violation
 from lars_path.solvers.structured.smooth_loss import Slope, SmoothLoss
 
 _TOLERANCE, _LOOSEST = 1e-14, 1e-10  # Errors in the gradient, as shares of its terms.
@@ -115,18 +115,15 @@ class StructuredProblem(CurvedProblem):
         """The coefficients, and after them any intercept."""
         return np.append(*self.coefficients([point]))[: self._size]
 
-    def violation(
-        self, loss: SmoothLoss, points: Sequence[Point], coefs: Floats, is_line: bool
-    ) -> float:
+    def violation(self, loss: SmoothLoss, points: Sequence[Point], coefs: Floats) -> float:
         """How far `coefs`, with the signs of `points`, are from optimal for a loss read afresh."""
         faces, null = self._faces.fresh(), loss.at(coefs[0])
         sizes = loss.gradient_sizes(null, loss.likelihood.hessian(null.eta))
-        matrix, size = faces.matrix, np.abs(coefs).max()
-        conditions = Conditions(matrix, faces.dual, self.null.lam, size, sizes, is_line)
-        return max(
-            conditions.violation(coef, self.signs(point), -loss.at(coef).gradient, point.lam)
+        claims = (
+            (coef, self.signs(point), -loss.at(coef).gradient, point.lam)
             for point, coef in zip(points, coefs, strict=True)
         )
+        return worst_violation(faces.matrix, faces, claims, self.null.lam, abs(coefs).max(), sizes)
 
     def recession(self) -> str | None:
         """Why the loss has no minimum at lambda = 0, or None if it has one."""
@@ -212,6 +209,7 @@ class StructuredProblem(CurvedProblem):
     def _solve(self, point: Iterate, lam: float | None) -> Iterate:
         """The solution at `lam`, or for None the best b of the face that `point` is on."""
         slope, damping, least_error, stalls = self.loss.at(point.coef), 0.0, np.inf, 0
+        value = self.loss.value(slope)
         floors = iter(_FLOORS if self._faces.is_local else _FLOORS[1:])
         model, sizes = self._model(slope, floor := next(floors))
         for _ in range(_MAX_STEPS):
@@ -247,9 +245,10 @@ class StructuredProblem(CurvedProblem):
                 continue
             bend = np.sum(step * damped.times(step[None])[0])
             before, after = ((lam or 0.0) * np.abs(p.jumps).sum() for p in (point, new))
-            rounding = 1e-13 * (abs(slope.value) + before + np.sum(sizes * np.abs(point.coef)))
-            if new_slope.value + after <= slope.value + before - 1e-4 * bend + rounding:
-                point, slope, damping = new, new_slope, damping / 10
+            rounding = 1e-13 * (abs(value) + before + np.sum(sizes * np.abs(point.coef)))
+            new_value = self.loss.value(new_slope)
+            if new_value + after <= value + before - 1e-4 * bend + rounding:
+                point, slope, value, damping = new, new_slope, new_value, damping / 10
                 model, sizes = self._model(slope, floor)
             else:  # Add what would cut this step to a quarter, or to the size of eta.
                 excess = np.abs(new_slope.eta - slope.eta).max() / (3 + np.abs(slope.eta).max())
@@ -274,16 +273,20 @@ class StructuredProblem(CurvedProblem):
 
     @quietly
     def _locate(self, crossing: Crossing) -> Point | None:
-        """Newton's method on b and lambda, with the rows' signs held (Zhou and Wu 2014)."""
+        """Newton's method on b and lambda, with the rows' signs held (Zhou and Wu 2014).
+
+        Other rows may change on the way, and turn these back. Then it halves the gap instead.
+        """
         high, low, terms, _ = crossing
         side = high if self.signs(high)[terms].all() else low
         point, lam, held = self._iterate(side), side.lam, self.signs(side)[terms]
-        slope = self.loss.at(point.coef)
+        slope, is_held = self.loss.at(point.coef), np.isin(np.arange(self._n_rows), terms)
+        above, below = high.lam, low.lam
         for _ in range(_MAX_CORRECTIONS * held.all()):
             model, sizes = self._model(slope)
             try:
                 point.jumps[terms] = held * np.maximum(held * point.jumps[terms], 1e-100)
-                point, violation = model.minimise(point, lam, terms)
+                point, violation = model.minimise(point, lam, is_held)
                 signs = point.signs
                 signs[terms] = held
                 other = model.best_on(signs, 2 * lam)
@@ -291,16 +294,21 @@ class StructuredProblem(CurvedProblem):
                 return None
             # In the model, b is linear in lambda on the face.
             rates = (other.jumps - point.jumps)[terms]
-            shares = -point.jumps[terms] / rates
-            slope = self.loss.at(point.coef)
-            errors = np.abs(slope.gradient - model.gradient_at(point.coef))
-            if not (np.isfinite(shares).all() and np.isfinite(slope.value)):
+            shares, is_closing = -point.jumps[terms] / rates, (held * rates > 0) == (side is high)
+            if not np.isfinite(shares).all():
                 return None
-            if np.abs(shares).max() < 1e-10 and np.all(errors <= 1e-13 * sizes.max()):
-                is_event = np.all((held * rates > 0) == (side is high)) and violation < 1e-9 * lam
-                signs[terms] = 0
-                return self._point(lam, self._project(point.coef, signs)) if is_event else None
-            moved = float(np.clip(lam * (1 + shares[0]), low.lam, high.lam))
+            if np.abs(shares).max() < 1e-10:
+                errors = np.abs(self.loss.at(point.coef).gradient - model.gradient_at(point.coef))
+                if np.all(errors <= 1e-13 * sizes.max()):
+                    signs[terms] = 0
+                    event = self._point(lam, self._project(point.coef, signs))
+                    return event if is_closing.all() and violation < 1e-9 * lam else None
+            moved = lam * (1 + shares[0])
+            if not (is_closing[0] and below * (1 - 1e-6) < moved < above * (1 + 1e-6)):
+                is_above = (held[0] * point.jumps[terms[0]] > 0) == (side is high)
+                above, below = (lam, below) if is_above else (above, lam)
+                moved = (above + below) / 2
+            moved = float(np.clip(moved, low.lam, high.lam))
             slope = self.loss.at(point.coef + (moved / lam - 1) * (other.coef - point.coef))
             lam = moved
         return None

@@ -15,11 +15,10 @@ from lars_path.runtime.types import Floats, Indices
 
 
 class Slope(NamedTuple):
-    """The loss and its gradient at one point."""
+    """The gradient of the loss at one point."""
 
     coef: Floats
     eta: Floats
-    value: float
     gradient: Floats
     row_gradient: Floats
 
@@ -64,11 +63,14 @@ class SmoothLoss(ABC):
         """A bound on `transposed` for vectors whose entries have these sizes."""
 
     def at(self, coef: Floats) -> Slope:
-        """Evaluate the loss and its gradient."""
+        """Evaluate the gradient."""
         eta = self.eta(coef[None])
-        value = self.likelihood.value(eta)[0] + 0.5 * np.sum(self.l2 * coef * coef)
         rows = self.likelihood.gradient(eta)
-        return Slope(coef, eta[0], value, self.transposed(rows)[0] + self.l2 * coef, rows[0])
+        return Slope(coef, eta[0], self.transposed(rows)[0] + self.l2 * coef, rows[0])
+
+    def value(self, slope: Slope) -> float:
+        """Evaluate the loss."""
+        return self.likelihood.value(slope.eta[None])[0] + 0.5 * np.sum(self.l2 * slope.coef**2)
 
     def gradient_sizes(self, slope: Slope, curvature: Curvature) -> Floats:
         """The size of the terms in each entry of the gradient, which sets its rounding."""

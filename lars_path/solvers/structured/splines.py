@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, lean_kernel, step
+from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.faces import States
 
@@ -36,13 +36,16 @@ class Space(NamedTuple):
     band: Floats  # The triangular factor of the weighted basis.
     work: Floats
     means: Floats  # Laid out as `areas`: the mean of u's differences under each B-spline.
+    jumps: Floats  # D b
+    noises: Floats  # Its rounding at the breaks, and in the other rows that of u.
 
 
 def new_space(n: int, order: int) -> Space:
     """Room for splines of this order on n points."""
     width = order + 1
     basis, (areas, means) = np.empty((width, n, width)), np.empty((2, order, n))
-    return Space(np.empty(n, np.intp), basis, areas, np.empty((n, width)), np.empty((4, n)), means)
+    piece, band, rows = np.empty(n, np.intp), np.empty((n, width)), np.zeros((2, n - width))
+    return Space(piece, basis, areas, band, np.empty((4, n)), means, *rows)
 
 
 @step
@@ -51,14 +54,14 @@ def _clear(values: Floats, count: int) -> None:
         values[a] = 0.0
 
 
-@lean_kernel
-def build_basis(spacings: Spacings, signs: States, space: Space) -> None:
-    """Make the B-splines with breaks where `signs` is not zero. All else here needs them.
+@step
+def _build_basis(spacings: Spacings, signs: States, space: Space) -> None:
+    """Make the B-splines with breaks where `signs` is not zero.
 
     With F_a the running integral of B-spline a as a share of its area, B-spline a of the next
     degree is ``F_(a - 1) - F_a``.
     """
-    piece, basis, areas, _, work, _ = space
+    piece, basis, areas, _, work, _, _, _ = space
     breaks = 0
     for i in range(len(piece)):
         piece[i], basis[0, i, 0] = breaks, 1.0
@@ -81,22 +84,9 @@ def build_basis(spacings: Spacings, signs: States, space: Space) -> None:
 
 
 @kernel
-def fit(
-    spacings: Spacings, signs: States, y: Floats, weights: Floats, lam: float, space: Space
-) -> Floats:
-    """Minimise the objective among the b whose D b has `signs`."""
-    count, values = space.piece[-1] + len(spacings) + 1, np.empty(len(y))
-    _factor(spacings, y, weights, count, space)
-    if lam > 0:
-        _shrink(spacings, signs, lam, count, space)
-    _evaluate(spacings, count, space, values)
-    return values
-
-
-@kernel
 def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: Space) -> None:
     """Reduce the weighted basis to a band, and y with it, by Gentleman's (1973) rotations."""
-    piece, basis, _, band, work, _ = space
+    piece, basis, _, band, work, _, _, _ = space
     order, row = len(spacings), np.empty(4)
     for a in range(count):
         work[COEF, a] = work[MASS, a] = 0.0
@@ -126,7 +116,7 @@ def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: S
 @step
 def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None:
     """Finish the solve by back substitution, and put the spline's values in `fit`."""
-    piece, basis, _, band, work, _ = space
+    piece, basis, _, band, work, _, _, _ = space
     order, coef = len(spacings), work[COEF]
     for a in range(count - 2, -1, -1):
         for s in range(1, order + 1):
@@ -142,13 +132,13 @@ def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None
 @step
 def _differentiate_penalty(spacings: Spacings, signs: States, lam: float, space: Space) -> None:
     """Put the gradient of ``signs' D b`` in SPARE. Its stages, times `lam`, are the `means`."""
-    _, _, areas, _, work, means = space
+    _, _, areas, _, work, means, _, _ = space
     order, slope, size = len(spacings), work[SPARE], 0
     for sign in signs:
         if sign:
             slope[size] = sign
             size += 1
-    for degree in range(order + 1):  # The transpose of the differences in `find_jumps`.
+    for degree in range(order + 1):  # The transpose of the differences in `_jumps`.
         previous = slope[size] = 0.0
         size += 1
         for a in range(size):
@@ -170,17 +160,14 @@ def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Sp
         work[COEF, a] -= lam * slope[a] / band[a, PIVOT]
 
 
-@lean_kernel
-def find_jumps(
-    spacings: Spacings, signs: States, resolution: float, space: Space, jumps: Floats,
-    noises: Floats,
-) -> float:  # fmt: skip
-    """Write D b at the breaks of the spline just fitted, to a y that is known to `resolution`.
+@step
+def _jumps(spacings: Spacings, signs: States, resolution: float, space: Space) -> float:
+    """Find D b at the breaks, for a y that is known to `resolution`.
 
-    `noises` gets the rounding in that, and in the other rows that of u, whose largest is returned.
-    The coefficients are differenced down to degree 0, and their bounds go with them.
+    The coefficients are differenced down to degree 0, and bounds on their rounding go with them.
+    Returns the largest rounding in u.
     """
-    piece, _, areas, band, work, _ = space
+    piece, _, areas, band, work, _, jumps, noises = space
     count, worst = piece[-1] + len(spacings) + 1, 0.0
     coef, mass, bound = work[COEF], work[MASS], work[BOUND]
     for a in range(count):
@@ -203,15 +190,15 @@ def find_jumps(
     return worst
 
 
-@lean_kernel
-def find_dual(spacings: Spacings, signs: States, lam: float, space: Space, values: Floats) -> None:
-    """Turn the weighted residuals of the best spline into u, where ``D'u`` equals them.
+@step
+def _integrate(spacings: Spacings, signs: States, lam: float, space: Space, values: Floats) -> None:
+    """Turn weighted residuals into u, where ``D'u`` equals them.
 
     Plain running sums would multiply rounding by n each time. But each sum has known `means`
     under the B-splines of one degree lower, zeros at lambda = 0, so anything more is drift, and
     taking that away leaves an error that depends only on the length of the nearby pieces.
     """
-    piece, basis, areas, _, work, means = space
+    piece, basis, areas, _, work, means, _, _ = space
     _differentiate_penalty(spacings, signs, lam, space)
     drift, breaks = work[SPARE], piece[-1]
     for degree in range(len(spacings) - 1, -1, -1):
@@ -232,3 +219,40 @@ def find_dual(spacings: Spacings, signs: States, lam: float, space: Space, value
     dual = 0.0
     for row in range(len(signs)):
         dual = values[row] = lam * signs[row] if signs[row] else dual - values[row]
+
+
+@kernel
+def fit(
+    spacings: Spacings, signs: States, y: Floats, weights: Floats, lam: float, resolution: float,
+    space: Space, values: Floats,
+) -> float:  # fmt: skip
+    """Write the best b whose D b has `signs` in `values`, and return what `_jumps` does."""
+    _build_basis(spacings, signs, space)
+    count = space.piece[-1] + len(spacings) + 1
+    _factor(spacings, y, weights, count, space)
+    if lam > 0:
+        _shrink(spacings, signs, lam, count, space)
+    _evaluate(spacings, count, space, values)
+    return _jumps(spacings, signs, resolution, space)
+
+
+@kernel
+def dual(spacings: Spacings, signs: States, lam: float, space: Space, values: Floats) -> None:
+    """Turn the residuals of the best spline with these signs into u."""
+    _build_basis(spacings, signs, space)
+    _integrate(spacings, signs, lam, space, values)
+
+
+@kernel
+def aim(
+    spacings: Spacings, signs: States, y: Floats, weights: Floats, resolution: float, space: Space,
+    targets: Floats,
+) -> float:  # fmt: skip
+    """Find D b at the breaks and u elsewhere, at lambda = 0. Return the largest rounding in u."""
+    worst = fit(spacings, signs, y, weights, 0.0, resolution, space, targets)
+    for i in range(len(y)):
+        targets[i] = weights[i] * (y[i] - targets[i])
+    _integrate(spacings, signs, 0.0, space, targets)
+    for row in range(len(signs)):
+        targets[row] = space.jumps[row] if signs[row] else targets[row]
+    return worst

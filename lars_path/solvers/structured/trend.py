@@ -53,19 +53,16 @@ class TrendAlgebra(Algebra):
         return self._aim(lam)
 
     def _aim(self, lam: float) -> Aims:
-        targets, noises, worst = self._solve(self._spacings, self._rest)
+        targets, worst = self._solve(self._spacings, self._rest)
+        noises = self._space.noises
         if worst > _NEGLIGIBLE * lam:
-            noises = np.minimum(noises, self._measure_noise(targets))
+            noises = np.minimum(noises.copy(), self._measure_noise(targets))
         return Aims(self._rows, targets, noises)
 
-    def _solve(self, spacings: splines.Spacings, y: Floats) -> tuple[Floats, Floats, float]:
-        """D b at the breaks and u elsewhere, at lambda = 0, their noise, and the worst in u."""
-        signs, space, noises = self.states, self._space, np.empty(len(self.states))
-        splines.build_basis(spacings, signs, space)
-        targets = self._weights * (y - splines.fit(spacings, signs, y, self._weights, 0.0, space))
-        splines.find_dual(spacings, signs, 0.0, space, targets)
-        worst = splines.find_jumps(spacings, signs, self._resolution, space, targets, noises)
-        return targets[: len(signs)], noises, worst
+    def _solve(self, spacings: splines.Spacings, y: Floats) -> tuple[Floats, float]:
+        signs, weights, targets = self.states, self._weights, np.empty(len(y))
+        worst = splines.aim(spacings, signs, y, weights, self._resolution, self._space, targets)
+        return targets[: len(signs)], worst
 
     def _measure_noise(self, targets: Floats) -> Floats:
         """See how far the targets move when the last digits of y and the units change.

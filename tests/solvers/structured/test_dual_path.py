@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lars_path as lp
-from lars_path.solvers.structured import graph_algebra
+from lars_path.solvers.structured import forest
 
 from checks.precise_structured import precise_coef
 from checks.precise_trend import precise_trend
@@ -229,12 +229,10 @@ class TestAccuracy:
     def test_an_image_is_solved_afresh_only_where_its_groups_change(self, sparsity, monkeypatch):
         y, regroup, calls = (
             np.random.default_rng(2).normal(size=(16, 16)),
-            graph_algebra.regroup,
+            forest.regroup,
             [],
         )
-        monkeypatch.setattr(
-            graph_algebra, "regroup", lambda *args: calls.append(0) or regroup(*args)
-        )
+        monkeypatch.setattr(forest, "regroup", lambda *args: calls.append(0) or regroup(*args))
         path = lp.fused_lasso(y, sparsity=sparsity)
         assert len(calls) == len(path.lambdas)
         assert_matches_cvxpy(path, None, y.ravel(), path.D.toarray(), shares=[0.3, 0.8])

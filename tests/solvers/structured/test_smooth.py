@@ -14,16 +14,14 @@ from lars_path.designs.base import PlainDesign
 from lars_path.inputs.structure import grid_edges
 from lars_path.losses.base import Loss
 from lars_path.losses.reading import read_family
+from lars_path.paths.structured.penalties import AnyRows, Edges, Line
 from lars_path.solvers.continuation.events import EventScan
 from lars_path.solvers.continuation.tracker import Tracker
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
+from lars_path.solvers.structured.line import SplineFaces, difference_matrix, extend
+from lars_path.solvers.structured.smooth import StructuredProblem
 from lars_path.solvers.structured.smooth_loss import RegressionLoss, SignalLoss
-from lars_path.solvers.structured.trend import (
-    derivatives_of,
-    difference_matrix,
-    extend,
-)
 
 from checks.kkt import residual
 
@@ -33,7 +31,7 @@ GRID = Graph(P, grid_edges((3, 4)), np.ones(17))
 PENALTIES = {
     **{f"order{k}": difference_matrix(X, k) for k in range(4)},
     "grid": GRID.matrix(),
-    "sparse_grid": GRID.with_sparsity(0.5).matrix(),
+    "sparse_grid": Edges(GRID, 0.5).matrix(),
     "dependent": sparse.vstack([difference_matrix(np.arange(P), k) for k in (0, 1)], format="csr"),
 }
 
@@ -68,9 +66,9 @@ FAMILIES = {"huber": Huber(), "blurred": Blurred()}
 
 def signal_problem(penalty, family, y, weights=None, nodes=None):
     loss = SignalLoss(read_family(family, y, weights, None, None, None)[1], nodes)
-    if penalty.startswith("order"):
-        return choose.smooth_line(X, int(penalty[-1]), loss)
-    return choose.smooth_signal(PENALTIES[penalty], loss)
+    is_line = penalty.startswith("order")
+    structure = Line(X, int(penalty[-1])) if is_line else AnyRows(PENALTIES[penalty])
+    return StructuredProblem(loss, structure.faces())
 
 
 def example(family, penalty, kind, seed=0):
@@ -211,7 +209,7 @@ def test_a_long_trend_balances_its_counts(order):
     x = np.arange(5000.0)
     y = np.random.default_rng(0).poisson(np.exp(1 + np.sin(x / 300) + (x > 2000)))
     loss = SignalLoss(read_family("poisson", y, None, None, None, None)[1], None)
-    problem = choose.smooth_line(x, order, loss)
+    problem = StructuredProblem(loss, Line(x, order).faces())
     point = Tracker(problem).solve_one(1e-3 * problem.null.lam)
     dual, signs = y - np.exp(problem.coefficients([point])[0][0]), problem.signs(point)
     for _ in range(order + 1):
@@ -237,10 +235,10 @@ def test_a_spline_is_extended_rightly_beside_nearly_equal_positions(order, x):
         return 5 + (t / x[-1] - 0.3) ** order + 3 * falling * (t > x[row + order])
 
     signs = np.eye(len(x) - order - 1, dtype=np.int8)[row]
-    derivatives = derivatives_of(x, spline(x), order, signs)
+    derivatives = SplineFaces(x, order).derivatives(signs, spline(x))
     np.testing.assert_allclose(extend(x, spline(x), derivatives, new), spline(new), 1e-11)
     power = 5 + (x / x[-1] - 0.3) ** order
-    derivatives = derivatives_of(x, power, order, np.zeros(len(x) - order - 1, np.int8))
+    derivatives = SplineFaces(x, order).derivatives(0 * signs, power)
     np.testing.assert_allclose(
         extend(x, power, derivatives, new), 5 + (new / x[-1] - 0.3) ** order, 1e-11
     )
