@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.designs.base import Design
+from lars_path.designs.base import PlainDesign
 from lars_path.inputs.options import Limits, read_flag
 from lars_path.models.least_squares import factor_of, noise_of
 from lars_path.models.tracing import curved_net
@@ -99,11 +99,15 @@ def ridge_path(problem: Problem, keep_rows: bool | None, progress: bool | None) 
         keep_rows = design.has_observations and design.in_memory and (design.is_sparse or is_cheap)
     elif read_flag(keep_rows, "keep_rows") and not design.has_observations:
         raise ValueError("keep_rows=True needs the rows of X, and moments have none. Pass X and y.")
-    if design.is_sparse and _is_wide(problem) and not design.is_small:
-        spectrum, stand_in = _decompose_sparse_rows(problem, design, progress)
-        return RidgePath(RidgeRecord.of(problem.setup, spectrum, stand_in if keep_rows else None))
     rows = _observations(problem) if keep_rows else None
-    return RidgePath(RidgeRecord.of(problem.setup, decompose(problem, progress, rows), rows))
+    if design.is_sparse and _is_wide(problem) and not design.is_small:
+        with Progress(progress, "Decomposing", 1, " matrix") as bar:
+            bar.update(0)
+            rows = rows or _observations(problem)
+            spectrum, rows = from_sparse_rows(rows, setup.spec.penalty, noise_of(problem))
+    else:
+        spectrum = decompose(problem, progress, rows)
+    return RidgePath(RidgeRecord.of(setup, spectrum, rows if keep_rows else None))
 
 
 def decompose(
@@ -114,29 +118,12 @@ def decompose(
     with Progress(progress, "Decomposing", 1, " matrix") as bar:
         bar.update(0)
         if _is_wide(problem):
-            rows = rows or _observations(problem)
-            Z = rows.Z if isinstance(rows.Z, np.ndarray) else rows.Z.columns()[rows.numbers]
-            spectrum = from_kernel(Z, rows.y, spec.penalty, len(rows.y) - spec.intercept)
+            design, y, _, numbers = rows or _observations(problem)
+            Z = design.columns()[numbers] if design.is_sparse else design.columns()
+            spectrum = from_kernel(Z, y, spec.penalty, len(y) - spec.intercept)
         else:
             spectrum = from_gram(problem.loss, spec.penalty, noise_of(problem))
         return spectrum or from_factor(factor_of(problem), spec.penalty)
-
-
-def _decompose_sparse_rows(
-    problem: Problem, design: Design, progress: bool | None
-) -> tuple[Spectrum, Observations]:
-    with Progress(progress, "Decomposing", 1, " matrix") as bar:
-        bar.update(0)
-        penalty = problem.setup.spec.penalty
-        found = from_sparse_rows(design, _observations(problem), penalty, noise_of(problem))
-    if found is None:
-        gigabytes = 8e-9 * design.n_rows * design.n_columns
-        raise TypeError(
-            "Ridge regression needs dense data here, since the rows of this sparse X are nearly "
-            f"but not exactly dependent. A copy would take {gigabytes:,.2f} GB. Pass X.toarray() "
-            "if that fits, or drop the rows that almost repeat others or have almost no weight."
-        )
-    return found
 
 
 def _is_wide(problem: Problem) -> bool:
@@ -145,9 +132,11 @@ def _is_wide(problem: Problem) -> bool:
 
 
 def _observations(problem: Problem) -> Observations:
-    design, spec = problem.design, problem.setup.spec
-    root_weights = np.ones(design.n_rows) if spec.weights is None else np.sqrt(spec.weights)
-    weighted = slice(None) if root_weights.all() else root_weights > 0
-    ones = root_weights[weighted] if spec.intercept else None
-    Z = design.detached() if design.is_sparse else design.columns()[weighted]
-    return Observations(Z, problem.loss.response[weighted], ones, np.flatnonzero(root_weights))
+    (design, loss, setup), roots = problem, problem.design.root_weights
+    weighted = slice(None) if roots.all() else roots > 0
+    ones = roots[weighted] if setup.spec.intercept else None
+    if design.is_sparse:
+        kept = design.detached()
+    else:
+        kept = PlainDesign(design.columns()[weighted], squared_norms=design.squared_norms)
+    return Observations(kept, loss.response[weighted], ones, np.flatnonzero(roots))

@@ -1,6 +1,6 @@
 """Subset selection: the best subset of each size, and stepwise searches."""
 
-from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any, Literal
 
 import numpy as np
@@ -14,8 +14,8 @@ from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
 from lars_path.runtime.progress import Progress
 from lars_path.runtime.types import Mask
-from lars_path.solvers import stepwise as searches
 from lars_path.solvers.least_squares import Regression, solve_subset
+from lars_path.solvers.stepwise import descend, floating
 from lars_path.solvers.subsets import best_subsets, largest_affordable_size
 
 _TITLES = {"forward": "Forward stepwise", "backward": "Backward stepwise", "both": "Stepwise"}
@@ -71,7 +71,7 @@ def best_subset(
     factor = factor_of(problem, offered)
     start = Regression(factor)
     start.add_all(np.flatnonzero(forced))
-    full = start.copy()
+    full = deepcopy(start)
     full.add_longest_first()
     limit = _read_max_size(max_size, start.size, full.size)
     with Progress(progress, "Best subset", 100, "%") as bar:
@@ -145,7 +145,7 @@ def stepwise(
     offered, forced = _read_roles(problem)
     fit = Regression(factor_of(problem, offered))
     fit.add_all(np.flatnonzero(forced))
-    full = fit.copy()
+    full = deepcopy(fit)
     full.add_all(np.flatnonzero(offered & ~forced))
     ending, limit = (full.size, full.rss), _read_max_size(max_size, fit.size, full.size)
     if starts_full:
@@ -153,13 +153,16 @@ def stepwise(
         fit = full
 
     title, solutions = _TITLES[direction], [fit.solution()]
-    if criterion == "rss":
-        moves = _moves_by_rss(direction, fit, forced, limit)
-    else:
+    may_add, may_drop = direction != "backward", direction != "forward"
+    if criterion != "rss":
         first = DiscreteRecord.of_subsets(title, problem.setup, solutions, ending)
         loss: Any = first.scorer(criterion, sigma2).loss
-        may_add, may_drop = direction != "backward", direction != "forward"
-        moves = searches.descend(fit, forced, limit, loss, may_add, may_drop)
+    else:  # Every move in the one direction pays.
+        loss = lambda _, size: -size if may_add else size  # noqa: E731
+    if criterion == "rss" and direction == "both":
+        moves = floating(fit, forced, limit)
+    else:
+        moves = descend(fit, forced, limit, loss, may_add, may_drop)
     with Progress(progress, title, unit=" steps") as bar:
         for moved in moves:
             solutions.append(moved.solution())
@@ -170,16 +173,6 @@ def stepwise(
     listed = solutions[::-1] if starts_full and criterion == "rss" else solutions
     record = DiscreteRecord.of_subsets(title, problem.setup, listed, ending, reason, guide)
     return SubsetPath(record)
-
-
-def _moves_by_rss(
-    direction: str, fit: Regression, forced: Mask, limit: int
-) -> Iterator[Regression]:
-    if direction == "forward":
-        return searches.forward(fit, limit)
-    if direction == "backward":
-        return searches.backward(fit, forced)
-    return searches.floating(fit, forced, limit)
 
 
 def _read_search(direction: str, criterion: str, start: Any, sigma2: Any, max_size: Any) -> bool:

@@ -8,7 +8,6 @@ hypot(noise[j], |c * noise[active]|).
 """
 
 from collections.abc import Iterable
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -55,10 +54,6 @@ class Regression:
         self.size = 0
         self.variances = np.empty(0)  # The diagonal of the inverse of T'T.
         self._peaks = np.empty(0)
-
-    def copy(self) -> Regression:
-        """The same regression, to be changed apart from this one."""
-        return deepcopy(self)
 
     @property
     def active(self) -> Indices:

@@ -32,17 +32,15 @@ _BAND = 2**16  # Values of U that are squared at a time, in cache.
 class Observations(NamedTuple):
     """The rows that have weight, each multiplied by the square root of it."""
 
-    Z: Floats | Design  # The design has every row of X.
+    design: Design  # If it is sparse, it has every row of X.
     y: Floats
     ones: Floats | None  # The intercept's column, if there is one.
     numbers: Indices  # Where the rows stand in X.
 
     def fitted(self, coefs: Floats) -> Floats:
         """Z b, for each row b of `coefs`."""
-        if not isinstance(self.Z, np.ndarray):
-            fitted = self.Z.fitted(coefs, np.arange(self.Z.n_columns))
-            return fitted if len(self.y) == self.Z.n_rows else fitted[:, self.numbers]
-        return product(coefs, self.Z.T)
+        fitted = self.design.fitted(coefs)
+        return fitted if len(self.y) == self.design.n_rows else fitted[:, self.numbers]
 
 
 @dataclass(frozen=True)

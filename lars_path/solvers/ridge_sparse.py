@@ -10,12 +10,13 @@ that they drown the others in those products, stand for themselves.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.designs.base import Design
+from lars_path.designs.base import Design, PlainDesign
 from lars_path.inputs.arrays import TILE, slices
 from lars_path.linalg.factors import eigen
 from lars_path.runtime.blas import add_gram, product
@@ -76,32 +77,15 @@ class Columns(NamedTuple):
         return products
 
 
-@dataclass(frozen=True)
-class Expansion:
-    """The map from coefficients of the stand-in to those of Z."""
-
-    own: Indices  # The columns that stand for themselves, and come first.
-    merged: Columns
-    duals: Floats  # U / d
-
-    def __call__(self, coefs: Floats) -> Floats:
-        """One row of Z's coefficients for each row of `coefs`."""
-        merged, count = self.merged, len(self.own)
-        expanded = np.zeros((len(coefs), merged.design.n_columns))
-        expanded[:, self.own] = coefs[:, :count]
-        along_v = merged.correlate(product(coefs[:, count:], self.duals.T))
-        expanded[:, merged.places] = along_v * merged.scales
-        return expanded
-
-
 def from_sparse_rows(
-    design: Design, rows: Observations, penalty: Floats, noise: Floats
-) -> tuple[Spectrum, Observations] | None:
-    """The spectrum and the stand-in's rows, or None if it would take a dense copy of a wide Z.
+    rows: Observations, penalty: Floats, noise: Floats
+) -> tuple[Spectrum, Observations]:
+    """The spectrum and the stand-in's rows, unless they would take a dense copy of a wide Z.
 
     `noise` is as in `Factor`.
     """
-    n, used = len(rows.y), np.flatnonzero(design.squared_norms)
+    design, n = rows.design, len(rows.y)
+    used = np.flatnonzero(design.squared_norms)
     for is_own in _own_columns(design.squared_norms[used], penalty[used], n):
         own, others = used[is_own], used[~is_own]
         require_memory(
@@ -113,7 +97,12 @@ def from_sparse_rows(
         if found := _left_directions(merged):
             break
     else:
-        return None
+        gigabytes = 8e-9 * design.n_rows * design.n_columns
+        raise TypeError(
+            "Ridge regression needs dense data here, since the rows of this sparse X are nearly "
+            f"but not exactly dependent. A copy would take {gigabytes:,.2f} GB. Pass X.toarray() "
+            "if that fits, or drop the rows that almost repeat others or have almost no weight."
+        )
     (values, left), room = found, n - (rows.ones is not None)
     Z = np.hstack([design.columns(own)[rows.numbers], left * values])
     if len(own):
@@ -125,7 +114,16 @@ def from_sparse_rows(
         residuals = rows.y - product(left, projections)
         least_rss = float(np.square(residuals).sum()) if len(values) < room else 0.0
         spectrum = Spectrum(values, projections, least_rss, Z, np.zeros(len(values)), left=left)
-    return replace(spectrum, expand=Expansion(own, merged, left / values)), rows._replace(Z=Z)
+    expand = partial(_expand, own, merged, left / values)
+    return replace(spectrum, expand=expand), rows._replace(design=PlainDesign(Z))
+
+
+def _expand(own: Indices, merged: Columns, duals: Floats, coefs: Floats) -> Floats:
+    """Z's coefficients from the stand-in's, whose `own` columns come first. `duals` is U / d."""
+    expanded = np.zeros((len(coefs), merged.design.n_columns))
+    along_v = merged.correlate(product(coefs[:, len(own) :], duals.T))
+    expanded[:, own], expanded[:, merged.places] = coefs[:, : len(own)], along_v * merged.scales
+    return expanded
 
 
 def _own_columns(squared_norms: Floats, penalty: Floats, n_rows: int) -> Iterator[Mask]:

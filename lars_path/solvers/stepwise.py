@@ -10,19 +10,6 @@ from lars_path.solvers.least_squares import Regression
 _TIE = 64 * EPS  # Changes in the RSS this close, relatively, are settled by column order.
 
 
-def forward(fit: Regression, max_size: int) -> Iterator[Regression]:
-    """Add the column that lowers the RSS most, until none can be added. Yields after each move."""
-    while fit.size < max_size and _add_best(fit) is not None:
-        yield fit
-
-
-def backward(fit: Regression, forced: Mask) -> Iterator[Regression]:
-    """Drop the column that raises the RSS least, until only the forced ones are left."""
-    while (weakest := _weakest(fit, forced)) is not None:
-        fit.drop(weakest[0])
-        yield fit
-
-
 def floating(fit: Regression, forced: Mask, max_size: int) -> Iterator[Regression]:
     """Go forward, but step back whenever that beats every earlier model of the smaller size.
 
@@ -31,7 +18,7 @@ def floating(fit: Regression, forced: Mask, max_size: int) -> Iterator[Regressio
     """
     records = {fit.size: fit.rss}
     rounding = _TIE * np.linalg.norm(fit.work[:, -1])
-    for _ in forward(fit, max_size):
+    while fit.size < max_size and _add_best(fit) is not None:
         records[fit.size] = min(fit.rss, records.get(fit.size, np.inf))
         yield fit
         while (weakest := _weakest(fit, forced)) is not None:
