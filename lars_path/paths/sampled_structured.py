@@ -8,7 +8,7 @@ from lars_path.paths.events import Event
 from lars_path.paths.sampled import SampledRecord
 from lars_path.paths.structured.base import PiecewiseRecord
 from lars_path.paths.structured.signal import AnySignalRecord
-from lars_path.solvers.structured.events import States
+from lars_path.solvers.structured.faces import States
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,7 @@ import numpy as np
 from lars_path.inputs.arrays import slices
 from lars_path.runtime.compile import kernel, step
 from lars_path.runtime.types import Floats, Indices
-from lars_path.solvers.structured.chain import ChainSolutions
-from lars_path.solvers.structured.knots import KnotLog
+from lars_path.solvers.structured.knots import KnotLog, SignalSolutions
 
 # The groups, their links, the held-out points in order, and the tree of sums.
 type State = tuple[Floats, Indices, Floats, Floats]
@@ -27,16 +26,16 @@ _BATCH = 2**17
 
 
 def chain_errors(
-    knots: KnotLog, chain: ChainSolutions, places: Floats, y: Floats, weights: Floats
+    knots: KnotLog, chain: SignalSolutions, places: Floats, y: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """The mean of r^2 at each knot, and of r times the next knot's r.
 
     The held-out points are at `places`: fractional node numbers, in increasing order.
     """
     n, centre = len(chain.y), np.average(chain.y, weights=chain.weights)
-    opened = knots.signs.rows[: knots.offsets[len(knots.lambdas) - 1]] + 1
+    opened = knots.rows[: knots.offsets[len(knots.lambdas) - 1]] + 1
     groups = np.zeros((n + 1, 6))
-    groups[opened, SIGN] = knots.signs.values[: len(opened)]
+    groups[opened, SIGN] = knots.signs[: len(opened)]
     groups[:n, TOTAL], groups[:n, MASS] = chain.weights * (chain.y - centre), chain.weights
     on_link = np.ceil(places).clip(1, n - 1)
     links = np.arange(n + 1)[:, None] + np.array([-1, 1, 0])

@@ -15,8 +15,7 @@ from lars_path.paths.structured.signal import SignalPath, SignalRecord
 from lars_path.problems.signal import Signal
 from lars_path.solvers.structured import choose
 from lars_path.solvers.structured.graph import Graph
-from lars_path.solvers.structured.knots import History, KnotLog, Solutions
-from lars_path.solvers.structured.stored import StoredSolutions
+from lars_path.solvers.structured.knots import KnotLog, Solutions, StoredSolutions
 from lars_path.storage.description import read_products, write_products
 from lars_path.storage.fields import Document, Fields, Layout, require, write
 from lars_path.storage.indexes import read_index, write_index
@@ -43,11 +42,9 @@ _KNOTS: Layout = {
     "df": ("knots.df", Fields.integers, "knots"),
     "df_below": ("knots.df_below", Fields.integers, "knots"),
     "offsets": ("knots.change_starts", Fields.integers, None),
-}
-_HISTORY: Layout = {
     "start": ("knots.initial_signs", Fields.signs, "rows"),
     "rows": ("knots.changed_rows", Fields.indices, "rows", "changes"),
-    "values": ("knots.new_signs", Fields.signs, "changes"),
+    "signs": ("knots.new_signs", Fields.signs, "changes"),
 }
 _SOLUTIONS: Layout = {
     "lambdas": ("solutions.lambdas", Fields.lambdas, "solutions"),
@@ -144,7 +141,7 @@ def read_pieces(fields: Fields, record: ModelRecord) -> StructuredModel:
 def write_knots(record: Any) -> Document:
     """Describe a straight path by its changes of sign, and any solutions that it had to keep."""
     document = write_problem(record.structure, getattr(record, "signal", None))
-    document |= write(_KNOTS, record.knots) | write(_HISTORY, record.knots.signs)
+    document |= write(_KNOTS, record.knots)
     if isinstance(record.solutions, StoredSolutions):
         document |= write(_SOLUTIONS, record.solutions)
     if isinstance(record, RegressionRecord):
@@ -154,26 +151,18 @@ def write_knots(record: Any) -> Document:
 
 def read_knots(fields: Fields, common: Document) -> StructuredPath:
     """Undo `write_knots`."""
-    (structure, signal), signs = read_problem(fields), History(**fields.read(_HISTORY))
-    knots = KnotLog(signs=signs, stopped_by=common["stopped_by"], **fields.read(_KNOTS))
-    _require_starts("knots.change_starts", knots.offsets, len(knots.lambdas), len(signs.rows))
-    solutions = None
+    structure, signal = read_problem(fields)
+    knots = KnotLog(stopped_by=common["stopped_by"], **fields.read(_KNOTS))
+    _require_starts("knots.change_starts", knots.offsets, len(knots.lambdas), len(knots.rows))
+    solutions: Solutions
     if signal is not None and not fields.document.get("solutions"):
-        solutions = _solutions_for(structure, signal)
-    if solutions is None:
-        graph, rows = Graph.within(structure.matrix())
-        solutions = stored = StoredSolutions(graph=graph, edge_rows=rows, **fields.read(_SOLUTIONS))
-        is_whole = stored.lambdas[-1] <= knots.lambdas[-1]
+        solutions = choose.signal_solutions(structure.faces(), *signal.pooled())
+    else:
+        solutions = StoredSolutions(matrix=structure.matrix(), **fields.read(_SOLUTIONS))
+        is_whole = solutions.lambdas[-1] <= knots.lambdas[-1]
         require(is_whole, "solutions.lambdas", "should reach the last knot")
     common |= {"structure": structure, "knots": knots, "solutions": solutions}
     if signal is not None:
         return SignalPath(SignalRecord(**common, signal=signal))
     core, l2 = read_products(fields), fields.finite("l2")
     return StructuredPath(RegressionRecord(**common, core=core, l2=l2))
-
-
-def _solutions_for(structure: Structure, signal: Signal) -> Solutions | None:
-    """What solves a straight path at its knots, or None for a D whose solutions are stored."""
-    if line := structure.plain_line:
-        return choose.line_solutions(line.positions.astype(float), *signal.pooled(), line.order)
-    return choose.graph_solutions(structure.matrix(), *signal.pooled())

@@ -25,7 +25,7 @@ _BATCH = 2**17
 
 def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | None) -> KnotLog:
     """All the knots. A point without weight stays fused to the one before it, if there is one."""
-    seen, n_rows = np.flatnonzero(weights), len(y) - 1
+    seen, fused = np.flatnonzero(weights), np.zeros(len(y) - 1, np.int8)
     y, weights, n = y[seen], weights[seen], len(seen)
     groups, links, due = np.zeros((n + 1, 4)), _all_open(n), new_tournament(n, -np.inf)
     groups[1:n, SIGN] = np.where(y[1:] < y[:-1], -1.0, 1.0)
@@ -42,7 +42,7 @@ def chain_knots(y: Floats, weights: Floats, limits: Limits, progress: bool | Non
     norms = np.append(0.0, np.cumsum(-np.diff(lambdas) * np.cumsum(rates)))
     firsts = np.flatnonzero(np.diff(lambdas, prepend=np.inf))  # Those at one lambda are one knot.
     offsets = np.append(firsts, count)
-    changes = n_rows, seen[splits] - 1, groups[splits, SIGN].astype(np.int8), offsets
+    changes = fused, seen[splits] - 1, groups[splits, SIGN].astype(np.int8), offsets
     return KnotLog(lambdas[firsts], norms[firsts], firsts + 1, offsets[1:] + 1, *changes).cut(
         limits
     )

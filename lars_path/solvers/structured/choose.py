@@ -33,8 +33,9 @@ def faces_of(penalty: sparse.csr_array, scales: Floats | None = None) -> Faces:
 
 def signal_solutions(faces: Faces, y: Floats, weights: Floats) -> SignalSolutions:
     """What solves for a signal at the knots of its path."""
-    solutions = trend_solutions if isinstance(faces, SplineFaces) else SignalSolutions
-    return solutions(faces, y, weights)
+    if isinstance(faces, SplineFaces):
+        return trend_solutions(faces, y, weights)
+    return SignalSolutions(faces, y, weights)
 
 
 def trace_signal(

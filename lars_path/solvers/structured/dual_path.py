@@ -10,8 +10,8 @@ u_i = 0, until a pivot takes it out of their span. So every system has one solut
 graph needs only a spanning forest.
 """
 
-import itertools
 from abc import ABC, abstractmethod
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,7 @@ def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None) ->
     """Find every knot, from the largest lambda down to 0 or to the first limit."""
     walk, n_rows, knots = _Walk(algebra), len(algebra.states), list[_Knot]()
     with Progress(progress, "Dual path", limits.max_steps, " knots") as bar:
-        for crossings in itertools.count():
+        for crossings in count():
             _require_below_cap(crossings, n_rows, limits)
             knot, step = walk.cross_knot(), len(knots)
             if knot.lam and not knot.rows:  # Only the dual bends here.
@@ -95,8 +95,8 @@ def follow_dual_path(algebra: Algebra, limits: Limits, progress: bool | None) ->
     lambdas, norms, df, df_below, rows, signs = zip(*knots, strict=True)
     return KnotLog(
         np.array(lambdas), np.maximum.accumulate([0.0, *norms[1:]]), np.array(df),
-        np.array(df_below), n_rows, np.fromiter(itertools.chain(*rows), np.intp),
-        np.fromiter(itertools.chain(*signs), np.int8), np.cumsum([0, *map(len, rows)]),
+        np.array(df_below), np.zeros(n_rows, np.int8), np.fromiter(chain(*rows), np.intp),
+        np.fromiter(chain(*signs), np.int8), np.cumsum([0, *map(len, rows)]),
     ).cut(limits)  # fmt: skip
 
 
@@ -137,8 +137,8 @@ class _Walk:
             df = self._nullity(rows) if len(rows) else df_above
             return _Knot(0.0, norm, df, df, rows.tolist(), [0] * len(rows))
         self._resolve_ties()
-        count, is_mixed = events.settle(board.lines, board.flags, board.changed)
-        rows = board.changed[:count]
+        n_changed, is_mixed = events.settle(board.lines, board.flags, board.changed)
+        rows = board.changed[:n_changed]
         df = self._nullity(rows) if is_mixed else min(df_above, self._df)
         return _Knot(lam, norm, df, self._df, rows.tolist(), signs[rows].tolist())
 

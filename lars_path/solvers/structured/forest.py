@@ -67,8 +67,8 @@ class GraphAlgebra(Algebra):
         links = np.column_stack([graph.ends.ravel()[arcs ^ 1], arcs // 2])
         self._network = Network(starts, links, graph.ends, graph.strengths, y, weights)
         tree, values = np.full((5, len(y) + 1), GROUNDED), np.zeros((8, len(y) + 1))
-        self._news = np.zeros(2 * n_edges, np.intp), *np.zeros((3, 2 * n_edges))
-        self._forest = Forest(tree, values, np.zeros(n_edges, dtype=bool), *self._news)
+        rows, news = np.zeros(2 * n_edges, np.intp), np.zeros((3, 2 * n_edges))
+        self._forest = Forest(tree, values, np.zeros(n_edges, dtype=bool), rows, *news)
 
     def aims(self) -> Aims:
         """The targets of all edges."""
@@ -82,13 +82,13 @@ class GraphAlgebra(Algebra):
     def exchange(self, row: int, state: int, lam: float) -> tuple[int, Aims] | None:
         """Keep a group together by another of its edges."""
         bridge, count = reroute(self._network, self.states, self._forest, row, state, lam)
-        return None if bridge < 0 else (bridge, self._first_news(count))
+        return None if bridge < 0 else (bridge, self._news(count))
 
     def _regroup(self, seeds: Indices, lam: float) -> Aims:
-        return self._first_news(regroup(self._network, self.states, self._forest, seeds, lam))
+        return self._news(regroup(self._network, self.states, self._forest, seeds, lam))
 
-    def _first_news(self, count: int) -> Aims:
-        rows, targets, noises, nows = self._news
+    def _news(self, count: int) -> Aims:
+        _, _, _, rows, targets, noises, nows = self._forest
         return Aims(rows[:count], targets[:count], noises[:count], nows[:count])
 
 

@@ -54,7 +54,7 @@ class Graph:
         groups = self.groups(np.arange(len(self.ends)))
         return np.bincount(groups, np.append(weights, 1.0))[groups[:-1]] == 0
 
-    def spread(self, dual: Floats) -> Floats:
+    def spread(self, dual: np.ndarray) -> Floats:
         """``D' dual``."""
         amounts = np.outer(self.strengths * dual, [-1.0, 1.0]).ravel()
         return np.bincount(self.ends.ravel(), amounts, self.size + 1)[:-1].astype(float)

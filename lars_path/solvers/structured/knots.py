@@ -21,18 +21,18 @@ class KnotLog:
     norms: Floats  # norm1(D b)
     df: Indices  # The nullity of the rows of D in which D b is zero.
     df_below: Indices  # The same on the segment below each knot.
-    n_rows: int  # Of D. Above the first knot, D b is zero in them all.
-    rows: Indices  # A log of the changes: the row of each,
-    signs: States  # and the new sign of D b there.
+    start: States  # The signs of D b above the first knot,
+    rows: Indices  # and a log of their changes: the row of each,
+    signs: States  # and its new sign.
     offsets: Indices  # Knot k makes the changes offsets[k]:offsets[k + 1].
     stopped_by: str | None = None
 
     def signs_at(self, step: float) -> States:
         """The signs of D b. At a knot, they are zero in each row that enters or leaves."""
         first, last = self.offsets[int(step)], self.offsets[int(step) + 1]
-        latest = np.zeros(self.n_rows, np.intp)
-        np.maximum.at(latest, self.rows[:last], np.arange(1, last + 1))
-        signs = np.append(np.int8(0), self.signs[:last])[latest]
+        latest = np.arange(len(self.start))
+        np.maximum.at(latest, self.rows[:last], len(latest) + np.arange(last))
+        signs = np.append(self.start, self.signs[:last])[latest]
         if step == int(step):
             signs[self.rows[first:last]] = 0
         return signs
@@ -62,7 +62,7 @@ class KnotLog:
             lambdas[-1], offsets[-1] = floor, offsets[-2]
             df[-1] = df_below[-1] = df_below[-2]
         changes = self.rows[: offsets[-1]], self.signs[: offsets[-1]], offsets
-        return KnotLog(lambdas, norms, df, df_below, self.n_rows, *changes, reason)
+        return KnotLog(lambdas, norms, df, df_below, self.start, *changes, reason)
 
 
 def limits_met(limits: Limits, step: Any, lam: Any, largest: float, df_below: Any) -> tuple:

@@ -169,8 +169,9 @@ def _jumps(spacings: Spacings, signs: States, resolution: float, space: Space) -
     """
     piece, _, areas, band, work, _, jumps, noises = space
     count, worst = piece[-1] + len(spacings) + 1, 0.0
-    coef, mass, bound = work[COEF], work[MASS], work[BOUND]
+    coef, mass, bound = work[SPARE], work[MASS], work[BOUND]
     for a in range(count):
+        coef[a] = work[COEF, a]
         error = resolution + 4 * EPS * abs(coef[a])
         bound[a] = error * np.sqrt(mass[a] / band[a, PIVOT])
         mass[a] *= error
