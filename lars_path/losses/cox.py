@@ -87,15 +87,16 @@ class Baseline(NamedTuple):
     log_cumulative_hazard: Floats
 
     @quietly
-    def survival(self, eta: Floats, times: Floats, strata: Indices | None = None) -> Floats:
-        """Return the chance of outliving each time, shape (rows, times), for eta with offset."""
+    def hazard(self, eta: Floats, times: Floats, strata: Indices | None = None) -> Floats:
+        """Return the cumulative hazard for eta with offset, at times of shape (k,) or (rows, k)."""
         strata = np.zeros(len(eta), np.intp) if strata is None else strata
-        logs = np.empty((len(eta), len(times)))
+        logs = np.empty((len(eta), times.shape[-1]))
         for stratum in np.unique(strata):
-            own = self.strata == stratum
+            rows, own = strata == stratum, self.strata == stratum
             steps = np.r_[-np.inf, self.log_cumulative_hazard[own]]
-            logs[strata == stratum] = steps[np.searchsorted(self.times[own], times, side="right")]
-        return np.exp(-np.exp(logs + eta[:, None]))
+            asked = times if times.ndim == 1 else times[rows]
+            logs[rows] = steps[np.searchsorted(self.times[own], asked, side="right")]
+        return np.exp(logs + eta[:, None])
 
 
 class _Risks(NamedTuple):

@@ -160,10 +160,6 @@ class LarsRecord(StraightRecord):
         coefs = self.solve(positions, "step").coefs
         return Profile(x, coefs, np.count_nonzero(coefs, axis=1), knots)
 
-    def norms(self) -> Floats:
-        """The weighted L1 norm at each knot."""
-        return self._norms_of(self.listed().coefs)
-
     # As a straight path
 
     def at_knots(self, steps: Indices) -> Floats:
@@ -186,7 +182,8 @@ class LarsRecord(StraightRecord):
         positions = np.union1d(np.arange(len(self.lambdas)), self._zero_crossings())
         norms = np.empty(len(positions))
         for part in slices(len(positions), 1 + 2**20 // max(len(self.used), 1)):
-            norms[part] = self._norms_of(self.solve(positions[part], "step").coefs)
+            sizes = np.abs(self.solve(positions[part], "step").coefs)
+            norms[part] = np.einsum("kj,j->k", sizes, self._factors)
         return positions, norms
 
     def _zero_crossings(self) -> Floats:
@@ -201,9 +198,6 @@ class LarsRecord(StraightRecord):
     @property
     def _factors(self) -> Floats:
         return self.setup.spec.penalty[self.used]
-
-    def _norms_of(self, coefs: Floats) -> Floats:
-        return np.einsum("kj,j->k", np.abs(coefs), self._factors)
 
     def _rss_of(self, coefs: Floats) -> Floats:
         residuals = self.core.residuals(coefs, np.arange(len(self.used)))

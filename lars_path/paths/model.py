@@ -153,8 +153,8 @@ class Model(Result[ModelRecord, float], Tabulated):
         eta = self._link(X, offset, unknown, strata=strata)
         is_scalar = np.isscalar(times)
         moments = read_vector([times] if is_scalar else times, "times", None)
-        curves = baseline.survival(eta, moments, residuals.read_strata(family, strata, len(eta)))
-        return curves[:, 0] if is_scalar else curves
+        hazards = baseline.hazard(eta, moments, residuals.read_strata(family, strata, len(eta)))
+        return np.exp(-hazards[:, 0] if is_scalar else -hazards)
 
     def residuals(
         self, X: Any, y: Any, *, kind: Literal["response", "deviance"] = "response",

@@ -74,14 +74,8 @@ def residuals(likelihood: Likelihood, eta: Floats, kind: str) -> Floats:
 
 def cox_residuals(likelihood: Likelihood, baseline: Baseline, eta: Floats, kind: str) -> Floats:
     """Return each row's event less the hazard that it lived through, or the deviance residual."""
-    (start, stop, event), logs = likelihood.y.T, np.empty((2, len(eta)))
-    strata = np.zeros(len(eta), np.intp) if likelihood.strata is None else likelihood.strata
-    for stratum in np.unique(strata):
-        rows, own = strata == stratum, baseline.strata == stratum
-        steps = np.r_[-np.inf, baseline.log_cumulative_hazard[own]]
-        passed = np.searchsorted(baseline.times[own], [start[rows], stop[rows]], side="right")
-        logs[:, rows] = steps[passed]
-    expected = np.exp(logs[1] + eta) - np.exp(logs[0] + eta)
+    at_start, at_stop = baseline.hazard(eta, likelihood.y[:, :2], likelihood.strata).T
+    event, expected = likelihood.y[:, 2], at_stop - at_start
     martingale = event - expected
     if kind == "response":
         return martingale

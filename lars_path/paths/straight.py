@@ -74,6 +74,10 @@ class StraightRecord(Record):
         """The ratio of norms, which needs the end of the path."""
         return "fraction" if self.complete else "norm"
 
+    def norms(self) -> Floats:
+        """The penalty's norm at each knot."""
+        return np.interp(np.arange(len(self.lambdas)), *self.norm_profile)
+
     def extent(self) -> str:
         """The number of knots, and their range."""
         return f"{counted(len(self.lambdas), 'knot')}, {super().extent()}"

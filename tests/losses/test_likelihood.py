@@ -188,7 +188,7 @@ def test_fits_and_curves_match_coxph(case):
     np.testing.assert_allclose(rows, case["row_deviances"], rtol=1e-7, atol=1e-15)
     strata = None if likelihood.strata is None else likelihood.strata[:3]
     risks = (eta + DATA["offset"] * case["options"])[:3]
-    curves = likelihood.baseline(eta).survival(risks, case["times"], strata)
+    curves = np.exp(-likelihood.baseline(eta).hazard(risks, np.array(case["times"]), strata))
     np.testing.assert_allclose(curves, case["survival"], atol=1e-9)
 
 
