@@ -159,10 +159,8 @@ class StructuredRecord(PiecewiseRecord, StraightRecord):
                 coef = solution(step)
                 yield coef, knots.signs_at(step), gradient_at(coef), knots.lambdas[step]
                 if step < last:
-                    coef, lam = (
-                        (coef + solution(step + 1)) / 2,
-                        knots.lambdas[step : step + 2].mean(),
-                    )
+                    coef = (coef + solution(step + 1)) / 2
+                    lam = knots.lambdas[step : step + 2].mean()
                     yield coef, knots.signs_at(step + 0.5), gradient_at(coef), lam
 
         duals = witness if isinstance(witness, StoredSolutions) else witness.faces.fresh()

@@ -1,5 +1,7 @@
 """One fit from a structured path: its pieces, and for a signal its predictions and its plot."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A structured path whose X is the identity, so that its coefficients are the fitted signal."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
