@@ -32,14 +32,16 @@ class FittedFolds:
     scheme: Scheme
     jobs: Jobs
     kept: list[Fitted] = field(default_factory=list, init=False)
-    _formulas: list[Any] = field(default_factory=list, init=False)  # Of ridge paths not kept.
+    _formulas: list[Any] = field(default_factory=list, init=False)  # Of ridge paths.
 
     def scores(self, s: Floats) -> Scores:
         """The scores at those of `s` that every fold reaches."""
         if self._formulas:
             results: Any = [(each(s), np.ones(len(s), bool), each) for each in self._formulas]
         else:
-            results = self._ask(partial(_score, s, self.scheme.mode, self._has_room))
+            # A formula spares fitting again, and for a few rows it is quicker in any case.
+            by_formula = not self._has_room or self.scheme.n_parts > 1
+            results = self._ask(partial(_score, s, self.scheme.mode, by_formula))
         errors, reached, formulas = zip(*results, strict=True)
         self._formulas = list(filter(None, formulas))
         by_fold = self.scheme.mode in BY_FOLD and len(errors) > 1
@@ -101,11 +103,11 @@ def _trace(unit: float, record: Record, held: HeldOut) -> Curve:
 
 
 def _score(
-    s: Floats, mode: str, is_kept: bool, record: Record, held: HeldOut
+    s: Floats, mode: str, by_formula: bool, record: Record, held: HeldOut
 ) -> tuple[Errors, Mask, Any]:
-    """The errors, the places that are reached, and any formula that will spare fitting again."""
+    """The errors, the places that are reached, and any formula for the errors elsewhere."""
     places, by, is_reached = _locate(record, s, mode)
-    if not is_kept and mode == "lambda" and (formula := held.closed_form(record)):
+    if by_formula and mode == "lambda" and (formula := held.closed_form(record)):
         return formula(s), is_reached, formula
     return held.errors(record, places, by), is_reached, None
 
