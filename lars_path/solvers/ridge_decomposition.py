@@ -34,13 +34,10 @@ def from_gram(loss: SquaredError, penalty: Floats, noise: Floats) -> Spectrum | 
     diagonal = loss.design.squared_norms[varying] * scales**2
     if diagonal.min() * CONDITION <= diagonal.max():
         return None
-    squares, vectors = eigen(
-        loss.design.gram()[np.ix_(varying, varying)] * scales * scales[:, None]
-    )
-    directions, rank = (
-        np.zeros((len(varying), len(penalty))),
-        np.sum(squares * CONDITION > squares[0]),
-    )
+    gram = loss.design.gram()[np.ix_(varying, varying)]
+    squares, vectors = eigen(gram * scales * scales[:, None])
+    rank = np.count_nonzero(squares * CONDITION > squares[0])
+    directions = np.zeros((len(varying), len(penalty)))
     directions[:, varying] = vectors.T * scales
     if rank < len(varying) and not _are_null(loss.design, directions[rank:], noise):
         return None
@@ -58,8 +55,8 @@ def _are_null(design: Design, directions: Floats, noise: Floats) -> bool:
     """Whether the rows show a few directions to be only rounding, as indicators and copies make."""
     if not (design.has_observations and 4 * len(directions) < design.n_columns):
         return False
-    index, parts = np.arange(design.n_columns), design.column_slices(len(directions))
-    squares = sum(np.square(design.fitted(directions[part], index)).sum() for part in parts)
+    parts = design.column_slices(len(directions))
+    squares = sum(np.square(design.fitted(directions[part])).sum() for part in parts)
     return bool(squares <= squared_lengths((directions * noise).T).min())
 
 

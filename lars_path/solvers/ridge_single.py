@@ -47,7 +47,6 @@ def _iterate_on_rows(loss: SquaredError, l2: float) -> Floats | None:
     from scipy.sparse.linalg import LinearOperator, cg
 
     design, y, n = loss.design, loss.response, loss.design.n_rows
-
     matrix, means = design.uncentred()
     rows, unit = matrix.tocsr(), design.root_weights / np.linalg.norm(design.root_weights)
     columns, most = rows.T, 100 + min(n, design.n_columns) // 2

@@ -102,8 +102,7 @@ class PenalisedQuadratic:
     def _is_lower(self, new: Iterate, old: Iterate, signs: States, lam: float) -> bool:
         """Whether the objective has fallen by more than its rounding."""
         slope = self.gradient_at((new.coef + old.coef) / 2)
-        change = np.sum(slope * (new.coef - old.coef)) + lam * np.sum(
-            signs * (new.jumps - old.jumps)
-        )
+        change = np.sum(slope * (new.coef - old.coef))
+        change += lam * np.sum(signs * (new.jumps - old.jumps))
         size = np.abs(slope * old.coef).sum() + lam * np.abs(old.jumps).sum()
         return bool(change < -16 * EPS * size)

@@ -93,11 +93,11 @@ class GraphAlgebra(Algebra):
 
 
 def _spanning_edges(graph: Graph) -> Indices:
-    """A spanning forest of the last edges that will serve. Those from the ground come last."""
+    """A spanning forest that takes the edges from the ground first, so that its trees are small."""
     pairs, edges = np.unique(np.sort(graph.ends), axis=0, return_index=True)
-    ranks = len(graph.ends) - edges
-    tree = minimum_spanning_tree(sparse.coo_array((ranks, pairs.T), (graph.size + 1,) * 2))
-    return len(graph.ends) - tree.data.astype(np.intp)
+    costs = edges + len(graph.ends) * np.where(pairs[:, 1] == graph.size, 1, 2)
+    tree = minimum_spanning_tree(sparse.coo_array((costs, pairs.T), (graph.size + 1,) * 2))
+    return tree.data.astype(np.intp) % len(graph.ends)
 
 
 # Solving whole groups

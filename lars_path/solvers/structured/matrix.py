@@ -73,10 +73,12 @@ class DenseFaces(Faces):
         return Escape(np.where(jumps != 0, -beyond, lam * (1 - np.abs(shares))), jumps)
 
     def _null_space(self, signs: States) -> Floats:
-        if not np.array_equal(signs != 0, self._last[0]):
+        is_open, null = self._last
+        if not np.array_equal(signs != 0, is_open):
             q, r, _ = linalg.qr(self.rows[signs == 0].T, pivoting=True, check_finite=False)
-            self._last = signs != 0, q[:, np.count_nonzero(np.abs(np.diag(r)) > self._rounding) :]
-        return self._last[1]
+            null = q[:, np.count_nonzero(np.abs(np.diag(r)) > self._rounding) :]
+            self._last = signs != 0, null
+        return null
 
 
 def require_room(penalty: sparse.csr_array) -> None:

@@ -109,11 +109,8 @@ class StructuredProblem(CurvedProblem):
 
     def eta(self, point: Point) -> Floats:
         """The linear predictor of the training rows, without the offset."""
-        return self.loss.eta(self.variables(point)[None])[0]
-
-    def variables(self, point: Point) -> Floats:
-        """The coefficients, and after them any intercept."""
-        return np.append(*self.coefficients([point]))[: self._size]
+        variables = np.column_stack(self.coefficients([point]))[:, : self._size]
+        return self.loss.eta(variables)[0]
 
     def violation(self, loss: SmoothLoss, points: Sequence[Point], coefs: Floats) -> float:
         """How far `coefs`, with the signs of `points`, are from optimal for a loss read afresh."""
@@ -197,9 +194,8 @@ class StructuredProblem(CurvedProblem):
         typical = np.average(hessian.diagonal / masses) or 1.0
         floor = max(least, _FLOORS[0 if is_local else 1]) * typical * masses
         # A node without weight sinks, so that it comes to rest on a neighbour.
-        sinking = (
-            (loss.masses == 0) * (is_local and least <= _FLOORS[0]) * floor * 1e6 * (size or 1.0)
-        )
+        sinks = (loss.masses == 0) & (is_local and least <= _FLOORS[0])
+        sinking = sinks * floor * 1e6 * (size or 1.0)
         noise = 16 * EPS * np.average(sizes / masses) / typical
         noise = min(noise, 16 * EPS * (1 + np.abs(slope.coef).max()))
         parts = slope.coef, slope.gradient + sinking, hessian, floor, noise
@@ -225,16 +221,12 @@ class StructuredProblem(CurvedProblem):
             # The new b is optimal for a loss whose gradient differs from ours by these errors.
             new_slope, step = self.loss.at(new.coef), new.coef - point.coef
             errors = np.abs(new_slope.gradient - damped.gradient_at(new.coef))
-            scale = max(sizes.max(), self._gradient_size)
-            error = errors.max()
-            stalls, least_error = (
-                (stalls + 1) * (error > 0.9 * least_error),
-                min(error, least_error),
-            )
+            error, scale = errors.max(), max(sizes.max(), self._gradient_size)
+            stalls = stalls + 1 if error > 0.9 * least_error else 0
+            least_error = min(error, least_error)
             # Errors that no longer fall are rounding. The larger they are, the longer we wait.
-            is_stalled = (
-                stalls and error <= min(_TOLERANCE * 2.0 ** min(stalls, 20), _LOOSEST) * scale
-            )
+            accepted = min(_TOLERANCE * 2.0 ** min(stalls, 20), _LOOSEST) * scale
+            is_stalled = stalls and error <= accepted
             if is_stalled or np.all(errors <= _TOLERANCE * (sizes + 1e-10 * scale)):
                 if not lam or violation <= _LOOSEST * max(self.null.lam, lam):
                     return new
@@ -266,9 +258,8 @@ class StructuredProblem(CurvedProblem):
         if self._size - self._faces.dimension(signs) < np.count_nonzero(signs == 0):
             slacks = np.where(slacks < 0, slacks, lam)  # u is not unique, and so says no more.
         jumps = np.abs(point.jumps) / np.where(signs != 0, self._row_sizes, 1.0)
-        noise = np.where(
-            signs != 0, EPS * np.abs(point.coef).max(), 1e-9 * lam + 1e-13 * self.null.lam
-        )
+        in_dual = 1e-9 * lam + 1e-13 * self.null.lam
+        noise = np.where(signs != 0, EPS * np.abs(point.coef).max(), in_dual)
         return Margins(signs, np.where(signs != 0, jumps, slacks), noise)
 
     @quietly

@@ -106,9 +106,8 @@ class SignalLoss(SmoothLoss):
 
     def columns(self, basis: Any = None) -> Any:
         """The rows of the basis, one for each observation."""
-        return (sparse.eye_array(self.n_coefs, format="csr") if basis is None else basis)[
-            self._nodes
-        ]
+        basis = sparse.eye_array(self.n_coefs, format="csr") if basis is None else basis
+        return basis[self._nodes]
 
     def hessian(self, curvature: Curvature) -> Curvature:
         """It is diagonal if the rows are independent."""
@@ -125,10 +124,8 @@ class RegressionLoss(SmoothLoss):
 
     def __init__(self, likelihood: Likelihood, design: Design, intercept: bool, l2: float):
         self.likelihood, self.design, self.n_coefs = likelihood, design, design.n_columns
-        roots, self._n_ones = (
-            design.root_weights,
-            int(intercept and likelihood.family.has_intercept),
-        )
+        roots = design.root_weights
+        self._n_ones = int(intercept and likelihood.family.has_intercept)
         self._inverse_roots = np.divide(1, roots, out=np.zeros(len(roots)), where=roots > 0)
         self.masses = np.append(design.squared_norms, [np.sum(roots**2)] * self._n_ones)
         self.start = np.append(np.zeros(self.n_coefs), likelihood.start()[: self._n_ones])
