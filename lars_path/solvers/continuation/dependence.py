@@ -19,7 +19,7 @@ from lars_path.solvers.continuation.local_likelihood import LocalLikelihood
 from lars_path.solvers.continuation.newton import descend
 from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.local_model import Hessian
+from lars_path.solvers.quadratic.factored_model import Hessian
 from lars_path.solvers.quadratic.ties import gram_along, may_be_dependent, share, tight_groups
 
 _TIGHT = 1e-6  # Well above the solver's tolerance, as a share of lambda.
@@ -43,8 +43,6 @@ class Dependence:
         local = self._local
         tight, subgradients = self._tight(run, coefs)
         if not tight[:, : len(self._penalised.sizes)].any():
-            return coefs
-        if not local.is_large_and_sparse and self._are_independent(tight, subgradients):
             return coefs
         groups, coefs = self._suspects(np.logical_or.reduce(tight)), coefs.copy()
         if len(groups) == self._penalty.n_free:
@@ -79,15 +77,13 @@ class Dependence:
         subgradients = np.where(is_clear, correlations / run[:, None], penalty.gradient(coefs))
         return tight_groups(penalty, coefs, subgradients, _TIGHT) & has_no_ridge, subgradients
 
-    def _are_independent(self, tight: Mask, subgradients: Floats) -> bool:
-        """As a rule one test clears all the rows, with each group's last direction."""
-        last = self._penalty.spread(len(tight) - 1 - tight[::-1].argmax(axis=0))
-        directions = subgradients[None, last, np.arange(len(last))]
-        return not self._may_be_dependent(np.logical_or.reduce(tight)[None], directions)[0]
-
     def are_tied(self, tight: Mask, subgradients: Floats) -> Mask:
-        """Whether the tight groups of each row may be dependent."""
-        if self._are_independent(tight, subgradients):
+        """Whether the tight groups of each row may be dependent.
+
+        Single columns have no directions that turn, so as a rule one test clears all the rows.
+        """
+        every = tight.any(axis=0, keepdims=True), np.ones_like(subgradients[:1])
+        if self._penalty.singletons and not self._may_be_dependent(*every)[0]:
             return np.zeros(len(tight), bool)
         return self._may_be_dependent(tight, subgradients)
 
@@ -122,7 +118,7 @@ class Dependence:
 
         groups, count = np.flatnonzero(tight[: len(penalty.sizes)]), self._count
         new = share(penalty, groups, coefs[:count], subgradient[:count], fits_of)
-        return self._moved(coefs, new, follow)
+        return coefs if new is None else self._moved(coefs, new, follow)
 
     def _suspects(self, marked: Mask) -> Indices:
         """The groups that may be in a dependence among those marked, and the free ones.

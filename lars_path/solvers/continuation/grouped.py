@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.continuation.blocks import Blocks, stable_groups
 from lars_path.solvers.continuation.newton import LocalLoss, correct_events
-from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Margins, Point
-from lars_path.solvers.quadratic.local_model import Hessian
+from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Margins, Point, stack
 from lars_path.solvers.quadratic.ties import TIGHT
 
 # A column whose dual norm is heading for this share of its coming limit may enter by then. The
@@ -56,6 +56,7 @@ class GroupedProblem(CurvedProblem):
     residual_norm: float
     curvature = 1.0
     n_always = 0  # Variables that are in every model, and in no group.
+    _blocks: Blocks
     _proofs: list[tuple[float, Floats]]  # The last two lambdas that were proved, and their scores.
 
     @abstractmethod
@@ -86,7 +87,7 @@ class GroupedProblem(CurvedProblem):
         """The loss on these sorted groups alone."""
 
     @abstractmethod
-    def _may_tie(self, local: LocalLoss, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:
+    def _may_tie(self, local: LocalLoss, run: Floats, coefs: Floats) -> Mask:
         """Whether each solution may be one of many."""
 
     @abstractmethod
@@ -136,6 +137,7 @@ class GroupedProblem(CurvedProblem):
             points, near, run = points + found[:proved], found[proved:], run[proved:]
             if len(run):
                 groups = np.union1d(self._groups_in(near), violators)
+        self._blocks.remember(start, points)
         return points
 
     def _candidates(self, start: Point, lam: float) -> Indices:
@@ -184,15 +186,6 @@ class GroupedProblem(CurvedProblem):
         rows = zip(lambdas.tolist(), kept, coefs, strict=True)
         return [Point(lam, columns[keep], row[keep]) for lam, keep, row in rows]
 
-    def _stack(self, points: Sequence[Point], columns: Indices) -> Floats:
-        """The coefficients of these columns, with a row for each solution."""
-        places = np.full(len(self.norms), len(columns))
-        places[columns] = np.arange(len(columns))
-        coefs = np.zeros((len(points), len(columns) + 1))
-        for row, point in zip(coefs, points, strict=True):
-            row[places[point.columns]] = point.values
-        return np.ascontiguousarray(coefs[:, :-1])
-
     def _largest_lambda(self, correlations: Floats) -> float:
         """The lambda at which the first group enters, given the null model's correlations."""
         penalty, dual_norms = self.penalty, self.penalty.dual_norms(correlations)
@@ -205,7 +198,7 @@ class GroupedProblem(CurvedProblem):
         """Sizes and slacks, both in the units of a correlation."""
         penalty, groups = self.penalty, self._groups_in(points)
         part, columns = penalty.subset(groups), penalty.columns(groups)
-        coefs, scales = self._stack(points, columns), penalty.norms(self.norms)
+        coefs, scales = stack(points, columns), penalty.norms(self.norms)
         lambdas = np.nan_to_num([[point.lam] for point in points], posinf=0.0)
         limits = lambdas * penalty.weights
         distances = limits - penalty.dual_norms(self._correlations(columns, coefs))
@@ -232,7 +225,7 @@ class GroupedProblem(CurvedProblem):
         )
         local, columns = self._restrict(groups), self.penalty.columns(groups)
         known, row_of = (
-            self._stack(list(ends.values()), columns),
+            stack(list(ends.values()), columns),
             {lam: k for k, lam in enumerate(ends)},
         )
         highs, lows, lambdas = np.array([(c.high.lam, c.low.lam, c.guess) for c in crossings]).T
@@ -242,12 +235,12 @@ class GroupedProblem(CurvedProblem):
         for row, crossing in zip(held, crossings, strict=True):
             row[groups.searchsorted(crossing.terms)] = True
         middle, is_stable = guesses.mean(axis=0), stable_groups(local.penalty, known)
-        model, hessian = local.model(lambdas.mean(), middle, is_stable & ~held.any(axis=0))
+        model = local.model(lambdas.mean(), middle, is_stable & ~held.any(axis=0))
         guesses[local.penalty.spread(held)] = 0.0
         lambdas, coefs, is_found = correct_events(local, model, lambdas, guesses, held)
         is_found &= (lambdas <= highs * (1 + TIGHT)) & (lambdas >= lows * (1 - TIGHT))
         if is_found.any():  # The corrector knows nothing of least norms.
-            is_found[is_found] = ~self._may_tie(local, hessian, lambdas[is_found], coefs[is_found])
+            is_found[is_found] = ~self._may_tie(local, lambdas[is_found], coefs[is_found])
         points = iter(self._points(lambdas[is_found], columns, coefs[is_found]))
         return [next(points) if ok else None for ok in is_found]
 
@@ -268,13 +261,6 @@ class GroupedProblem(CurvedProblem):
         if penalty.weights.any():
             return float(norms @ penalty.weights / self.unit)
         return float(np.sqrt(norms**2 @ penalty.ridge / self.unit))
-
-
-def stable_groups(penalty: GroupPenalty, coefs: Floats) -> Mask:
-    """The groups that stay well away from zero, and so smooth, over these solutions."""
-    along = penalty.sums(coefs * penalty.directions(coefs[0]))
-    least, most = along.min(axis=0), penalty.norms(coefs).max(axis=0)
-    return (least > np.where(penalty.sizes > 1, 0.6, 0.2) * most) | ~penalty.has_kink
 
 
 def _best(scores: Floats, threshold: float, count: int) -> Indices:

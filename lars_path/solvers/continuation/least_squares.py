@@ -1,6 +1,7 @@
 """Squared error under a `GroupPenalty`. The loss is its own quadratic model, so one solve does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,19 +10,18 @@ import numpy as np
 
 from lars_path.designs.squared_error import SquaredError
 from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
-from lars_path.penalties.groups import Grouping, GroupPenalty
-from lars_path.runtime.blas import gram_of, product
-from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.penalties.groups import Grouping
+from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.solvers.continuation.blocks import Blocks
 from lars_path.solvers.continuation.grouped import GroupedProblem
-from lars_path.solvers.continuation.problem import Point
+from lars_path.solvers.continuation.local_squares import LocalSquares
+from lars_path.solvers.continuation.problem import Point, stack
 from lars_path.solvers.continuation.screening import ChordScreen
 from lars_path.solvers.quadratic.active_set import ActiveSet
-from lars_path.solvers.quadratic.block_descent import BlockDescent
 from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.quadratic.descent import solve_by_descent, suits_descent
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.local_model import Hessian, LocalModel, damped_model
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.row_space import RowSpace
 from lars_path.solvers.quadratic.ties import break_ties, may_be_dependent, tight_groups
@@ -65,6 +65,7 @@ class LeastSquaresProblem(GroupedProblem):
     def _work_on(self, data: ProjectedData) -> None:
         self.data, self._screen = data, ChordScreen(data.correlate, data.norms, self.penalty)
         self._methods: dict[type[WorkingSet], WorkingSet] = {}
+        self._blocks = Blocks(data.n_rows)
         self._has_ties = not data.well_conditioned and not self.penalty.ridge.all()
         self._failed_at = -1.0  # No quick method is tried from here down.
 
@@ -125,7 +126,11 @@ class LeastSquaresProblem(GroupedProblem):
         return self.data.compressed or super()._holds_all()
 
     def _next_run(self, start: float, lambdas: Floats) -> Floats:
-        is_near = lambdas[:_BLOCK] > max(self._quick_above(), start * _WIDEST)
+        if self.penalty.singletons:
+            lambdas = lambdas[:_BLOCK][: max(np.count_nonzero(lambdas > start * _WIDEST), 1)]
+        else:
+            lambdas = self._blocks.next_run(start, lambdas)
+        is_near = lambdas > self._quick_above()
         return lambdas[: max(np.count_nonzero(is_near), 1)]
 
     def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
@@ -150,12 +155,16 @@ class LeastSquaresProblem(GroupedProblem):
     def _solve_on(
         self, groups: Indices, run: Floats, near: list[Point]
     ) -> tuple[WorkingSet, Floats]:
-        method = self._method(run[0], groups, len(near[0].columns))
-        coefs, solutions = near[0].dense(len(self.norms))[method.columns], []
-        for lam in run[:1] if isinstance(method, DualMethod) else run:
-            if (solution := method.solve(lam, coefs)) is None:
-                break
-            solutions.append(coefs := solution)
+        method, solutions = self._method(run[0], groups, len(near[0].columns)), []
+        if isinstance(method, LocalSquares):
+            with suppress(ArithmeticError):
+                return method, self._blocks.solve(method, run, near)
+        else:
+            coefs = near[0].dense(len(self.norms))[method.columns]
+            for lam in run[:1] if isinstance(method, DualMethod) else run:
+                if (solution := method.solve(lam, coefs)) is None:
+                    break
+                solutions.append(coefs := solution)
         if not solutions:  # A quick method has failed, so try more cautiously.
             if run[0] < near[0].lam * _SHORT_STRIDE**2 and self._stride < _SHORT_STRIDE:
                 self._stride = _SHORT_STRIDE
@@ -178,9 +187,9 @@ class LeastSquaresProblem(GroupedProblem):
     def _quick_methods(self, n_active: int) -> list[type[WorkingSet]]:
         """In order of preference. An `ActiveSet` may have no room for the working set."""
         if not self.penalty.singletons:
-            return [BlockDescent]
+            return [LocalSquares]
         if not self.penalty.ridge.all():
-            return [ActiveSet] if self.penalty.positive else [ActiveSet, BlockDescent]
+            return [ActiveSet, LocalSquares]
         return [RowSpace] if n_active > 1.5 * self.data.n_rows else [ActiveSet, RowSpace]
 
     def _outside_scores(self, held: Any, run: Floats, solutions: Floats) -> Floats:
@@ -196,15 +205,17 @@ class LeastSquaresProblem(GroupedProblem):
     def _correlations(self, columns: Indices, coefs: Floats) -> Floats:
         return self.data.correlations(columns, coefs)
 
-    def _restrict(self, groups: Indices) -> _LocalSquares:
-        return _LocalSquares(self, groups)
+    def _restrict(self, groups: Indices) -> LocalSquares:
+        local = LocalSquares.on(self.data, self.penalty, groups)
+        local.share_of_lambda = 1e-11
+        return local
 
-    def _may_tie(self, local: Any, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:
+    def _may_tie(self, local: Any, run: Floats, coefs: Floats) -> Mask:
         if not self._has_ties:
             return np.zeros(len(run), bool)
         subgradients = local.correlations(coefs)[0] / run[:, None]
         tight = tight_groups(local.penalty, coefs, subgradients, 1e-6)
-        return may_be_dependent(local.penalty, hessian, tight, subgradients, 1e-8)
+        return may_be_dependent(local.penalty, local.hessian, tight, subgradients, 1e-8)
 
     def coefficients(self, points: Sequence[Point]) -> tuple[Floats, Floats]:
         """The coefficients of the columns that vary. About the means, the intercept is 0."""
@@ -230,41 +241,9 @@ class LeastSquaresProblem(GroupedProblem):
         if not len(groups := self._groups_in([point])):
             return point
         method = DualMethod.on(self.data, self.penalty, groups)
-        coefs = method.solve(0.0, self._stack([point], method.columns)[0])
+        coefs = method.solve(0.0, stack([point], method.columns)[0])
         return self._points(np.zeros(1), method.columns, coefs[None])[0]
 
     def deviance(self, point: Point) -> float:
         """The residual sum of squares."""
         return float(np.square(self.data.residuals(point.columns, point.values[None])).sum())
-
-
-class _LocalSquares:
-    """The loss on some groups, for the corrector of events."""
-
-    def __init__(self, problem: LeastSquaresProblem, groups: Indices):
-        data, columns = problem.data, problem.penalty.columns(groups)
-        self.penalty: GroupPenalty = problem.penalty.subset(groups)
-        self.norms, self._targets = data.norms[columns], data.targets[columns]
-        self._size = data.response_norm
-        self._per_lambda = 1e-11 * np.median(self.penalty.weights / self.penalty.norms(self.norms))
-        if data.compressed:
-            self._hessian = Hessian(data.gram.take(columns, axis=0).take(columns, axis=1))
-        elif self.penalty.ridge.any() and len(columns) > 2 * data.n_rows:
-            self._hessian = Hessian(data.columns(columns), by_rows=True)
-        else:
-            self._hessian = Hessian(gram_of(data.columns(columns).T))
-
-    def correlations(self, coefs: Floats) -> tuple[Floats, Floats]:
-        matrix, by_rows = self._hessian
-        fitted = product(coefs, matrix)
-        fitted = product(fitted, matrix.T) if by_rows else fitted
-        return self._targets - fitted, 8 * EPS * (self._size + product(np.abs(coefs), self.norms))
-
-    def tolerance(self, lambdas: Floats) -> Floats:
-        return self._per_lambda * lambdas
-
-    def model(self, lam: float, coefs: Floats, is_stable: Mask) -> tuple[LocalModel, Hessian]:
-        hessian, scales = self._hessian, self.norms**2
-        return damped_model(
-            hessian, 0.0, 1e-11 * scales, self.penalty, lam, coefs, is_stable
-        ), hessian

@@ -17,20 +17,16 @@ from lars_path.losses.separation import find_separation, separates, separation_i
 from lars_path.penalties.groups import Grouping
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.continuation.blocks import Blocks
 from lars_path.solvers.continuation.dependence import Dependence
-from lars_path.solvers.continuation.grouped import GroupedProblem, stable_groups
+from lars_path.solvers.continuation.grouped import GroupedProblem
 from lars_path.solvers.continuation.local_likelihood import Fitting, LocalLikelihood
-from lars_path.solvers.continuation.newton import correct, descend
+from lars_path.solvers.continuation.newton import descend
 from lars_path.solvers.continuation.predictor import LinearPredictor
-from lars_path.solvers.continuation.problem import Point
+from lars_path.solvers.continuation.problem import Point, stack
 from lars_path.solvers.continuation.screening import ChordScreen
 from lars_path.solvers.continuation.span import DesignSpan
 from lars_path.solvers.continuation.tracker import Tracker
-from lars_path.solvers.quadratic.local_model import Hessian
-
-_FIRST_SPAN, _LONGEST_SPAN = 0.3, 3.0  # Of a block, in log lambda.
-_QUICK, _SLOW = 9, 14  # Steps, from which the next block is longer or shorter.
-_BLOCK_VALUES = 2**22  # Of eta, for all the lambdas of a block.
 
 
 class LikelihoodProblem(GroupedProblem):
@@ -70,8 +66,7 @@ class LikelihoodProblem(GroupedProblem):
         """Empty the workspace."""
         super().reset()
         self._screen = ChordScreen(self._predictor.correlate, self.norms, self.penalty)
-        self._span, self._is_rough, self._is_far = _FIRST_SPAN, True, False
-        self._history: list[Point] = []
+        self._blocks = Blocks(len(self._fitting.null_eta))
         self._local: LocalLikelihood | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -168,7 +163,7 @@ class LikelihoodProblem(GroupedProblem):
     def _unpenalised(self, point: Point) -> tuple[LocalLikelihood, Floats]:
         """The loss on a solution's variables, without any fixed ridge term, and their values."""
         local = self._on(self._groups_in([point]), has_l2=False)
-        return local, self._stack([point], local.columns)[0]
+        return local, stack([point], local.columns)[0]
 
     def refit(self, point: Point) -> Point | str:
         """The unpenalised fit of a solution's variables, or why there is none."""
@@ -216,9 +211,7 @@ class LikelihoodProblem(GroupedProblem):
         return len(self.norms) <= 16 or len(self.norms) * len(self._fitting.null_eta) <= 2**16
 
     def _next_run(self, start: float, lambdas: Floats) -> Floats:
-        most = max(_BLOCK_VALUES // len(self._fitting.null_eta), 1)
-        is_near = lambdas[:most] > min(start, lambdas[0] * 1.05) * np.exp(-self._span)
-        return lambdas[: max(np.count_nonzero(is_near), 1)]
+        return self._blocks.next_run(start, lambdas)
 
     def _candidates(self, start: Point, lam: float) -> Indices:
         if lam == 0 and len(self.norms) <= len(self._fitting.null_eta):
@@ -235,60 +228,7 @@ class LikelihoodProblem(GroupedProblem):
     ) -> tuple[LocalLikelihood, Floats]:
         count = len(self.penalty.sizes)
         local = self._restrict(np.arange(count) if len(groups) > 0.8 * count else np.sort(groups))
-        known = self._stack(near, local.columns)
-        if run[0] and near[0].lam < np.inf and not self._is_far:
-            solutions = self._solve_block(local, run, near, known)
-            if len(solutions) or len(run) > 1:
-                return local, solutions
-        self._is_far = False
-        return local, descend(local, run[0], known[0])[None]
-
-    def _solve_block(
-        self, local: LocalLikelihood, run: Floats, near: list[Point], known: Floats
-    ) -> Floats:
-        """Solve with one Hessian, and make the next block as long as this one has earned."""
-        guesses = known if near[0].lam == run[0] else self._extrapolate(local, run, near[0], known)
-        is_stable = stable_groups(local.penalty, np.vstack([known[:1], guesses]))
-        middle = len(run) // 2
-        model = local.quick_model(run[middle], guesses[middle], is_stable, self._is_rough)
-        solutions, is_done, steps = correct(local, model, run, guesses)
-        count = int(np.argmin(np.append(is_done, False)))
-        if count < len(run):
-            self._is_far = not count and not self._is_rough
-            self._is_rough &= count > 0
-            self._span = np.log(run[0] / run[-1]) / 2
-        elif near[0].lam != run[0]:
-            growth = 1.4 if steps <= _QUICK else 0.7 if steps >= _SLOW else 1.0
-            self._span = float(np.clip(self._span * growth, _FIRST_SPAN / 3, _LONGEST_SPAN))
-        return solutions[:count]
-
-    def _extrapolate(
-        self, local: LocalLikelihood, run: Floats, start: Point, known: Floats
-    ) -> Floats:
-        """Continue the line through the last solutions. A group that would turn stops at zero."""
-        history = self._history
-        if len(history) < 2 or history[-1].lam != start.lam or run[0] > start.lam:
-            return known.repeat(len(run), axis=0)
-        # A longer base evens out the kinks.
-        wanted = start.lam * (start.lam / run[-1]) ** 0.4
-        earlier = min(history[:-1], key=lambda point: abs(np.log(point.lam / wanted)))
-        shares = np.log(start.lam / run) / np.log(earlier.lam / start.lam)
-        guesses = known + shares.clip(max=8)[:, None] * (
-            known - self._stack([earlier], local.columns)
-        )
-        turned = local.penalty.has_kink & (local.penalty.sums(known * guesses) <= 0)
-        guesses = np.where(local.penalty.spread(turned), 0.0, guesses)
-        # A line can overshoot so far that the loss overflows.
-        is_sane = local.value(guesses[-1]) < 1e3 * (abs(local.value(known[0])) + self.residual_norm)
-        return guesses if is_sane else known.repeat(len(run), axis=0)
-
-    def solve_run(self, start: Point, lambdas: Floats) -> list[Point]:
-        """Solve the first few lambdas, and remember them for extrapolating the next."""
-        if not (self._history and self._history[-1] is start):
-            self._history = [start] if start.lam < np.inf else []
-        points = super().solve_run(start, lambdas)
-        self._history = [*self._history[-16:], *points] if lambdas[0] < start.lam else []
-        return points
+        return local, self._blocks.solve(local, run, near)
 
     def _outside_scores(self, held: Any, run: Floats, solutions: Floats) -> Floats:
         residuals = held.residuals(solutions)
@@ -315,7 +255,7 @@ class LikelihoodProblem(GroupedProblem):
 
     # Ties
 
-    def _may_tie(self, local: Any, hessian: Hessian, run: Floats, coefs: Floats) -> Mask:
+    def _may_tie(self, local: Any, run: Floats, coefs: Floats) -> Mask:
         return Dependence(local).may_tie(run, coefs)
 
     def _break_ties(self, held: Any, run: Floats, solutions: Floats) -> Floats:
@@ -350,7 +290,7 @@ class LikelihoodProblem(GroupedProblem):
         """The coefficients of the columns that vary, and the intercepts, for each output."""
         predictor, count = self._predictor, self._n_penalised
         shape = len(points), predictor.n_outputs
-        variables = self._stack(points, np.arange(len(self.norms)))
+        variables = stack(points, np.arange(len(self.norms)))
         coefs = np.zeros((*shape, len(self._used)))
         coefs[:, predictor.outputs, self._used.searchsorted(predictor.sources)] = variables[
             :, :count
@@ -369,7 +309,7 @@ class LikelihoodProblem(GroupedProblem):
         if 4 * size > count and self._df_is_size:
             return self._free_df + float(size)
         local = self._on(groups)
-        coefs = self._stack([point], local.columns)[0]
+        coefs = stack([point], local.columns)[0]
         return self._free_df + Dependence(local).df(point.lam, coefs)
 
     @cached_property

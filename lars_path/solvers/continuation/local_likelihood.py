@@ -12,13 +12,15 @@ from lars_path.losses.likelihood import Likelihood
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.continuation.newton import LocalLoss
 from lars_path.solvers.continuation.predictor import LinearPredictor
-from lars_path.solvers.quadratic.local_model import Hessian, LocalModel, damped_model
-from lars_path.solvers.quadratic.sparse_model import SparseModel
+from lars_path.solvers.quadratic.factored_model import FactoredModel, Hessian, damped_model
+from lars_path.solvers.quadratic.swept_model import SweptModel
 
 _TOLERANCE = 3e-10  # Of the largest gradient at the null model.
-_FEW = 400  # Up to so many variables, a factor of the Hessian costs next to nothing.
-_PASSES = 2000  # Over the non-zeros, in the time that a factor takes for count^3 of its terms.
+_REDUCTION = 0.1  # Sweeps end at this share of their first move, since the Hessian is stale.
+# Conjugate gradients stand in for a factor beyond so many variables, if its count^3 terms would
+_FEW, _PASSES = 400, 2000  # outnumber the non-zeros so many times.
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Fitting:
         return np.flatnonzero(by_class.any(axis=1))
 
 
-class LocalLikelihood:
+class LocalLikelihood(LocalLoss):
     """The loss, with any fixed ridge term, on some sorted `groups` that end with the free ones."""
 
     def __init__(
@@ -89,7 +91,7 @@ class LocalLikelihood:
         self.penalty, self.norms = penalty.subset(groups), norms[self.columns]
         self.n_penalised = len(self.columns) - penalty.n_free
         self.predictor = predictor.subset(self.columns[: self.n_penalised])
-        self.fitting, self.l2 = fitting, l2[self.columns]
+        self.fitting, self.l2, self.null_size = fitting, l2[self.columns], fitting.residual_norm
         self.last_hessian: Hessian | None = None
         self._latest: tuple[Floats, ...] = ()
         self._solved: dict[bytes, Any] = {}
@@ -106,12 +108,20 @@ class LocalLikelihood:
         return whole.sources[self.columns[:count][self.l2[:count] == 0]]
 
     @cached_property
+    def n_swept(self) -> int:
+        """Sparse columns are swept one by one, and dense ones in groups, if they are not long."""
+        predictor, height = self.predictor, len(self.fitting.null_eta)
+        if predictor.design.is_sparse:
+            return predictor.uncentred.nnz * self.penalty.singletons
+        is_short = predictor.n_outputs == 1 and height < 2 * self.n_penalised
+        return height * self.n_penalised * (is_short and not self.penalty.singletons)
+
+    @property
     def is_large_and_sparse(self) -> bool:
         """Whether a factor of the Hessian would cost more than some hundred passes over Z."""
-        count, predictor = self.n_penalised, self.predictor
-        if not (count > _FEW and predictor.design.is_sparse and self.penalty.singletons):
-            return False
-        return count**3 > _PASSES * predictor.uncentred.nnz
+        count = self.n_penalised
+        is_large = count > _FEW and self.predictor.design.is_sparse
+        return is_large and 0 < _PASSES * self.n_swept < count**3
 
     def eta(self, coefs: Floats) -> Floats:
         """The linear predictor for each row of `coefs`."""
@@ -121,11 +131,6 @@ class LocalLikelihood:
         """The loss, or inf where it overflows."""
         loss = self.fitting.likelihood.value(self.eta(coefs[None]))[0]
         return float(loss + 0.5 * self.l2 @ coefs**2)
-
-    @property
-    def null_size(self) -> float:
-        """The norm of the gradient in the fit, at the null model."""
-        return self.fitting.residual_norm
 
     def residuals(self, coefs: Floats) -> Floats:
         """Minus the gradient in the fit, for each row of `coefs`."""
@@ -174,8 +179,9 @@ class LocalLikelihood:
 
     def model(
         self, lam: float, coefs: Floats, is_stable: Mask, is_rough: bool = False
-    ) -> tuple[LocalModel, Hessian]:
+    ) -> FactoredModel:
         """The quadratic model at `coefs`. A rough one has a Hessian in single precision."""
+        self._solved.clear()
         (eta,) = self.eta(coefs[None])
         if self.is_wide(lam):
             hessian = Hessian(self.fitting.times_root(self.predictor.rows(), eta), by_rows=True)
@@ -183,22 +189,23 @@ class LocalLikelihood:
             hessian = self.hessian(eta, np.float32 if is_rough else np.float64)
         share = 1e-5 if is_rough and not hessian.by_rows else 1e-11
         damping, self.last_hessian = share * self._damped(hessian.diagonal()), hessian
-        return damped_model(hessian, self.l2, damping, self.penalty, lam, coefs, is_stable), hessian
+        return damped_model(hessian, self.l2, damping, self.penalty, lam, coefs, is_stable)
 
-    def quick_model(
-        self, lam: float, coefs: Floats, is_stable: Mask, is_rough: bool = False
-    ) -> LocalModel | SparseModel:
-        """The model that costs least, whose minimisers need not be exact."""
+    def swept_model(self, lam: float, coefs: Floats) -> SweptModel:
+        """The model for coordinate descent. Of a loss that couples rows it has the diagonal."""
         self._solved.clear()
-        if not (lam and self.is_large_and_sparse):
-            return self.model(lam, coefs, is_stable, is_rough)[0]
-        predictor = self.predictor
+        predictor, count = self.predictor, self.n_penalised
         roots = np.sqrt(self.fitting.curvature(self.eta(coefs[None])[0]))
-        columns = rescaled(predictor.uncentred, roots, np.ones(self.n_penalised))
+        self._sensitivity = float(np.square(roots).mean())
+        if predictor.design.is_sparse:
+            columns = rescaled(predictor.uncentred, roots, np.ones(count))
+        else:
+            self.last_hessian = Hessian(np.multiply(predictor.rows(), roots, order="C"), True)
+            columns = self.last_hessian.matrix[:count]
         free = predictor.free_rows() * roots
-        damping = 1e-11 * self._damped(np.square(self.norms) * np.square(roots).mean())
         coupling = predictor.correlate(free * roots) if len(free) else np.empty((0, len(coefs)))
-        return SparseModel(columns, free, coupling, self.l2 + damping, self.penalty)
+        enough = 0.1 * self.tolerance(np.array([lam]))[0] / (roots.max() or 1.0)
+        return SweptModel(columns, self.penalty, _REDUCTION, enough, self.l2, free, coupling)
 
     def _damped(self, diagonal: Floats) -> Floats:
         """A direction in which the loss is straight still needs a finite step."""

@@ -1,59 +1,89 @@
 """Newton's method on a working set: for many lambdas at once, for events, and from afar.
 
-Near the path, one `LocalModel` serves a block of lambdas, so that two matrix products give all
+Near the path, one `FactoredModel` serves a block of lambdas, so that two matrix products give all
 their gradients. Its Hessian is stale for most of them, and Anderson's (1965) mixing of the last
 few steps makes up for that. Far from the path each step has its own Hessian and a line search.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
 from lars_path.penalties.groups import GroupPenalty
-from lars_path.runtime.types import EPS, Floats, Mask
-from lars_path.solvers.quadratic.local_model import Hessian, LocalModel
-from lars_path.solvers.quadratic.sparse_model import SparseModel
+from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.solvers.quadratic.factored_model import FactoredModel
+from lars_path.solvers.quadratic.swept_model import SweptModel
 
-Model = LocalModel | SparseModel
+Model = FactoredModel | SweptModel
 
+_FEW = 128  # Up to so many variables, a factor of the Hessian costs next to nothing.
+_USUAL_SWEEPS = 100  # For a lambda, where nothing is known of the data.
 _MIXED = 5  # Steps.
 _MOST_STEPS, _MOST_RELEASES = 30, 4
 _EVENT_ERROR = 1e-10  # As a share of lambda.
 _NUDGE = 1e-4  # The change in lambda from which the tangent of the path is taken.
 
 
-class LocalLoss(Protocol):
-    """A smooth loss on a working set of columns, with their `penalty` and their `norms`."""
+class LocalLoss(ABC):
+    """A smooth loss on a working set.
 
-    penalty: GroupPenalty
+    Attributes
+    ----------
+    columns, norms, penalty
+        The variables of the set, the norms of their columns, and the penalty on them.
+    null_size : float
+        The norm of the gradient in the fit, at the null model.
+    """
+
+    columns: Indices
     norms: Floats
+    penalty: GroupPenalty
+    null_size: float
 
+    @abstractmethod
+    def value(self, coefs: Floats) -> float:
+        """The loss, or inf where it overflows."""
+
+    @abstractmethod
     def correlations(self, coefs: Floats) -> tuple[Floats, Floats]:
         """Minus the gradient at each row, and its rounding error for a column of unit norm."""
 
+    def remember(self, rows: Mask) -> None:  # noqa: B027
+        """Keep these rows of the last gradients, which belong to solutions."""
+
+    @abstractmethod
     def tolerance(self, lambdas: Floats) -> Floats:
         """The violation that is accepted beyond rounding, for a column of unit norm."""
 
-    def model(self, lam: float, coefs: Floats, is_stable: Mask) -> tuple[LocalModel, Hessian]:
-        """The quadratic model at `coefs`, with the stable groups eliminated, and its Hessian."""
+    @abstractmethod
+    def model(
+        self, lam: float, coefs: Floats, is_stable: Mask, is_rough: bool = False
+    ) -> FactoredModel:
+        """The quadratic model at `coefs`. A rough one may have a Hessian in single precision."""
 
-
-class DampedLoss(LocalLoss, Protocol):
-    """A loss that a line search can follow."""
+    @abstractmethod
+    def swept_model(self, lam: float, coefs: Floats) -> SweptModel:
+        """The same model, for coordinate descent."""
 
     @property
-    def null_size(self) -> float:
-        """The norm of its gradient in the fit, at the null model."""
+    @abstractmethod
+    def n_swept(self) -> int:
+        """The entries that one sweep reads, or 0 where there can be no sweeps."""
 
-    def quick_model(self, lam: float, coefs: Floats, is_stable: Mask) -> Model:
-        """The model that costs least, whose minimisers need not be exact."""
+    @property
+    def factor_cost(self) -> float:
+        """What Newton's method with a factor costs for each lambda of a block, in sweeps."""
+        count = len(self.columns)
+        return 60 + count**3 / (50 * self.n_swept) if count > _FEW and self.n_swept else 0.0
 
-    def remember(self, rows: Mask) -> None:
-        """Keep these rows of the last gradients, which belong to solutions."""
-
-    def value(self, coefs: Floats) -> float:
-        """The loss, or inf where it overflows."""
+    def quick_model(
+        self, lam: float, coefs: Floats, is_stable: Mask, sweeps: float, is_rough: bool = False
+    ) -> Model:
+        """The model that costs least, if descent would take so many `sweeps`."""
+        if lam and sweeps < self.factor_cost:
+            return self.swept_model(lam, coefs)
+        return self.model(lam, coefs, is_stable, is_rough)
 
 
 class _ErrorGauge:
@@ -91,7 +121,7 @@ def reversed_groups(penalty: GroupPenalty, old: Floats, new: Floats) -> Mask:
 
 
 def correct(
-    loss: DampedLoss, model: Model, lambdas: Floats, guesses: Floats
+    loss: LocalLoss, model: Model, lambdas: Floats, guesses: Floats
 ) -> tuple[Floats, Mask, int]:
     """Solve at each lambda. Return the solutions, which of them converged, and the steps taken."""
     errors = _ErrorGauge(loss)
@@ -99,7 +129,9 @@ def correct(
     def update(rows: np.ndarray, coefs: Floats) -> tuple[Floats, Floats]:
         error, correlations, _ = errors.at(lambdas[rows], coefs)
         loss.remember(error <= 1)
-        if (error <= 1).all():
+        if isinstance(model, SweptModel) and model.sweeps > 2 * len(lambdas) * loss.factor_cost:
+            error[error > 1] = np.inf  # A factor would have been quicker.
+        if not (np.isfinite(error) & (error > 1)).any():
             return error, coefs
         return error, model.minimise(lambdas[rows], coefs, correlations)[0]
 
@@ -107,7 +139,7 @@ def correct(
 
 
 def correct_events(
-    loss: LocalLoss, model: LocalModel, lambdas: Floats, guesses: Floats, held: Mask
+    loss: LocalLoss, model: FactoredModel, lambdas: Floats, guesses: Floats, held: Mask
 ) -> tuple[Floats, Floats, Mask]:
     """Solve for b and lambda together, with the `held` groups of each row at zero and on the limit.
 
@@ -191,7 +223,7 @@ def _mix(targets: Floats, moves: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
+def descend(loss: LocalLoss, lam: float, coefs: Floats) -> Floats:
     """Solve at one lambda from any start, by proximal Newton steps (Lee, Sun and Saunders 2014).
 
     A step in which groups pass through zero may be cut where the first does, as in an active-set
@@ -209,8 +241,7 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
         if stalls > 20:
             break
         is_stable = ((penalty.norms(coefs) > 0) & ~is_short) | ~penalty.has_kink
-        state = lam, coefs, is_stable
-        model = loss.quick_model(*state) if stalls < 8 else loss.model(*state)[0]
+        model = loss.quick_model(lam, coefs, is_stable, _USUAL_SWEEPS if stalls < 8 else 1e9)
         target = model.minimise(lambdas, coefs[None], correlations)[0][0]
         turned = reversed_groups(penalty, coefs, target) & model.is_stable
         # Terms such as y eta may cancel in the loss.
@@ -230,7 +261,7 @@ def descend(loss: DampedLoss, lam: float, coefs: Floats) -> Floats:
 
 
 def _line_search(
-    loss: DampedLoss, lam: float, coefs: Floats, target: Floats, turned: Mask, ceiling: float
+    loss: LocalLoss, lam: float, coefs: Floats, target: Floats, turned: Mask, ceiling: float
 ) -> tuple[Floats, float]:
     """The first point on the way to `target` that is below `ceiling`. Groups stop at zero."""
     penalty, move = loss.penalty, target - coefs

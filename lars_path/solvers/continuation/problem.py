@@ -28,6 +28,17 @@ class Point(NamedTuple):
         return coefs
 
 
+def stack(points: Sequence[Point], columns: Indices) -> Floats:
+    """The coefficients of these variables, with a row for each solution."""
+    largest = max(index.max(initial=0) for index in [columns, *(p.columns for p in points)])
+    places = np.full(largest + 1, len(columns))
+    places[columns] = np.arange(len(columns))
+    coefs = np.zeros((len(points), len(columns) + 1))
+    for row, point in zip(coefs, points, strict=True):
+        row[places[point.columns]] = point.values
+    return np.ascontiguousarray(coefs[:, :-1])
+
+
 class Margins(NamedTuple):
     """How each term stands at one solution."""
 

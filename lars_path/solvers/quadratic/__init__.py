@@ -2,11 +2,11 @@
 
 P is a `GroupPenalty`. `solvers.continuation` chooses the working set and the method.
 
-    projected, working_set       the data, and the columns that a method looks at
-    descent, descent_kernels     coordinate descent, and its use at one lambda on its own
-    block_descent, group_newton  its use along the path of a group lasso
-    active_set, row_space        the quick methods along the path of an elastic net
-    dual_method, dual_newton     what those cannot settle, the limit at lambda = 0 included
-    local_model, sparse_model    the quadratic that Newton's method makes of any other loss
-    ties, degrees_of_freedom     the solution of least norm, and the divergence of a fit
+    sweeper, sweep_kernels        coordinate descent, on columns or on a Gram matrix
+    factored_model, swept_model   the step of Newton's method for any loss, with a factor or without
+    descent                       descent on all the columns, for one lambda on its own
+    projected, working_set        the data of squared error, and the columns that a method looks at
+    active_set, row_space         the quick methods along the path of its elastic net
+    dual_method, dual_newton      what nothing else can settle, the limit at lambda = 0 included
+    ties, degrees_of_freedom      the solution of least norm, and the divergence of a fit
 """

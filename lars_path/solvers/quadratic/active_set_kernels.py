@@ -15,7 +15,7 @@ import numpy as np
 
 from lars_path.runtime.compile import kernel, lean_kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
-from lars_path.solvers.quadratic.descent_kernels import inner, subtract
+from lars_path.solvers.quadratic.sweep_kernels import inner, subtract
 
 _ROUGH_ROUNDS = 6  # For so long, a round that admits variables solves only roughly.
 _ROUGH = 1e-2

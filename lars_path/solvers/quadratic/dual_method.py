@@ -6,7 +6,6 @@ from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
 QUICK_NOISE = 1e-12  # A quick method's error in the fit, as a share of y, at the largest lambda.
@@ -17,13 +16,6 @@ class DualMethod(WorkingSet):
     """Solves at one lambda at a time, whatever the data."""
 
     _newton: DualNewton | None = None
-
-    @classmethod
-    def on(cls, data: ProjectedData, penalty: GroupPenalty, groups: Indices) -> DualMethod:
-        """Make one with exactly these groups in its working set."""
-        method = cls(data, penalty)
-        method.include(groups)
-        return method
 
     def _extend(self, groups: Indices) -> None:
         self._newton = None

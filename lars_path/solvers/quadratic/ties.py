@@ -15,7 +15,7 @@ from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.local_model import Hessian
+from lars_path.solvers.quadratic.factored_model import Hessian
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
 TIGHT = 1e-9  # A zero group this near its limit may be tied with a non-zero one.
@@ -42,10 +42,6 @@ def may_be_dependent(
         gram = gram_along(penalty, hessian, groups, directions_of(penalty, groups, subgradient))
         return bool(len(groups)) and cholesky(gram, pivot) is None
 
-    # As a rule one test clears all the rows, with each group's last direction.
-    last = penalty.spread(len(tight) - 1 - tight[::-1].argmax(axis=0))
-    if not is_dependent(np.logical_or.reduce(tight), subgradients[last, np.arange(len(last))]):
-        return np.zeros(len(tight), bool)
     return np.array(list(map(is_dependent, tight, subgradients, strict=True)))
 
 
@@ -67,8 +63,8 @@ def gram_along(
 
 def share(
     penalty: GroupPenalty, tight: Indices, coefs: Floats, subgradient: Floats, fits_of: Fits
-) -> Floats:
-    """The solution of least Euclidean norm, given any solution."""
+) -> Floats | None:
+    """The solution of least Euclidean norm, given any, or None if groups are only nearly tied."""
     if len(tight) < 2 or not penalty.norms(coefs)[tight].any():
         return coefs
     directions = directions_of(penalty, tight, subgradient)
@@ -79,10 +75,10 @@ def share(
         return coefs
     newton = DualNewton(fits, errors, product(old, fits), least_norm)
     if newton.has_full_rank:
-        return coefs
+        return None
     new = newton.solve_attainable(0.0, old)[0]
     if np.linalg.norm(product(new - old, fits)) > 64 * EPS * (old @ errors):
-        return coefs  # The groups are only nearly tied, and that move would change the fit.
+        return None  # That move would change the fit.
     index, part, shared = penalty.columns(tight), penalty.subset(tight), coefs.copy()
     shared[index] *= part.spread(np.minimum(new, old) / np.where(old > 0, old, 1.0))
     shared[index] += part.spread(np.maximum(new - old, 0)) * directions
@@ -97,28 +93,30 @@ def _independent(vectors: Floats) -> bool:
 def break_ties(method: WorkingSet, lam: float, lambda_max: float, coefs: Floats) -> Floats:
     """For squared error: share out, and solve again, as a long move magnifies a direction's error.
 
-    The dual method takes over if the quick one fails, or leaves a remnant of a tied group.
+    The dual method takes over if the quick one fails, leaves a remnant of a tied group, or meets
+    groups so nearly tied that its tolerance cannot tell which of them is in.
     """
     data = method.data
     dual = data.response_norm / lam if lam else 0.0
     for _ in range(4):
         is_dual = isinstance(method, DualMethod)
-        shared = _share_on(method, lam, coefs, 0.0 if is_dual else dual)
+        found = _share_on(method, lam, coefs, 0.0 if is_dual else dual)
+        shared = coefs if found is None else found
         is_shared = np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max()
         if is_dual:
             return coefs if is_shared else shared
         noise = QUICK_NOISE * dual * lambda_max
-        is_clean = not remnants(method.penalty, coefs * method.norms, noise).any()
-        if is_shared and is_clean:
+        is_clear = not (found is None or remnants(method.penalty, coefs * method.norms, noise).any())
+        if is_shared and is_clear:
             break
-        if not is_clean or (again := method.solve(lam, shared)) is None:
+        if not is_clear or (again := method.solve(lam, shared)) is None:
             method = DualMethod.on(data, method.whole, method.groups)
             again = method.solve(lam, shared)
         coefs = again
     return coefs
 
 
-def _share_on(method: WorkingSet, lam: float, coefs: Floats, dual: float) -> Floats:
+def _share_on(method: WorkingSet, lam: float, coefs: Floats, dual: float) -> Floats | None:
     """The subgradient has the rounding error of a product with a vector of norm `dual`."""
     penalty, subgradient = method.penalty, method.own_subgradient(lam, coefs)
 

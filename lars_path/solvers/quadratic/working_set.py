@@ -1,6 +1,7 @@
 """The groups that a solver looks at. The caller proves that the others may stay at zero."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,13 @@ class WorkingSet(ABC):
         self.groups = self.columns = np.empty(0, dtype=np.intp)
         self.penalty, self.norms = penalty.subset(self.groups), np.empty(0)
         self._dense, self._n_dense = np.empty((0, data.n_rows)), 0
+
+    @classmethod
+    def on(cls, data: ProjectedData, penalty: GroupPenalty, groups: Indices) -> Self:
+        """Make one with exactly these groups."""
+        method = cls(data, penalty)
+        method.include(groups)
+        return method
 
     def include(self, groups: Indices) -> bool:
         """Add those of `groups` that are new, unless that would exceed the capacity."""

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import lars_path as lp
-from lars_path.solvers.continuation import local_likelihood
-from lars_path.solvers.quadratic.sparse_model import SparseModel
+from lars_path.solvers.continuation import local_likelihood, newton
+from lars_path.solvers.quadratic.swept_model import SweptModel
 
 from checks.kkt import Objective
 
@@ -31,8 +31,9 @@ def words(family, n=150, p=500):
 @pytest.fixture
 def sweeps(monkeypatch):
     """Make small problems count as large, and count the calls of coordinate descent."""
-    calls, minimise = [], SparseModel.minimise
-    monkeypatch.setattr(SparseModel, "minimise", lambda *a: calls.append(1) or minimise(*a))
+    calls, minimise = [], SweptModel.minimise
+    monkeypatch.setattr(SweptModel, "minimise", lambda *a: calls.append(1) or minimise(*a))
+    monkeypatch.setattr(newton, "_FEW", 20)
     monkeypatch.setattr(local_likelihood, "_FEW", 20)
     monkeypatch.setattr(local_likelihood, "_PASSES", 1)
     return calls

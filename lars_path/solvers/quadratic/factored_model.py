@@ -18,14 +18,8 @@ from scipy.linalg import blas
 from lars_path.linalg.factors import cholesky
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
-from lars_path.runtime.compile import lean_kernel, step
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.quadratic.descent_kernels import (
-    group_length,
-    inner,
-    soft_threshold,
-    subtract,
-)
+from lars_path.solvers.quadratic.sweeper import Sweeper
 
 _SWEEPS = 200
 # Sweeps end once they move by this share of what the first one moved. A stale Hessian is not worth
@@ -51,7 +45,7 @@ class Hessian(NamedTuple):
         return np.einsum("ij,ij->i", matrix, matrix) if self.by_rows else matrix.diagonal()
 
 
-class LocalModel:
+class FactoredModel:
     """The model with the Hessian ``H + diag(extra)``, and P's curvature at `lam` and `coefs`."""
 
     def __init__(
@@ -75,7 +69,8 @@ class LocalModel:
         if not factor(diagonal[self._s]):
             return False
         self._schur.flat[:: len(self._m) + 1] += self._extra[self._m]
-        self._axes = _principal_axes(self._schur, self._kinked, 0.5 * self._extra[self._m])
+        diagonal = np.maximum(self._schur.diagonal(), 0.5 * self._extra[self._m])
+        self._sweeper = Sweeper(self._schur, diagonal, self._kinked, is_gram=True)
         return True
 
     def _factor_gram(self, diagonal: Floats) -> bool:
@@ -117,16 +112,14 @@ class LocalModel:
         new, left = np.empty_like(coefs), np.zeros_like(coefs)
         if len(self._m):
             old = coefs.take(self._m, axis=1)
-            moved, kinked = old.copy(), self._kinked
             rest = correlations.take(self._m, axis=1) - product(half, self._coupling.T)
             reduction = _ROUGHLY if held is None and len(coefs) > 1 else _CLOSELY
             held = np.zeros((len(coefs), len(self.is_stable)), bool) if held is None else held
-            terms = kinked.starts, kinked.sizes, kinked.weights, kinked.ridge, kinked.is_one_sided
-            _descend(
-                self._schur, *self._axes, terms, lambdas.copy(), held.take(self._moving, axis=1),
-                moved, rest, np.empty((2, len(self._m))), reduction,
-            )  # fmt: skip
-            new[:, self._m], left[:, self._m] = moved, rest
+            visits, moved, lost = ~held.take(self._moving, axis=1), old.copy(), np.zeros_like(old)
+            self._sweeper.sweep(
+                lambdas, visits, moved, rest, _SWEEPS, reduction=reduction, residuals=lost
+            )
+            new[:, self._m], left[:, self._m] = moved, rest + lost
             half += product(moved - old if by_rows else old - moved, self._coupling)
         change = _solve_lower(self._lower, half, transposed=True)
         if by_rows:
@@ -138,10 +131,10 @@ class LocalModel:
 def damped_model(
     hessian: Hessian, l2: Floats | float, damping: Floats, penalty: GroupPenalty, lam: float,
     coefs: Floats, is_stable: Mask,
-) -> LocalModel:  # fmt: skip
+) -> FactoredModel:  # fmt: skip
     """The model with `damping` on its diagonal, or as much more as its factor needs."""
     for growth in 100.0 ** np.arange(10):
-        model = LocalModel(hessian, l2 + growth * damping, penalty, lam, coefs)
+        model = FactoredModel(hessian, l2 + growth * damping, penalty, lam, coefs)
         if model.eliminate(is_stable):
             return model
     raise ArithmeticError("The Hessian of the loss is not finite, or the loss is not convex.")
@@ -152,59 +145,3 @@ def _solve_lower(lower: Floats, rights: Floats, transposed: bool = False) -> Flo
     if not rights.size:
         return rights
     return blas.dtrsm(1.0, lower, rights.T, lower=True, trans_a=transposed).T
-
-
-def _principal_axes(schur: Floats, penalty: GroupPenalty, least: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues of each group's block, and its eigenvectors side by side, one to a row."""
-    values = schur.diagonal().copy()
-    vectors = np.ones((len(values), penalty.sizes.max(initial=1)))
-    for size in [] if penalty.singletons else np.unique(penalty.sizes):
-        index = penalty.starts[penalty.sizes == size, None] + np.arange(size)
-        values[index], axes = np.linalg.eigh(schur[index[:, :, None], index[:, None, :]])
-        vectors[index, :size] = axes.transpose(0, 2, 1)
-    return np.maximum(values, least), vectors
-
-
-Terms = tuple[Indices, Indices, Floats, Floats, Mask]  # starts, sizes, weights, ridge, one-sided
-
-
-@lean_kernel
-def _descend(
-    schur: Floats, values: Floats, vectors: Floats, terms: Terms, lambdas: Floats, held: Mask,
-    coefs: Floats, correlations: Floats, room: Floats, reduction: float,
-) -> None:  # fmt: skip
-    """Minimise over each group in turn, for each row of `coefs` and `correlations`, in place."""
-    starts, sizes, weights, ridge, is_one_sided = terms
-    for row in range(len(lambdas)):
-        lam, b, c, first_move = lambdas[row], coefs[row], correlations[row], 0.0
-        for _ in range(_SWEEPS):
-            move = 0.0
-            for g in range(len(starts)):
-                j, limit = starts[g], np.inf if held[row, g] else lam * weights[g]
-                if sizes[g] == 1:
-                    room[0, 0] = soft_threshold(c[j] + values[j] * b[j], limit, is_one_sided[g])
-                    room[0, 0] /= values[j] + lam * ridge[g]
-                else:
-                    own = slice(j, j + sizes[g])
-                    _minimise_group(values[own], vectors[own], b[own], c[own], limit, room)
-                for i in range(j, j + sizes[g]):
-                    change = room[0, i - j] - b[i]
-                    if change != 0:
-                        subtract(c, change, schur[i])
-                        b[i], move = room[0, i - j], max(move, change * change * schur[i, i])
-            first_move = max(first_move, move)
-            if move <= reduction**2 * first_move:
-                break
-
-
-@step
-def _minimise_group(
-    values: Floats, vectors: Floats, b: Floats, c: Floats, limit: float, room: Floats
-) -> None:
-    """Put a group's minimiser in ``room[0]``. It is found along the group's principal axes."""
-    new, partial = room[0, : len(b)], room[1, : len(b)]
-    for i in range(len(b)):
-        partial[i], new[i] = inner(c, vectors[i]) + values[i] * inner(b, vectors[i]), 0.0
-    length = group_length(partial, values, limit, np.sqrt(inner(b, b))) if limit else 1.0
-    for i in range(len(b) if length > 0 else 0):
-        subtract(new, -length * partial[i] / (length * values[i] + limit), vectors[i])
