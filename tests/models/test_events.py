@@ -118,6 +118,12 @@ def test_the_events_of_nearly_dependent_columns(name):
     assert n_decided == (1 if name == "polynomial" else len(knots))
 
 
+def test_nearly_equal_groups_change_places_where_fifty_digits_say():
+    _, enters, leaves, _ = hard("near_twins").events
+    assert enters.lambda_ == pytest.approx(0.33136124, rel=1e-4)
+    assert leaves.lambda_ == pytest.approx(0.33136008, rel=1e-4)
+
+
 def test_mode_df_where_a_variable_leaves_at_the_very_end():
     sizes = []
     for seed in range(20):

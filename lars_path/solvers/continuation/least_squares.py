@@ -11,6 +11,7 @@ import numpy as np
 from lars_path.designs.squared_error import SquaredError
 from lars_path.linalg.factors import SMALLEST_PIVOT, cholesky, solve_factored
 from lars_path.penalties.groups import Grouping
+from lars_path.runtime.blas import product
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.continuation.blocks import Blocks
 from lars_path.solvers.continuation.grouped import GroupedProblem
@@ -22,6 +23,7 @@ from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.quadratic.descent import solve_by_descent, suits_descent
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
+from lars_path.solvers.quadratic.factored_model import Hessian
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.row_space import RowSpace
 from lars_path.solvers.quadratic.ties import break_ties, may_be_dependent, tight_groups
@@ -198,7 +200,14 @@ class LeastSquaresProblem(GroupedProblem):
         return self._screen.scores(held.residuals(solutions) / run[:, None], held.holds)
 
     def _break_ties(self, held: Any, run: Floats, solutions: Floats) -> Floats:
-        for k in range(len(run) if self._has_ties else 0):
+        if not (self._has_ties and len(run)):
+            return solutions
+        is_unclear = np.ones(len(run), bool)
+        if not isinstance(held, DualMethod):
+            noise = QUICK_NOISE * self.residual_norm * self.null.lam / run[:, None]
+            has_remnant = remnants(held.penalty, solutions * held.norms, noise).any(axis=1)
+            is_unclear = has_remnant | self._may_tie(held, run, solutions)
+        for k in np.flatnonzero(is_unclear):
             solutions[k] = break_ties(held, run[k], self.null.lam, solutions[k])
         return solutions
 
@@ -213,9 +222,10 @@ class LeastSquaresProblem(GroupedProblem):
     def _may_tie(self, local: Any, run: Floats, coefs: Floats) -> Mask:
         if not self._has_ties:
             return np.zeros(len(run), bool)
-        subgradients = local.correlations(coefs)[0] / run[:, None]
+        hessian = Hessian(local.dense, by_rows=True)
+        subgradients = product(local.residuals(coefs), local.dense.T) / run[:, None]
         tight = tight_groups(local.penalty, coefs, subgradients, 1e-6)
-        return may_be_dependent(local.penalty, local.hessian, tight, subgradients, 1e-8)
+        return may_be_dependent(local.penalty, hessian, tight, subgradients, 1e-8)
 
     def coefficients(self, points: Sequence[Point]) -> tuple[Floats, Floats]:
         """The coefficients of the columns that vary. About the means, the intercept is 0."""

@@ -37,8 +37,8 @@ class LocalSquares(WorkingSet, LocalLoss):
 
     @property
     def n_swept(self) -> int:
-        """The entries of the columns."""
-        return len(self.columns) * self.data.n_rows
+        """Where the Gram matrix is at hand, a factor is always the quicker."""
+        return 0 if self.data.compressed else len(self.columns) * self.data.n_rows
 
     @property
     def factor_cost(self) -> float:

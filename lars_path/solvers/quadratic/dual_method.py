@@ -77,7 +77,7 @@ class DualMethod(WorkingSet):
         return self.subgradients(np.array([lam]), coefs[None])[0, self.columns]
 
 
-def remnants(penalty: GroupPenalty, effects: Floats, noise: float) -> Mask:
+def remnants(penalty: GroupPenalty, effects: Floats, noise: float | Floats) -> Mask:
     """The non-zero groups whose effect on the fit is below `noise`."""
     sizes = penalty.norms(effects)
     return (sizes > 0) & (sizes < noise)

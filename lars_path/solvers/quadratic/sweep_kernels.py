@@ -18,19 +18,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lars_path.runtime.compile import fused_step, kernel, step, summing_step
-from lars_path.runtime.types import EPS, Floats, Indices, Mask
+from lars_path.runtime.compile import fused_step, lean_kernel, step, summing_step
+from lars_path.runtime.types import EPS, Floats, Indices
 
 # Column j is ``values[starts[j] : starts[j + 1]]``, and `places` gives the rows of a sparse one.
 Columns = tuple[Floats, NDArray[Any], Floats, bool]  # values, starts, U, whether they are H's
 Places = NDArray[Any] | None  # Numba compiles only the branch that is needed.
-# The layout and the terms have a row for each group, and the table a column for each variable.
-Groups = tuple[Indices, Floats, Floats, Floats]  # layout, terms, table, axes
-FIRST, SIZE, FIRST_AXIS, END_AXIS = range(4)  # The layout: where its columns and its axes are.
-WEIGHT, RIDGE, FIXED_RIDGE, IS_ONE_SIDED = range(4)  # The terms.
-CURVATURE, SCALE, CORRELATION = range(3)  # The table: H along an axis, sqrt(diag(H)), and c.
-# The most sweeps, and two moves that end them: a share of the first one, and a length.
-Limits = tuple[int, float, float]
+# The layout has a row for each group, and the other two arrays an entry for each of their columns.
+Groups = tuple[Indices, Floats, Floats, Floats]  # layout, curvatures, sqrt(diag(H)), all the axes
+FIRST, SIZE, FIRST_AXIS, END_AXIS, IS_ONE_SIDED = range(5)  # The fields of the layout.
+# At one lambda: each group's limit, which is infinite if it is to be passed over, and ridge term.
+Terms = tuple[Floats, Floats, Floats]  # limits, ridge, c
+# Room for the last sweeps' states and changes, for their system, and for a trial and a group.
+Room = tuple[Floats, Floats, Floats, Floats]
 
 
 @summing_step
@@ -121,164 +121,134 @@ def _minimise_group(
 
 
 @step
-def _sweep(columns: Columns, places: Places, groups: Groups, state: Floats, work: Floats) -> float:
+def _sweep(
+    columns: Columns, places: Places, groups: Groups, terms: Terms, state: Floats, work: Floats
+) -> float:
     """Minimise over each group in turn, and return the longest move, in the metric of H.
 
     `state` is the groups' coefficients followed by the residual.
     """
-    layout, terms, table, axes = groups
-    residual, new = state[table.shape[1] :], work[0]
-    longest, k = 0.0, 0
+    (layout, curvatures, scales, axes), (limits, ridge, correlations) = groups, terms
+    residual, new = state[len(scales) :], work[0]
+    longest, end = 0.0, 0
     for g in range(len(layout)):
-        j, size, limit, ridge = layout[g, FIRST], layout[g, SIZE], terms[g, WEIGHT], terms[g, RIDGE]
+        j, size, k = layout[g, FIRST], layout[g, SIZE], end
+        end += size
+        if limits[g] == np.inf:
+            continue
         for i in range(size):
-            new[i] = table[CORRELATION, k + i] + _correlate(columns, places, j + i, residual)
+            new[i] = correlations[k + i] + _correlate(columns, places, j + i, residual)
         if size == 1:
-            partial, curvature = (
-                new[0] + table[CURVATURE, k] * state[k],
-                table[CURVATURE, k] + ridge,
+            partial = new[0] + curvatures[k] * state[k]
+            excess = (partial if layout[g, IS_ONE_SIDED] else abs(partial)) - limits[g]
+            new[0] = (
+                np.copysign(excess, partial) / (curvatures[k] + ridge[g]) if excess > 0 else 0.0
             )
-            excess = (partial if terms[g, IS_ONE_SIDED] else abs(partial)) - limit
-            new[0] = np.copysign(excess, partial) / curvature if excess > 0 else 0.0
         else:
             own = axes[layout[g, FIRST_AXIS] : layout[g, END_AXIS]]
-            _minimise_group(table[CURVATURE, k:], own, state[k : k + size], limit, work)
+            _minimise_group(curvatures[k:end], own, state[k:end], limits[g], work)
         for i in range(size):
             change = new[i] - state[k + i]
             if change != 0:
                 _move(columns, places, j + i, change, residual)
-                longest = max(longest, change * change * (table[SCALE, k + i] ** 2 + ridge))
+                longest = max(longest, change * change * (scales[k + i] * scales[k + i] + ridge[g]))
                 state[k + i] = new[i]
-        k += size
-    return float(np.sqrt(longest))
+    return np.sqrt(longest)
 
 
 @step
-def _is_no_worse(columns: Columns, groups: Groups, trial: Floats, state: Floats) -> bool:
+def _is_no_worse(
+    columns: Columns, layout: Indices, terms: Terms, trial: Floats, state: Floats
+) -> bool:
     """Whether the objective is as low at `trial` as at `state`, but for rounding."""
-    (layout, terms, table, _), is_gram = groups, columns[3]
-    new, old = trial[table.shape[1] :], state[table.shape[1] :]
+    (limits, ridge, correlations), is_gram = terms, columns[3]
+    new, old = trial[len(correlations) :], state[len(correlations) :]
     size = rise = 0.0
     if not is_gram:  # U'd counts negatively, and ends the residual.
         size, first = 0.5 * inner(old, old), len(old) - columns[2].shape[1]
-        rise = 0.5 * inner(new, new) - size - inner(new[first:], new[first:])
-        rise += inner(old[first:], old[first:])
+        rise = 0.5 * inner(new, new) - size
+        for f in range(first, len(old)):
+            rise -= new[f] * new[f] - old[f] * old[f]
     k = 0
     for g in range(len(layout)):
-        if terms[g, IS_ONE_SIDED] and trial[k] < 0:
+        if layout[g, IS_ONE_SIDED] and trial[k] < 0:
             return False
         before = after = 0.0
         for j in range(layout[g, FIRST], layout[g, FIRST] + layout[g, SIZE]):
-            slope = table[CORRELATION, k] + ((new[j] + old[j]) / 2 if is_gram else 0.0)
+            slope = correlations[k] + ((new[j] + old[j]) / 2 if is_gram else 0.0)
             rise -= slope * (trial[k] - state[k])
-            before, after, k = before + state[k] ** 2, after + trial[k] ** 2, k + 1
-        penalty = terms[g, WEIGHT] * np.sqrt(before) + 0.5 * terms[g, RIDGE] * before
-        rise += terms[g, WEIGHT] * np.sqrt(after) + 0.5 * terms[g, RIDGE] * after - penalty
-        size += penalty
-    return bool(rise <= 64 * EPS * size)
+            before, after, k = before + state[k] * state[k], after + trial[k] * trial[k], k + 1
+        if limits[g] < np.inf:
+            penalty = limits[g] * np.sqrt(before) + 0.5 * ridge[g] * before
+            rise += limits[g] * np.sqrt(after) + 0.5 * ridge[g] * after - penalty
+            size += penalty
+    return rise <= 64 * EPS * size
 
 
-@kernel
-def _mixing_weights(products: Floats, count: int, weights: Floats) -> None:
-    """Weights that sum to one and minimise ``w' products w``, by a damped elimination."""
-    system = np.empty((count, count))
+@step
+def _mix(
+    states: Floats, products: Floats, count: int, system: Floats, last: Floats, trial: Floats
+) -> None:
+    """Combine the states, with weights that sum to one and minimise ``w' products w``.
+
+    `trial` starts as the `last` of them. The weights come from a damped elimination.
+    """
+    weights, total = system[len(products)], 0.0
     for i in range(count):
         weights[i] = 1.0
         for j in range(count):
-            system[i, j] = products[i, j]
-        system[i, i] *= 1 + 1e-11
+            system[i, j] = products[i, j] * (1 + 1e-11 * (i == j))
     for i in range(count):
         for j in range(i + 1, count):
             ratio = system[j, i] / system[i, i]
             subtract(system[j], ratio, system[i])
             weights[j] -= ratio * weights[i]
-    total = 0.0
     for i in range(count - 1, -1, -1):
-        weights[i] = (weights[i] - inner(system[i, i + 1 :], weights[i + 1 :])) / system[i, i]
+        for j in range(i + 1, count):
+            weights[i] -= system[i, j] * weights[j]
+        weights[i] /= system[i, i]
         total += weights[i]
-    for i in range(count):
-        weights[i] /= total
+    for old in range(count):
+        earlier, weight = states[old], weights[old] / total
+        for i in range(len(trial)):
+            trial[i] += weight * (earlier[i] - last[i])
 
 
-@kernel
-def _descend(
-    columns: Columns, places: Places, groups: Groups, state: Floats, limits: Limits, memory: int
-) -> int:
-    """Sweep until the moves are short, and return the number of sweeps.
-
-    The last `memory` sweeps are mixed, and the mixture is taken if it lowers the objective.
-    """
-    (most, reduction, enough), scales, count = limits, groups[2][SCALE], groups[2].shape[1]
-    results, changes = np.empty((memory, len(state))), np.empty((memory, count))
-    products, weights = np.empty((memory, memory)), np.empty(memory)
-    trial, work, stored = np.empty(len(state)), np.empty((2, count)), 0
-    for sweeps in range(1, most + 1):
-        slot, n_mixed = stored % memory, min(stored + 1, memory)
-        result, change = results[slot], changes[slot]
-        for i in range(count):
-            change[i] = state[i]
-        move = _sweep(columns, places, groups, state, work)
-        enough = max(enough, reduction * move)
-        if not move > enough or sweeps == most:
-            break
-        for i in range(count):
-            change[i] = (state[i] - change[i]) * scales[i]
-        for i in range(len(state)):
-            result[i] = trial[i] = state[i]
-        for old in range(n_mixed):
-            products[slot, old] = products[old, slot] = inner(change, changes[old])
-        _mixing_weights(products, n_mixed, weights)
-        for old in range(n_mixed):
-            earlier, weight = results[old], weights[old]
-            for i in range(len(state)):
-                trial[i] += weight * (earlier[i] - result[i])
-        stored += 1
-        if _is_no_worse(columns, groups, trial, state):
-            for i in range(len(state)):
-                state[i] = trial[i]
-        elif stored > memory // 2:
-            stored = 0
-    return sweeps
-
-
-@step
-def _select(groups: Groups, visits: Mask, lam: float, own: Groups, index: Indices) -> None:
-    """Copy the visited groups side by side, with their terms at `lam`, and list their variables."""
-    layout, terms, table, _ = groups
-    h, k = 0, 0
-    for g in range(len(layout)):
-        if visits[g]:
-            for field in range(4):
-                own[0][h, field], own[1][h, field] = layout[g, field], terms[g, field]
-            own[1][h, WEIGHT] = lam * terms[g, WEIGHT]
-            own[1][h, RIDGE] = lam * terms[g, RIDGE] + terms[g, FIXED_RIDGE]
-            for j in range(layout[g, FIRST], layout[g, FIRST] + layout[g, SIZE]):
-                own[2][CURVATURE, k], own[2][SCALE, k] = table[CURVATURE, j], table[SCALE, j]
-                index[k], k = j, k + 1
-            h += 1
-
-
-@kernel
-def descend_rows(
-    columns: Columns, places: Places, groups: Groups, lambdas: Floats, visits: Mask, coefs: Floats,
-    correlations: Floats, residuals: Floats, limits: Limits, memory: int,
+@lean_kernel
+def descend(
+    columns: Columns, places: Places, groups: Groups, all_terms: Terms, all_states: Floats,
+    most: int, reduction: float, enough: float, room: Room,
 ) -> int:  # fmt: skip
-    """Descend for each row of the arrays, on the groups that it `visits`. Count all the sweeps."""
-    (layout, _, _, axes), height, sweeps = groups, residuals.shape[1], 0
-    for row in range(len(lambdas)):
-        n_groups, count = 0, 0
-        for g in range(len(layout)):
-            n_groups, count = n_groups + visits[row, g], count + visits[row, g] * layout[g, SIZE]
-        own = np.empty((n_groups, 4), np.intp), np.empty((n_groups, 4)), np.empty((3, count)), axes
-        index, state = np.empty(count, np.intp), np.empty(count + height)
-        _select(groups, visits[row], lambdas[row], own, index)
-        for k in range(count):
-            state[k], own[2][CORRELATION, k] = coefs[row, index[k]], correlations[row, index[k]]
-        for i in range(height):
-            state[count + i] = residuals[row, i]
-        sweeps += _descend(columns, places, own, state, limits, memory)
-        for k in range(count):
-            coefs[row, index[k]] = state[k]
-        for i in range(height):
-            residuals[row, i] = state[count + i]
-    return sweeps
+    """Sweep each row of `all_states` until its moves are short, and count all the sweeps.
+
+    The last few sweeps are mixed, and the mixture is taken if it lowers the objective.
+    """
+    states, changes, squares, work = room
+    scales, memory, products, trial = groups[2], len(changes), squares[0, : len(changes)], work[0]
+    total = 0
+    for row in range(len(all_states)):
+        state, terms = all_states[row], (all_terms[0][row], all_terms[1][row], all_terms[2][row])
+        stored, short = 0, enough
+        for sweep in range(most):
+            slot, count = stored % memory, min(stored + 1, memory)
+            change, total = changes[slot], total + 1
+            for i in range(len(change)):
+                change[i] = state[i]
+            move = _sweep(columns, places, groups, terms, state, work)
+            short = max(short, reduction * move)
+            if not move > short or sweep == most - 1:
+                break
+            for i in range(len(change)):
+                change[i] = (state[i] - change[i]) * scales[i]
+            for i in range(len(state)):
+                states[slot, i] = trial[i] = state[i]
+            for old in range(count):
+                products[slot, old] = products[old, slot] = inner(change, changes[old])
+            _mix(states, products, count, squares[1], state, trial)
+            stored += 1
+            if _is_no_worse(columns, groups[0], terms, trial, state):
+                for i in range(len(state)):
+                    state[i] = trial[i]
+            elif stored > memory // 2:
+                stored = 0
+    return total

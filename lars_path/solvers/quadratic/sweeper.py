@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike
 from lars_path.designs.sparse import compressed
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.types import Floats, Indices, Mask
-from lars_path.solvers.quadratic.sweep_kernels import descend_rows
+from lars_path.solvers.quadratic.sweep_kernels import (
+    END_AXIS,
+    FIRST,
+    FIRST_AXIS,
+    IS_ONE_SIDED,
+    SIZE,
+    descend,
+)
 
 _BATCH = 2e9  # Multiplications between chances to interrupt.
 
@@ -41,11 +48,9 @@ class Sweeper:
         self._columns, self._places = (values, starts, low_rank, is_gram), places
         self.height, self.n_values = matrix.shape[is_dense] + low_rank.shape[1], 1 + len(values)
         self._memory = 20 if is_dense and not is_gram else 5  # Mixing must cost less than a sweep.
-        terms = np.empty((len(penalty.sizes), 4))
-        for k, term in enumerate([penalty.weights, penalty.ridge, l2, penalty.is_one_sided]):
-            terms[:, k] = term
-        layout, curvatures, axes = _lay_out(matrix, diagonal, penalty, is_gram)
-        self._groups = layout, terms, np.array([curvatures, np.sqrt(diagonal)]), axes
+        self._penalty, self._l2 = penalty, np.zeros(len(penalty.sizes)) + l2
+        self._layout, self._curvatures, self._axes = _lay_out(matrix, diagonal, penalty, is_gram)
+        self._scales = np.sqrt(diagonal)
 
     def sweep(
         self, lambdas: ArrayLike, visits: Mask, coefs: Floats, correlations: Floats, most: int, *,
@@ -56,20 +61,36 @@ class Sweeper:
         They end at the `most`, or once a move is `enough`, or that `reduction` of the first.
         `residuals` are kept up to date, for a caller who goes on from the same `correlations`.
         """
+        penalty, memory = self._penalty, self._memory
+        own = np.flatnonzero(visits.any(axis=0))
+        index, lambdas = penalty.columns(own), np.reshape(lambdas, (-1, 1))
+        groups = self._layout[own], self._curvatures[index], self._scales[index], self._axes
+        limits = np.where(visits.take(own, axis=1), lambdas * penalty.weights[own], np.inf)
+        terms = (
+            limits,
+            lambdas * penalty.ridge[own] + self._l2[own],
+            correlations.take(index, axis=1),
+        )
         residuals = np.zeros((len(coefs), self.height)) if residuals is None else residuals
+        states = np.concatenate([coefs.take(index, axis=1), residuals], axis=1)
+        width = states.shape[1]
+        shapes = (memory, width), (memory, len(index)), (2, memory + 1, memory), (2, width)
         most = min(most, int(20 + _BATCH / (len(coefs) * self.n_values)))
-        return descend_rows(
-            self._columns, self._places, self._groups, np.array(lambdas, float), visits, coefs,
-            correlations, residuals, (most, reduction, float(enough)), self._memory,
+        sweeps = descend(
+            self._columns, self._places, groups, terms, states, most, reduction, float(enough),
+            tuple(map(np.empty, shapes)),  # type: ignore[arg-type]
         )  # fmt: skip
+        coefs[:, index], residuals[:] = states[:, : len(index)], states[:, len(index) :]
+        return sweeps
 
 
 def _lay_out(
     matrix: Floats, diagonal: Floats, penalty: GroupPenalty, is_gram: bool
 ) -> tuple[Indices, Floats, Floats]:
     """Where each group is, its curvatures along its principal axes, and all those axes in a row."""
-    layout = np.zeros((len(penalty.sizes), 4), np.intp)
-    layout[:, 0], layout[:, 1] = penalty.starts, penalty.sizes
+    layout = np.zeros((len(penalty.sizes), 5), np.intp)
+    layout[:, FIRST], layout[:, SIZE] = penalty.starts, penalty.sizes
+    layout[:, IS_ONE_SIDED] = penalty.is_one_sided
     curvatures, axes = diagonal.copy(), np.empty(0)
     for size in [] if penalty.singletons else np.unique(penalty.sizes[penalty.sizes > 1]):
         members = np.flatnonzero(penalty.sizes == size)
@@ -79,7 +100,7 @@ def _lay_out(
         least = 1e-14 * diagonal[index].max(axis=1, keepdims=True)
         curvatures[index[:, : values.shape[1]]] = np.maximum(values, least)
         ends = len(axes) + vectors[0].size * np.arange(len(members) + 1)
-        layout[members, 2], layout[members, 3] = ends[:-1], ends[1:]
+        layout[members, FIRST_AXIS], layout[members, END_AXIS] = ends[:-1], ends[1:]
         axes = np.append(axes, vectors.mT)
     return layout, curvatures, axes
 

@@ -106,7 +106,9 @@ def break_ties(method: WorkingSet, lam: float, lambda_max: float, coefs: Floats)
         if is_dual:
             return coefs if is_shared else shared
         noise = QUICK_NOISE * dual * lambda_max
-        is_clear = not (found is None or remnants(method.penalty, coefs * method.norms, noise).any())
+        is_clear = not (
+            found is None or remnants(method.penalty, coefs * method.norms, noise).any()
+        )
         if is_shared and is_clear:
             break
         if not is_clear or (again := method.solve(lam, shared)) is None:
