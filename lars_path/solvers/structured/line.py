@@ -112,7 +112,10 @@ class SplineFaces(LineFaces):
     def fit(self, signs: States, y: Floats, weights: Floats, lam: float, noise: float) -> Iterate:
         """Fit a spline."""
         coef, space = self._fit(signs, y, weights, lam, noise)
-        return Iterate(coef, space.jumps * (np.abs(space.jumps) > space.noises))
+        found, noises = space.work[[splines.JUMP, splines.BOUND], : space.piece[-1]]
+        jumps = np.zeros(len(signs))
+        jumps[signs != 0] = found * (np.abs(found) > noises)
+        return Iterate(coef, jumps)
 
     def derivatives(self, signs: States, values: Floats) -> Floats:
         """The discrete derivatives of a spline: a row for each order from 1, padded with zeros.

@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, step
+from lars_path.runtime.compile import inlined, kernel, step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.faces import States
 
 type Spacings = tuple[Floats, ...]
 
 PIVOT = 0  # The column of `band` for the diagonal; the unit triangle's entries follow it.
-COEF, SPARE, MASS, BOUND = range(4)  # The rows of `work`.
+COEF, SPARE, MASS, JUMP, BOUND = range(5)  # The rows of `work`.
 
 
 class Space(NamedTuple):
@@ -36,16 +36,13 @@ class Space(NamedTuple):
     band: Floats  # The triangular factor of the weighted basis.
     work: Floats
     means: Floats  # Laid out as `areas`: the mean of u's differences under each B-spline.
-    jumps: Floats  # D b
-    noises: Floats  # Its rounding at the breaks, and in the other rows that of u.
 
 
 def new_space(n: int, order: int) -> Space:
     """Room for splines of this order on n points."""
     width = order + 1
-    basis, (areas, means) = np.empty((width, n, width)), np.empty((2, order, n))
-    piece, band, rows = np.empty(n, np.intp), np.empty((n, width)), np.zeros((2, n - width))
-    return Space(piece, basis, areas, band, np.empty((4, n)), means, *rows)
+    basis, areas, means = np.empty((width, n, width)), np.empty((order, n)), np.zeros((order, n))
+    return Space(np.empty(n, np.intp), basis, areas, np.empty((n, width)), np.empty((5, n)), means)
 
 
 @step
@@ -61,7 +58,7 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> None:
     With F_a the running integral of B-spline a as a share of its area, B-spline a of the next
     degree is ``F_(a - 1) - F_a``.
     """
-    piece, basis, areas, _, work, _, _, _ = space
+    piece, basis, areas, _, work, _ = space
     breaks = 0
     for i in range(len(piece)):
         piece[i], basis[0, i, 0] = breaks, 1.0
@@ -83,10 +80,10 @@ def _build_basis(spacings: Spacings, signs: States, space: Space) -> None:
             basis[degree + 1, i, degree + 1] = previous
 
 
-@kernel
+@inlined
 def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: Space) -> None:
     """Reduce the weighted basis to a band, and y with it, by Gentleman's (1973) rotations."""
-    piece, basis, _, band, work, _, _, _ = space
+    piece, basis, _, band, work, _ = space
     order, row = len(spacings), np.empty(4)
     for a in range(count):
         work[COEF, a] = work[MASS, a] = 0.0
@@ -116,7 +113,7 @@ def _factor(spacings: Spacings, y: Floats, weights: Floats, count: int, space: S
 @step
 def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None:
     """Finish the solve by back substitution, and put the spline's values in `fit`."""
-    piece, basis, _, band, work, _, _, _ = space
+    piece, basis, _, band, work, _ = space
     order, coef = len(spacings), work[COEF]
     for a in range(count - 2, -1, -1):
         for s in range(1, order + 1):
@@ -132,7 +129,7 @@ def _evaluate(spacings: Spacings, count: int, space: Space, fit: Floats) -> None
 @step
 def _differentiate_penalty(spacings: Spacings, signs: States, lam: float, space: Space) -> None:
     """Put the gradient of ``signs' D b`` in SPARE. Its stages, times `lam`, are the `means`."""
-    _, _, areas, _, work, means, _, _ = space
+    _, _, areas, _, work, means = space
     order, slope, size = len(spacings), work[SPARE], 0
     for sign in signs:
         if sign:
@@ -161,15 +158,13 @@ def _shrink(spacings: Spacings, signs: States, lam: float, count: int, space: Sp
 
 
 @step
-def _jumps(spacings: Spacings, signs: States, resolution: float, space: Space) -> float:
-    """Find D b at the breaks, for a y that is known to `resolution`.
+def _jumps(spacings: Spacings, count: int, resolution: float, space: Space) -> None:
+    """Difference the coefficients down to D b, for a y that is known to `resolution`.
 
-    The coefficients are differenced down to degree 0, and bounds on their rounding go with them.
-    Returns the largest rounding in u.
+    JUMP ends with D b at each break, BOUND with its rounding, and MASS with u's in each piece.
     """
-    piece, _, areas, band, work, _, jumps, noises = space
-    count, worst = piece[-1] + len(spacings) + 1, 0.0
-    coef, mass, bound = work[SPARE], work[MASS], work[BOUND]
+    _, _, areas, band, work, _ = space
+    coef, mass, bound = work[JUMP], work[MASS], work[BOUND]
     for a in range(count):
         coef[a] = work[COEF, a]
         error = resolution + 4 * EPS * abs(coef[a])
@@ -182,13 +177,8 @@ def _jumps(spacings: Spacings, signs: States, resolution: float, space: Space) -
             coef[a] = (coef[a + 1] - coef[a]) * inverse
             bound[a] = (bound[a + 1] + bound[a]) * inverse
             mass[a] = (mass[a + 1] + mass[a]) * areas[degree, a] / 2
-    for row in range(len(signs)):
-        a = piece[row]
-        if signs[row]:
-            jumps[row], noises[row] = coef[a + 1] - coef[a], bound[a + 1] + bound[a]
-        else:
-            noises[row], worst = mass[a], max(worst, mass[a])
-    return worst
+    for a in range(count - 1):
+        coef[a], bound[a] = coef[a + 1] - coef[a], bound[a + 1] + bound[a]
 
 
 @step
@@ -199,8 +189,7 @@ def _integrate(spacings: Spacings, signs: States, lam: float, space: Space, valu
     under the B-splines of one degree lower, zeros at lambda = 0, so anything more is drift, and
     taking that away leaves an error that depends only on the length of the nearby pieces.
     """
-    piece, basis, areas, _, work, means, _, _ = space
-    _differentiate_penalty(spacings, signs, lam, space)
+    piece, basis, areas, _, work, means = space
     drift, breaks = work[SPARE], piece[-1]
     for degree in range(len(spacings) - 1, -1, -1):
         spacing, total = spacings[degree], 0.0
@@ -226,34 +215,40 @@ def _integrate(spacings: Spacings, signs: States, lam: float, space: Space, valu
 def fit(
     spacings: Spacings, signs: States, y: Floats, weights: Floats, lam: float, resolution: float,
     space: Space, values: Floats,
-) -> float:  # fmt: skip
-    """Write the best b whose D b has `signs` in `values`, and return what `_jumps` does."""
+) -> None:  # fmt: skip
+    """Write the best b whose D b has `signs` in `values`, and its `_jumps` in `space`."""
     _build_basis(spacings, signs, space)
     count = space.piece[-1] + len(spacings) + 1
     _factor(spacings, y, weights, count, space)
     if lam > 0:
         _shrink(spacings, signs, lam, count, space)
     _evaluate(spacings, count, space, values)
-    return _jumps(spacings, signs, resolution, space)
+    _jumps(spacings, count, resolution, space)
 
 
 @kernel
 def dual(spacings: Spacings, signs: States, lam: float, space: Space, values: Floats) -> None:
     """Turn the residuals of the best spline with these signs into u."""
     _build_basis(spacings, signs, space)
+    _differentiate_penalty(spacings, signs, lam, space)
     _integrate(spacings, signs, lam, space, values)
 
 
 @kernel
 def aim(
     spacings: Spacings, signs: States, y: Floats, weights: Floats, resolution: float, space: Space,
-    targets: Floats,
+    targets: Floats, noises: Floats,
 ) -> float:  # fmt: skip
     """Find D b at the breaks and u elsewhere, at lambda = 0. Return the largest rounding in u."""
-    worst = fit(spacings, signs, y, weights, 0.0, resolution, space, targets)
+    piece, work, worst = space.piece, space.work, 0.0
+    fit(spacings, signs, y, weights, 0.0, resolution, space, targets)
     for i in range(len(y)):
         targets[i] = weights[i] * (y[i] - targets[i])
     _integrate(spacings, signs, 0.0, space, targets)
     for row in range(len(signs)):
-        targets[row] = space.jumps[row] if signs[row] else targets[row]
+        if signs[row]:
+            targets[row], noises[row] = work[JUMP, piece[row]], work[BOUND, piece[row]]
+        else:
+            noises[row] = work[MASS, piece[row]]
+            worst = max(worst, noises[row])
     return worst

@@ -53,16 +53,16 @@ class TrendAlgebra(Algebra):
         return self._aim(lam)
 
     def _aim(self, lam: float) -> Aims:
-        targets, worst = self._solve(self._spacings, self._rest)
-        noises = self._space.noises
+        targets, noises, worst = self._solve(self._spacings, self._rest)
         if worst > _NEGLIGIBLE * lam:
-            noises = np.minimum(noises.copy(), self._measure_noise(targets))
+            noises = np.minimum(noises, self._measure_noise(targets))
         return Aims(self._rows, targets, noises)
 
-    def _solve(self, spacings: splines.Spacings, y: Floats) -> tuple[Floats, float]:
-        signs, weights, targets = self.states, self._weights, np.empty(len(y))
-        worst = splines.aim(spacings, signs, y, weights, self._resolution, self._space, targets)
-        return targets[: len(signs)], worst
+    def _solve(self, spacings: splines.Spacings, y: Floats) -> tuple[Floats, Floats, float]:
+        targets, noises = np.empty(len(y)), np.empty(len(self.states))
+        data = spacings, self.states, y, self._weights, self._resolution
+        worst = splines.aim(*data, self._space, targets, noises)
+        return targets[: len(noises)], noises, worst
 
     def _measure_noise(self, targets: Floats) -> Floats:
         """See how far the targets move when the last digits of y and the units change.
