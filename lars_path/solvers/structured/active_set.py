@@ -14,7 +14,7 @@ import numpy as np
 from lars_path.inputs.arrays import TILE, slices
 from lars_path.losses.likelihood import Curvature
 from lars_path.runtime.memory import require_memory
-from lars_path.runtime.types import EPS, Floats
+from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.structured.faces import Faces, Iterate, States
 from lars_path.solvers.structured.matrix import solve_definite
 from lars_path.solvers.structured.smooth_loss import dense
@@ -59,7 +59,7 @@ class PenalisedQuadratic:
             coef = basis @ solve_definite(hessian, side @ basis)
         return self.faces.fit(signs, coef, ones, 0.0, self.noise)
 
-    def minimise(self, start: Iterate, lam: float, held: Any = np.False_) -> tuple[Iterate, float]:
+    def minimise(self, start: Iterate, lam: float, held: Any = slice(0)) -> tuple[Iterate, float]:
         """Return the minimum, and by how much u passes its bounds there.
 
         The `held` rows keep the signs of `start` in the penalty, whatever their jumps become.
@@ -85,10 +85,16 @@ class PenalisedQuadratic:
         Taking the wrong ones in the order in which they reach zero always pays, but costs a fit
         for each. So first try closing a share of them at a time.
         """
+
+        def wrong_rows(signs: States, target: Iterate) -> Indices:
+            is_wrong = (signs != 0) & ~(signs * target.jumps > 0)
+            is_wrong[held] = False
+            return np.flatnonzero(is_wrong)
+
         first = self.best_on(signs, lam)
         for share in _SHARES_CLOSED:
             target, fewer, now = first, signs.copy(), jumps
-            while len(wrong := np.flatnonzero((fewer != 0) & ~(fewer * target.jumps > 0) & ~held)):
+            while len(wrong := wrong_rows(fewer, target)):
                 before, after = np.abs(now[wrong]), np.abs(target.jumps[wrong])
                 times = np.divide(before, before + after, out=0 * before, where=before > 0)
                 time = np.sort(times)[int(share * (len(wrong) - 1))]

@@ -271,13 +271,12 @@ class StructuredProblem(CurvedProblem):
         high, low, terms, _ = crossing
         side = high if self.signs(high)[terms].all() else low
         point, lam, held = self._iterate(side), side.lam, self.signs(side)[terms]
-        slope, is_held = self.loss.at(point.coef), np.isin(np.arange(self._n_rows), terms)
-        above, below = high.lam, low.lam
+        slope, above, below = self.loss.at(point.coef), high.lam, low.lam
         for _ in range(_MAX_CORRECTIONS * held.all()):
             model, sizes = self._model(slope)
             try:
                 point.jumps[terms] = held * np.maximum(held * point.jumps[terms], 1e-100)
-                point, violation = model.minimise(point, lam, is_held)
+                point, violation = model.minimise(point, lam, terms)
                 signs = point.signs
                 signs[terms] = held
                 other = model.best_on(signs, 2 * lam)
