@@ -14,7 +14,7 @@ from lars_path.designs.large import LargeDesign, merge_sums, sum_block
 from lars_path.designs.mapped import MappedDesign
 from lars_path.designs.sparse import SparseDesign, by_columns
 from lars_path.designs.standardise import ColumnSums, Rows
-from lars_path.inputs.arrays import READ_IN_BLOCKS, is_sparse, slices
+from lars_path.inputs.arrays import READ_IN_BLOCKS, as_array, is_sparse, slices
 from lars_path.inputs.chunks import compute, merge_tasks, shared
 from lars_path.runtime.types import Floats, Indices
 
@@ -140,5 +140,6 @@ def _store(block: Any) -> tuple[type[LargeDesign], Any]:
     """A dense block is read as a memory map is, so that one of small integers stays small."""
     if is_sparse(block):
         return SparseDesign, by_columns(block)
+    block = as_array(block, "X")
     block = np.asarray(block, block.dtype if block.dtype in READ_IN_BLOCKS else float)
     return MappedDesign, block if block.flags.forc else block.copy(order="K")

@@ -202,11 +202,11 @@ class Moments:
         return f"<Moments of {counted(n, 'row')} and {counted(p, 'column')}{weighted}>"
 
     def _absorb_rows(self, X: Any, y: Any, weights: Any) -> None:
-        if _is_empty(X) and _is_empty(y):
-            return
         if is_dask(X):
             reduced = reduce_to_moments(X, self._categorical, None, y=y, weights=weights)
             return self._absorb(reduced.cross_products(reduced.schema), reduced.schema)
+        if _is_empty(X) and _is_empty(y):
+            return
         matrix, schema = (X.matrix, X.schema) if isinstance(X, Coded) else self._read(X)
         require_same_index(X, y=y, weights=weights)
         n = matrix.shape[0]

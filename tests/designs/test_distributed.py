@@ -129,6 +129,17 @@ class TestInThisProcess:
         with pytest.raises(ValueError, match=r"infinite value .*'x31', row 4"):
             fit()
 
+    def test_a_masked_value_is_refused(self):
+        X, y = gaussian(30, 60)
+        masked = np.ma.masked_equal(X, X[7, 2])
+        with pytest.raises(ValueError, match="masked value in column 2, row 7"):
+            lp.lasso(da.from_array(masked, (-1, 25), asarray=False), y)
+
+    def test_moments_take_a_frame(self):
+        X, y = table().iloc[:, :5], table().y
+        moments = lp.Moments(dd.from_pandas(X, 3), dd.from_pandas(y, 3))
+        assert_same_path(lp.lasso(moments), lp.lasso(X, y), X)
+
     def test_only_live_columns_come_back(self, monkeypatch):
         X, y = gaussian(30, 20_000)
         fetched, tile = [], distributed.DaskDesign.tile
