@@ -7,6 +7,7 @@ With r_j what is left of column z_j once it is regressed on the others, and b a 
 is normal about the truth with deviation sigma |r_j| / r_j'z_j, but for a bias of at most
 max_k |r_j'z_k| / |r_j| times the L1 error of b, on the scale of |r_j| / r_j'z_j. Least squares
 makes that *bias factor* 0. Where rows are too few for it, a lasso of z_j keeps the factor small.
+A *free* column has no penalty in any of these fits, so its coefficient causes no bias.
 """
 
 from typing import Any
@@ -25,13 +26,15 @@ from lars_path.problems.prepare import prepare
 from lars_path.problems.records import Problem
 from lars_path.runtime.blas import product
 from lars_path.runtime.jobs import Jobs
-from lars_path.runtime.types import Floats, Indices
+from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.homotopy import Rules
 from lars_path.solvers.homotopy.many import Goal, share, solve_each
 
 _BLOCK = 128  # Nodewise regressions at a time.
 _UNDERSHOOT = 0.8  # Lambda is tried at this share of its limit, so that few need a second try.
 _BIAS_SHARE = 0.5  # The largest bias factor, as a share of that of unrelated columns.
+_FEW_LEVELS = 3  # The effects of so few levels are few, whichever of them is the baseline.
+_MOST_FREE = 0.75  # The share of the rows of wide data that free levels may use up.
 
 
 def debiased_lasso(
@@ -65,10 +68,11 @@ def debiased_lasso(
     level, sigma2, frequency_weights
         As for `selective_inference`.
     penalty_factor : array of shape (p,) or mapping, optional
-        inf excludes a column, and 0 keeps it in the first estimate. Other values are all alike.
+        inf excludes a column, and 0 adjusts for it without a penalty. Other values are all alike.
     categorical : sequence of names or positions, optional
         As for `lasso`. As in `ols`, the first level is the baseline of the others, and a level
-        that earlier columns determine is left out and named.
+        that earlier columns determine is left out and named. A column of four levels or more has
+        no penalty, if the rows allow.
     positive : bool, default False
         Must be False.
     standardize, convention
@@ -139,20 +143,36 @@ def _universal_threshold(p: int) -> float:
 
 
 def _prepare_as_for_ols(X: Any, y: Any, **options: Any) -> tuple[Problem, list[str]]:
-    """Exclude the baselines, and the levels that earlier columns determine, which are named."""
+    """Exclude the baselines, and the levels that earlier columns determine, which are named.
+
+    The effect of such a level passes to the columns that determine it. Then effects are not few,
+    so those columns are made free.
+    """
     design, _, setup = problem = prepare(X, y, **options)
     schema, n = setup.spec.schema, setup.n_observations
     if not schema.categories:
         return problem, []
     offered = offered_columns(problem)
-    is_level = np.isin(schema.sources, [j for j, _ in schema.categories])
-    # Enough columns determine any other, so on wide data only a few levels are tried on each other.
-    tried = np.flatnonzero(offered & (design.squared_norms > 0))
-    if len(tried) >= n:
-        tried = tried[is_level[tried]] if 2 * is_level[tried].sum() <= n else tried[:0]
+    varies = offered & (design.squared_norms > 0)
+
+    def levels_beyond(count: int) -> Mask:
+        """The levels of the columns that have more than this, unless they would use up the rows."""
+        inputs = [j for j, levels in schema.categories if len(levels) > count]
+        chosen = varies & np.isin(schema.sources, inputs)
+        return chosen & (varies.sum() < n or chosen.sum() <= _MOST_FREE * n)
+
+    is_free = levels_beyond(_FEW_LEVELS)
+    is_level = is_free | levels_beyond(0)
+    # Enough columns determine any other, so on wide data levels are tried only on each other.
+    tried = np.flatnonzero(varies if varies.sum() < n else is_level)
     aliased = [j for j in triangulate(problem, tried)[1] if is_level[j]] if len(tried) else []
     offered[aliased] = False
-    options["penalty_factor"] = np.where(offered, setup.spec.penalty, np.inf)
+    if aliased:
+        kept = tried[offered[tried]]
+        cross = design.correlate(design.columns(np.array(aliased)).T, kept)
+        shares = product(cross, refit(problem, kept).inverse)
+        is_free[kept] |= (np.abs(shares) > DEPENDENT).any(axis=0)
+    options["penalty_factor"] = np.where(offered, setup.spec.penalty * ~is_free, np.inf)
     return prepare(X, y, **options), list(map(schema.name, aliased))
 
 
@@ -161,7 +181,8 @@ def _debias(
 ) -> tuple[Floats, Floats]:
     """The estimates, and their deviations if the noise has unit variance."""
     design, loss, setup = problem
-    coef = lasso_coefs(loss, np.sign(setup.spec.penalty), lam)
+    penalty = np.sign(setup.spec.penalty)
+    coef, n = lasso_coefs(loss, penalty, lam), max(n - np.count_nonzero(penalty[columns] == 0), 1)
     # Least squares on the lasso's variables leaves less bias to remove, as Zhang and Zhang find.
     active = np.flatnonzero(coef)
     coef[active] = refit(problem, active).coef
@@ -187,7 +208,8 @@ def _scores(
     """A multiple of each r_j, with its lambda lowered until lambda <= bias_factor |r_j|."""
     design, left, lengths = problem.design, np.arange(len(block)), np.ones(len(block))
     scores = np.empty((len(block), design.n_rows))
-    goal = Goal(design, np.ones(design.n_columns), Rules(stop_lambda=_UNDERSHOOT * bias_factor))
+    penalty = np.sign(problem.setup.spec.penalty)
+    goal = Goal(design, penalty, Rules(stop_lambda=_UNDERSHOOT * bias_factor))
     while len(left):
         # Dividing a response by its last |r_j| lets one lambda serve them all.
         responses = design.columns(block[left]).T / lengths[left, None]
@@ -199,5 +221,5 @@ def _scores(
         if (lengths < DEPENDENT).any():
             raise dependence_error(problem, block[lengths < DEPENDENT][-1])
         # Enough columns explain anything, so no regression goes on once it has half the rows.
-        left = left[(shares < _UNDERSHOOT) & (2 * np.count_nonzero(coefs, axis=1) < n)]
+        left = left[(shares < _UNDERSHOOT) & (2 * ((coefs != 0) @ penalty) < n)]
     return scores

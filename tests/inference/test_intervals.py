@@ -309,6 +309,29 @@ def test_aliased_levels_are_left_out_as_in_least_squares(n_numbers):
     fit = lp.debiased_lasso(frame, y)
     assert "town[4]" in fit.names and repr(fit).endswith("Aliased, and so left out: town[5]")
     by_hand = pd.get_dummies(frame, drop_first=True).drop(columns="town_5").astype(float)
-    assert_same(fit, lp.debiased_lasso(by_hand, y))
+    free = dict.fromkeys(by_hand.columns[n_numbers:], 0)
+    assert_same(fit, lp.debiased_lasso(by_hand, y, penalty_factor=free))
     if n_numbers == 3:
         np.testing.assert_allclose(fit.estimates, lp.ols(frame, y).coef[fit.columns])
+
+
+@pytest.mark.parametrize("most_shared", [0, 4096])
+@pytest.mark.parametrize("n_numbers", [25, 100])
+@pytest.mark.parametrize("unusual", [0, 11])
+def test_the_effect_of_a_level_that_has_no_row_passes_exactly_to_the_others(
+    unusual, n_numbers, most_shared, monkeypatch
+):
+    monkeypatch.setattr("lars_path.solvers.homotopy.many._MOST_SHARED", most_shared)
+    (X, y), town = sample((60, n_numbers)), np.arange(60) % 12
+    frame = pd.DataFrame(X).add_prefix("x")
+    if unusual:
+        frame["county"] = pd.Categorical(town // 6)
+    frame["town"] = pd.Categorical(town)
+    effect = 3.0 * (town == unusual)
+    plain, moved = lp.debiased_lasso(frame, y), lp.debiased_lasso(frame, y + effect)
+    levels = lp.ols(frame.iloc[:, n_numbers:], effect).coef
+    shift = np.r_[np.zeros(n_numbers), levels][plain.columns]
+    assert np.count_nonzero(shift.round(9)) > 5
+    np.testing.assert_allclose(
+        [moved.lower - shift, moved.upper - shift], [plain.lower, plain.upper], atol=1e-9
+    )

@@ -69,7 +69,8 @@ def solve_many(goal: Goal, responses: Floats, barred: Indices | None = None) -> 
     cursors = make_cursor(loss, rules)
     state = start_state(Variables(loss, np.arange(p), penalty, np.zeros(p)), cursors, gram)
     codes, norms = design.correlate(responses), np.linalg.norm(responses, axis=1)
-    work, is_finished = aligned(len(state) + _MAX_PIVOTS, p), np.empty(len(codes), bool)
+    n_pivots = _MAX_PIVOTS + int(np.count_nonzero(penalty == 0))
+    work, is_finished = aligned(len(state) + n_pivots, p), np.empty(len(codes), bool)
     work[: len(state)] = state
     state, pending = np.split(work, [len(state)])
     barred = np.full(len(codes), -1) if barred is None else barred
