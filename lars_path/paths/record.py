@@ -364,7 +364,7 @@ class Record(ABC):
         return np.full(len(rss), np.nan) if np.isnan(self.setup.total_squares) else rss
 
     def residual_variance(self, df: float, rss: float) -> float | None:
-        """The variance that a least-squares fit leaves, or None if the fit is exact."""
+        """The variance that a least-squares fit leaves, or None if it is exact or y'y unknown."""
         spare = self.setup.n - self.setup.spec.intercept - df
         is_exact = spare < 0.5 or rss <= _EXACT_FIT * self.setup.total_squares
-        return None if is_exact else float(rss / spare)
+        return None if is_exact or np.isnan(rss) else float(rss / spare)

@@ -113,6 +113,11 @@ def test_a_cross_validated_curved_path_answers_at_both_choices(mode, tmp_path):
         reloaded(queried.path, "queried", tmp_path).coef(other)
 
 
+def test_a_curved_path_of_moments_without_yty_opens_again(tmp_path):
+    path = lp.group_lasso(lp.Moments.from_gram(np.eye(2), [3, 1], 10), intercept=False)
+    assert_array_equal(reloaded(path, "gram", tmp_path).coefs, path.coefs)
+
+
 def test_a_curved_path_can_be_stored_at_an_infinite_lambda(tmp_path):
     path = catalogue.path("gamma")
     loaded = reloaded(path, "gamma", tmp_path, lambdas=np.inf)
