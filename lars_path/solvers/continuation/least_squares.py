@@ -128,10 +128,10 @@ class LeastSquaresProblem(GroupedProblem):
         return self.data.compressed or super()._holds_all()
 
     def _next_run(self, start: float, lambdas: Floats) -> Floats:
-        if self.penalty.singletons:
-            lambdas = lambdas[:_BLOCK][: max(np.count_nonzero(lambdas > start * _WIDEST), 1)]
-        else:
+        if not self.penalty.singletons:
             lambdas = self._blocks.next_run(start, lambdas)
+        elif not self._holds_all():
+            lambdas = lambdas[:_BLOCK][: max(np.count_nonzero(lambdas > start * _WIDEST), 1)]
         is_near = lambdas > self._quick_above()
         return lambdas[: max(np.count_nonzero(is_near), 1)]
 

@@ -26,7 +26,7 @@ class ActiveSet(WorkingSet):
         self._gram = self._factor = np.empty((0, 0))
         self._table = np.zeros((7, self.capacity))
         self._work = np.empty((kernels.WORK_ROWS, self.capacity))
-        self._active = np.empty(self.capacity, dtype=np.intp)
+        self._active = np.empty(self.capacity + kernels.BATCH, dtype=np.intp)
         self._size = kernels.FAILED
         self._factored_at = 0.0
         self._steps = 0

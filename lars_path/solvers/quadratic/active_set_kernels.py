@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from lars_path.runtime.compile import kernel, lean_kernel, step, summing_step
+from lars_path.runtime.compile import inlined, lean_kernel, step, summing_step
 from lars_path.runtime.types import EPS, Floats, Indices
 from lars_path.solvers.quadratic.sweep_kernels import inner, subtract
 
@@ -21,9 +21,9 @@ _ROUGH_ROUNDS = 6  # For so long, a round that admits variables solves only roug
 _ROUGH = 1e-2
 _MAX_ROUNDS = 50
 _MAX_GRADIENT_STEPS = 50
-_BATCH = 16  # Variables that enter or leave in one pass over R.
+BATCH = 16  # Variables that enter or leave in one pass over R.
 _SPARE = 8  # The first row of `work` that holds a batch. Those before it serve the solves.
-WORK_ROWS = _SPARE + _BATCH + 1
+WORK_ROWS = _SPARE + BATCH + 1
 FAILED = -1
 # The rows of the table, which has a column for each variable of the working set.
 TARGETS, NORMS, WEIGHTS, RIDGE, COEFS, SIGNS, CORRELATIONS = range(7)
@@ -158,7 +158,7 @@ def conjugate_gradients(factor: Floats, size: int, work: Floats, reduction: floa
     return _MAX_GRADIENT_STEPS
 
 
-@step
+@inlined
 def _advance(gram: Floats, table: Floats, active: Indices, size: int, work: Floats) -> None:
     """Follow the move while the objective falls. A coefficient that reaches zero stays there.
 
@@ -191,7 +191,7 @@ def _advance(gram: Floats, table: Floats, active: Indices, size: int, work: Floa
         length = min(inner(move[:size], residual) / curvature, 1.0) if curvature > 0 else 0.0
 
 
-@step
+@inlined
 def _drop(
     factor: Floats, signs: Floats, active: Indices, size: int, work: Floats, batch: Indices
 ) -> int:
@@ -200,9 +200,9 @@ def _drop(
     for i in range(size - 1, -1, -1):
         if signs[active[i]] == 0:
             count += 1
-            batch[_BATCH - count] = i
-        if count == _BATCH or (count and i == 0):
-            gaps = batch[_BATCH - count :]
+            batch[BATCH - count] = i
+        if count == BATCH or (count and i == 0):
+            gaps = batch[BATCH - count :]
             _delete(factor, size, gaps, work[_SPARE:])
             for row in range(3):
                 _close_gaps(work[row], work[row], gaps[0], size, gaps)
@@ -211,14 +211,14 @@ def _drop(
     return size
 
 
-@step
+@inlined
 def _admit(
     gram: Floats, ridge: Floats, factor: Floats, active: Indices, size: int, new_size: int,
     factored_at: float, smallest_pivot: float, columns: Floats,
 ) -> bool:  # fmt: skip
     """Extend the factor to the first `new_size` of `active`; False if it is nearly singular."""
-    for first in range(size, new_size, _BATCH):
-        count = min(_BATCH, new_size - first)
+    for first in range(size, new_size, BATCH):
+        count = min(BATCH, new_size - first)
         for k in range(count):
             j = active[first + k]
             for i in range(first + k + 1):
@@ -229,7 +229,7 @@ def _admit(
     return True
 
 
-@step
+@inlined
 def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: int) -> None:
     """Refresh ``q - G b``, four rows of G at a time."""
     targets, coefs, correlations = table[TARGETS], table[COEFS], table[CORRELATIONS]
@@ -245,7 +245,7 @@ def _correlate(gram: Floats, active: Indices, size: int, table: Floats, count: i
         subtract(correlations[:count], coefs[active[i]], gram[active[i]])
 
 
-@step
+@inlined
 def _rounding_error(table: Floats, count: int) -> float:
     """The error in ``q - G b``, for a column of unit norm."""
     targets, norms, coefs = table[TARGETS], table[NORMS], table[COEFS]
@@ -264,21 +264,21 @@ def gather(gram: Floats, active: Indices, out: Floats) -> None:
             out[i, k] = gram[active[i], active[k]]
 
 
-@kernel
+@lean_kernel
 def settle(
     gram: Floats, table: Floats, count: int, factor: Floats, active: Indices, size: int, lam: float,
     factored_at: float, smallest_pivot: float, positive: bool, is_fresh: bool, work: Floats,
 ) -> tuple[int, int]:  # fmt: skip
     """Move the first `count` variables of `table` to the solution at `lam`.
 
-    `is_fresh` says that the correlations of the active variables are already right.
-    Returns the size of the active set, or FAILED if a pivot is below the share `smallest_pivot`
-    of its diagonal entry, and the conjugate gradient steps taken.
+    `active` has room for a batch at its end. `is_fresh` says that the correlations of the active
+    variables are already right. Returns the size of the active set, or FAILED if a pivot is below
+    the share `smallest_pivot` of its diagonal entry, and the conjugate gradient steps taken.
     """
     norms, weights, ridge = table[NORMS], table[WEIGHTS], table[RIDGE]
     coefs, signs, correlations = table[COEFS], table[SIGNS], table[CORRELATIONS]
     residual, drift, tolerance, before = work[0], work[1], work[2], work[7]
-    spare, batch = work[_SPARE:], np.empty(_BATCH, np.intp)
+    spare, batch = work[_SPARE:], active[len(active) - BATCH :]
     steps = exact_rounds = 0
     for round_ in range(_MAX_ROUNDS):
         if round_ or not is_fresh:
