@@ -12,15 +12,15 @@ import numpy as np
 
 from lars_path.designs.base import GramDesign
 from lars_path.penalties.groups import GroupPenalty
-from lars_path.runtime.blas import gram_of, product
+from lars_path.runtime.blas import product
 from lars_path.runtime.memory import require_memory
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.continuation.local_likelihood import LocalLikelihood
 from lars_path.solvers.continuation.newton import descend
 from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.factored_model import Hessian
-from lars_path.solvers.quadratic.ties import gram_along, may_be_dependent, share, tight_groups
+from lars_path.solvers.quadratic.hessians import Gram, Root
+from lars_path.solvers.quadratic.ties import may_be_dependent, share, tight_groups
 
 _TIGHT = 1e-6  # Well above the solver's tolerance, as a share of lambda.
 
@@ -93,7 +93,7 @@ class Dependence:
         found = np.ones(len(tight), bool)
         if hessian:
             found = may_be_dependent(self._penalty, hessian, marked, subgradients, 1e-4)
-        if found.any() and not (hessian and hessian.by_rows):
+        if found.any() and not isinstance(hessian, Root):
             rest = marked[found], subgradients[found]
             found[found] = may_be_dependent(self._penalty, self._at_null, *rest, 1e-9)
         return found
@@ -114,7 +114,8 @@ class Dependence:
         penalty, (reduced, follow) = self._penalised, self._eliminate_free(self._at_null)
 
         def fits_of(groups: Indices, directions: Floats) -> tuple[Floats, Floats]:
-            return _root(gram_along(penalty, reduced, groups, directions), len(self._null_eta))
+            gram = reduced.along(penalty.subset(groups), directions, penalty.columns(groups))
+            return _root(gram, len(self._null_eta))
 
         groups, count = np.flatnonzero(tight[: len(penalty.sizes)]), self._count
         new = share(penalty, groups, coefs[:count], subgradient[:count], fits_of)
@@ -198,7 +199,9 @@ class Dependence:
             columns = predictor.uncentred[:, index] / np.sqrt(ridge)
             kernel = (columns @ columns.T).toarray()
         else:
-            kernel = gram_of(predictor.rows()[index] / np.sqrt(ridge)[:, None])
+            weights = np.zeros(len(self._local.norms))
+            weights[index] = 1 / ridge
+            kernel = predictor.kernel(weights)
         free, matrix = predictor.free_rows(), curved(kernel)
         if len(free):
             images = curved(free)
@@ -209,19 +212,19 @@ class Dependence:
     # The free variables
 
     @cached_property
-    def _at_null(self) -> Hessian:
+    def _at_null(self) -> Gram:
         return self._local.hessian(self._null_eta)
 
     @cached_property
     def _penalised(self) -> GroupPenalty:
         return self._penalty.subset(np.arange(len(self._penalty.sizes) - self._penalty.n_free))
 
-    def _eliminate_free(self, hessian: Hessian) -> tuple[Hessian, Floats]:
+    def _eliminate_free(self, hessian: Gram) -> tuple[Gram, Floats]:
         """The Hessian in the penalised variables when the free ones follow, and how they do."""
         penalised, free = np.split(np.arange(len(hessian.matrix)), [self._count])
         cross = hessian.block(penalised, free)
         follow = product(cross, np.linalg.pinv(hessian.block(free, free), 1e-10, hermitian=True))
-        return Hessian(hessian.block(penalised, penalised) - product(follow, cross.T)), follow
+        return Gram(hessian.block(penalised, penalised) - product(follow, cross.T)), follow
 
     def _moved(self, coefs: Floats, new: Floats, follow: Floats) -> Floats:
         """New penalised coefficients, with free ones that keep the fit."""

@@ -24,8 +24,10 @@ from lars_path.solvers.continuation.problem import Crossing, CurvedProblem, Marg
 from lars_path.solvers.continuation.tracker import Tracker
 
 # Shares of the largest lambda. The last part is used only while a term has yet to enter.
-_LADDER = np.concatenate([0.9 ** np.arange(66), 0.3 ** np.arange(6, 16), 0.1 ** np.arange(9, 21)])
-_ALWAYS = 76
+_FINE, _ALWAYS = 66, 76
+_LADDER = np.concatenate(
+    [0.9 ** np.arange(_FINE), 0.3 ** np.arange(6, 16), 0.1 ** np.arange(9, 21)]
+)
 _SPAN = 8  # Rungs.
 _SAME = 1e-9  # Events this near, as a share of lambda, are one knot.
 _NARROW = 1e-3  # What the corrector has not found in so narrow a gap, it will not find.
@@ -91,7 +93,8 @@ class EventScan:
 
     def _advance(self) -> None:
         """Find the events on the next span of the ladder."""
-        end = self._rung + 1 if self._rung >= _ALWAYS else min(self._rung + _SPAN, _ALWAYS)
+        # Beyond the fine rungs a full span would hold far more events than may be asked for.
+        end = self._rung + (_SPAN if self._rung + 2 < _FINE else 2 if self._rung < _ALWAYS else 1)
         if self._rung >= _ALWAYS and not self._awaits_entry():
             end = len(self._ladder) - 1
             samples = self._samples[-1:]

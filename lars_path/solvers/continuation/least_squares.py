@@ -23,7 +23,7 @@ from lars_path.solvers.quadratic.degrees_of_freedom import degrees_of_freedom
 from lars_path.solvers.quadratic.descent import solve_by_descent, suits_descent
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.factored_model import Hessian
+from lars_path.solvers.quadratic.hessians import Root
 from lars_path.solvers.quadratic.projected import ProjectedData
 from lars_path.solvers.quadratic.row_space import RowSpace
 from lars_path.solvers.quadratic.ties import break_ties, may_be_dependent, tight_groups
@@ -222,7 +222,7 @@ class LeastSquaresProblem(GroupedProblem):
     def _may_tie(self, local: Any, run: Floats, coefs: Floats) -> Mask:
         if not self._has_ties:
             return np.zeros(len(run), bool)
-        hessian = Hessian(local.dense, by_rows=True)
+        hessian = Root(local.dense)
         subgradients = product(local.residuals(coefs), local.dense.T) / run[:, None]
         tight = tight_groups(local.penalty, coefs, subgradients, 1e-6)
         return may_be_dependent(local.penalty, hessian, tight, subgradients, 1e-8)

@@ -14,7 +14,8 @@ from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.continuation.newton import LocalLoss
 from lars_path.solvers.continuation.predictor import LinearPredictor
-from lars_path.solvers.quadratic.factored_model import FactoredModel, Hessian, damped_model
+from lars_path.solvers.quadratic.factored_model import FactoredModel, damped_model
+from lars_path.solvers.quadratic.hessians import Gram, Hessian, Root
 from lars_path.solvers.quadratic.swept_model import SweptModel
 
 _TOLERANCE = 3e-10  # Of the largest gradient at the null model.
@@ -64,18 +65,50 @@ class Fitting:
         curvature = self.likelihood.hessian(eta)
         return lambda fits: self.eta(curvature.apply(self.eta(fits.copy())))
 
-    def times_root(self, fits: Floats, eta: Floats) -> Floats:
-        """Multiply each row of `fits` by R, where R R' is the Hessian in the fit."""
-        if self.likelihood.hessian(eta).is_diagonal:
-            return fits * np.sqrt(self.curvature(eta))
-        values, vectors = eigen(self.hessian(eta)(np.eye(len(eta))))
-        return product(fits, vectors * np.sqrt(values.clip(0)))
+    @cached_property
+    def is_diagonal(self) -> bool:
+        """Whether the Hessian in the fit is."""
+        return self.likelihood.hessian(self.null_eta).is_diagonal
 
     @cached_property
     def present_classes(self) -> Indices:
         """The outputs that the loss depends on. A fold may lack a class."""
         by_class = self.curvature(self.null_eta).reshape(self.likelihood.n_outputs, -1)
         return np.flatnonzero(by_class.any(axis=1))
+
+
+class _PredictorRoot(Root):
+    """The linear predictor times R, where R R' is the Hessian in the fit. It copies no columns."""
+
+    def __init__(self, local: LocalLikelihood, eta: Floats):
+        self._predictor, curvature = local.predictor, local.fitting.curvature(eta)
+        self._diagonal, self._root = curvature.mean() * local.norms**2, np.sqrt(curvature)
+        if not local.fitting.is_diagonal:
+            values, vectors = eigen(local.fitting.hessian(eta)(np.eye(len(eta))))
+            self._root = vectors * np.sqrt(values.clip(0))
+
+    def diagonal(self) -> Floats:
+        return self._diagonal
+
+    def rows(self, index: Indices) -> Floats:
+        return _times(self._predictor.rows(index), self._root)
+
+    def kernel(self, weights: Floats) -> Floats:
+        return _times(_times(self._predictor.kernel(weights), self._root).T, self._root)
+
+    def fitted(self, coefs: Floats) -> Floats:
+        return _times(self._predictor.fitted(coefs), self._root)
+
+    def correlate(self, vectors: Floats) -> Floats:
+        return self._predictor.correlate(_times(vectors, self._root.T))
+
+    def along(self, part: GroupPenalty, directions: Floats, index: Indices) -> Floats:
+        return Root(self.rows(index)).along(part, directions, np.arange(len(index)))
+
+
+def _times(rows: Floats, root: Floats) -> Floats:
+    """Multiply by a matrix, of which a diagonal one is given as its diagonal."""
+    return rows * root if root.ndim == 1 else product(rows, root)
 
 
 class LocalLikelihood(LocalLoss):
@@ -113,7 +146,7 @@ class LocalLikelihood(LocalLoss):
         predictor, height = self.predictor, len(self.fitting.null_eta)
         if predictor.design.is_sparse:
             return predictor.uncentred.nnz * self.penalty.singletons
-        is_short = predictor.n_outputs == 1 and height < 2 * self.n_penalised
+        is_short = self.fitting.is_diagonal and height < 2 * self.n_penalised
         return height * self.n_penalised * (is_short and not self.penalty.singletons)
 
     @property
@@ -165,12 +198,12 @@ class LocalLikelihood(LocalLoss):
         shares = fitting.share_of_lambda * lambdas / fitting.lambda_max
         return fitting.gradient * np.minimum(shares, _TOLERANCE)
 
-    def hessian(self, eta: Floats, dtype: type = np.float64) -> Hessian:
+    def hessian(self, eta: Floats, dtype: type = np.float64) -> Gram:
         """The Hessian in the variables."""
         curvature = self.fitting.likelihood.hessian(eta)
         gram = self.predictor.gram(curvature, self.fitting.per_root**2, dtype)
         np.fill_diagonal(gram, gram.diagonal().clip(0))  # A coupled loss's terms may cancel.
-        return Hessian(gram)
+        return Gram(gram)
 
     def is_wide(self, lam: float) -> bool:
         """Whether a ridge term holds far more variables than there are rows."""
@@ -184,10 +217,10 @@ class LocalLikelihood(LocalLoss):
         self._solved.clear()
         (eta,) = self.eta(coefs[None])
         if self.is_wide(lam):
-            hessian = Hessian(self.fitting.times_root(self.predictor.rows(), eta), by_rows=True)
+            hessian: Hessian = _PredictorRoot(self, eta)
         else:
             hessian = self.hessian(eta, np.float32 if is_rough else np.float64)
-        share = 1e-5 if is_rough and not hessian.by_rows else 1e-11
+        share = 1e-5 if is_rough and isinstance(hessian, Gram) else 1e-11
         damping, self.last_hessian = share * self._damped(hessian.diagonal()), hessian
         return damped_model(hessian, self.l2, damping, self.penalty, lam, coefs, is_stable)
 
@@ -200,7 +233,7 @@ class LocalLikelihood(LocalLoss):
         if predictor.design.is_sparse:
             columns = rescaled(predictor.uncentred, roots, np.ones(count))
         else:
-            self.last_hessian = Hessian(np.multiply(predictor.rows(), roots, order="C"), True)
+            self.last_hessian = Root(predictor.rows(np.arange(len(coefs))) * roots)
             columns = self.last_hessian.matrix[:count]
         free = predictor.free_rows() * roots
         coupling = predictor.correlate(free * roots) if len(free) else np.empty((0, len(coefs)))

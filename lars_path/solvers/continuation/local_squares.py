@@ -7,7 +7,8 @@ import numpy as np
 from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.continuation.newton import LocalLoss, descend
-from lars_path.solvers.quadratic.factored_model import FactoredModel, Hessian, damped_model
+from lars_path.solvers.quadratic.factored_model import FactoredModel, damped_model
+from lars_path.solvers.quadratic.hessians import Gram, Hessian, Root
 from lars_path.solvers.quadratic.swept_model import SweptModel
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
@@ -31,9 +32,9 @@ class LocalSquares(WorkingSet, LocalLoss):
         """The Gram matrix, or its root where that is far smaller."""
         data, columns = self.data, self.columns
         if data.compressed:
-            return Hessian(data.gram.take(columns, axis=0).take(columns, axis=1))
+            return Gram(data.gram.take(columns, axis=0).take(columns, axis=1))
         is_wide = self.penalty.ridge.any() and len(columns) > 2 * data.n_rows
-        return Hessian(self.dense, by_rows=True) if is_wide else Hessian(gram_of(self.dense.T))
+        return Root(self.dense) if is_wide else Gram(gram_of(self.dense.T))
 
     @property
     def n_swept(self) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
+from scipy.linalg import blas, block_diag
 
 from lars_path.designs.base import Design
 from lars_path.runtime.blas import gram_of, product
@@ -56,11 +56,15 @@ class LinearPredictor:
         design = self.design if is_whole else self.design.subset(columns)
         return LinearPredictor(design, self.basis, sources, self.outputs[index], self.n_outputs)
 
+    def _table(self, values: Floats) -> Floats:
+        """Each row of the variables' values, as a row for each output, by the columns."""
+        table = np.zeros((len(values), self.n_outputs * self._width))
+        table[:, self._places] = values
+        return table.reshape(len(values) * self.n_outputs, self._width)
+
     def fitted(self, coefs: Floats) -> Floats:
         """The predictor for each row of `coefs`, output by output."""
-        table, count = np.zeros((len(coefs), self.n_outputs * self._width)), self.design.n_columns
-        table[:, self._places] = coefs
-        table = table.reshape(len(coefs) * self.n_outputs, self._width)
+        table, count = self._table(coefs), self.design.n_columns
         fitted = self.design.fitted(np.ascontiguousarray(table[:, :count]))
         if len(self.basis):  # In place, which saves two passes.
             fitted = blas.dgemm(
@@ -78,11 +82,27 @@ class LinearPredictor:
         table = np.hstack([self.design.correlate(by_output), product(by_output, self.basis.T)])
         return np.ascontiguousarray(table.reshape(len(vectors), -1)[:, self._places])
 
-    def rows(self) -> Floats:
-        """The predictor of each variable alone, as a dense array."""
-        columns = np.vstack([self.design.columns(np.arange(self.design.n_columns)).T, self.basis])
-        table = columns if self.n_outputs == 1 else np.kron(np.eye(self.n_outputs), columns)
-        return table[self._places]
+    def rows(self, index: Indices) -> Floats:
+        """The predictor of each of these variables alone, as a dense array."""
+        outputs, columns = (part[index] for part in self.places_in_table())
+        rows, own = (
+            np.zeros((len(index), self.n_outputs, self.design.n_rows)),
+            np.arange(len(index)),
+        )
+        is_free = columns >= self.design.n_columns
+        rows[own[~is_free], outputs[~is_free]] = self.design.columns(columns[~is_free]).T
+        rows[own[is_free], outputs[is_free]] = self.basis[columns[is_free] - self.design.n_columns]
+        return rows.reshape(len(index), self.n_outputs * self.design.n_rows)
+
+    def kernel(self, weights: Floats) -> Floats:
+        """The weighted sum of the outer products of all those rows, which it never holds."""
+        design, roots = self.design, np.sqrt(self._table(weights[None]))
+        blocks = [gram_of(self.basis * own[design.n_columns :, None]) for own in roots]
+        for part in design.column_slices(design.n_columns):
+            columns = design.columns(index := np.arange(design.n_columns)[part])
+            for block, own in zip(blocks, roots, strict=True):
+                block += gram_of((columns * own[index]).T)
+        return block_diag(*blocks)
 
     def free_rows(self) -> Floats:
         """The predictor of each free variable alone."""

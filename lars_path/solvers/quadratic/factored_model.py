@@ -10,39 +10,21 @@ Schur complement, and coordinate descent solves that. H only steers: whatever it
 zero exactly where the KKT conditions hold.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import blas
 
+from lars_path.inputs.arrays import slices
 from lars_path.linalg.factors import cholesky
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import gram_of, product
-from lars_path.runtime.types import Floats, Indices, Mask
+from lars_path.runtime.types import Floats, Mask
+from lars_path.solvers.quadratic.hessians import Gram, Hessian, Root
 from lars_path.solvers.quadratic.sweeper import Sweeper
 
 _SWEEPS = 200
 # Sweeps end once they move by this share of what the first one moved. A stale Hessian is not worth
 # more than the first, but events take the tangent of the path from two minimisers.
 _ROUGHLY, _CLOSELY = 0.03, 0.01
-
-
-class Hessian(NamedTuple):
-    """H, or with `by_rows` a matrix A with H = A A', which serves ridge terms on wide data."""
-
-    matrix: Floats
-    by_rows: bool = False
-
-    def block(self, rows: Indices, columns: Indices) -> Floats:
-        """A copy of part of H."""
-        if self.by_rows:
-            return product(self.matrix[rows], self.matrix[columns].T)
-        return self.matrix.take(rows, axis=0).take(columns, axis=1).astype(float, copy=False)
-
-    def diagonal(self) -> Floats:
-        """The diagonal of H."""
-        matrix = self.matrix
-        return np.einsum("ij,ij->i", matrix, matrix) if self.by_rows else matrix.diagonal()
 
 
 class FactoredModel:
@@ -59,43 +41,45 @@ class FactoredModel:
         """Factor the stable groups, unless rounding has left their matrix indefinite."""
         penalty = self._penalty
         diagonal = self._extra + self._lam * penalty.spread(penalty.ridge)
-        if self._hessian.by_rows:  # Woodbury's identity divides by the diagonal.
+        if isinstance(
+            hessian := self._hessian, Root
+        ):  # Woodbury's identity divides by the diagonal.
             is_stable = is_stable & (diagonal > 1e-9 * self.scales**2)
         self.is_stable = is_stable
         stable, self._moving = np.flatnonzero(is_stable), np.flatnonzero(~is_stable)
         self._smooth, self._kinked = penalty.subset(stable), penalty.subset(self._moving)
         self._s, self._m = penalty.columns(stable), penalty.columns(self._moving)
-        factor = self._factor_rows if self._hessian.by_rows else self._factor_gram
-        if not factor(diagonal[self._s]):
-            return False
-        self._schur.flat[:: len(self._m) + 1] += self._extra[self._m]
-        diagonal = np.maximum(self._schur.diagonal(), 0.5 * self._extra[self._m])
-        self._sweeper = Sweeper(self._schur, diagonal, self._kinked, is_gram=True)
-        return True
+        if isinstance(hessian, Root):
+            return self._factor_root(hessian, diagonal)
+        return self._factor_gram(hessian, diagonal)
 
-    def _factor_gram(self, diagonal: Floats) -> bool:
+    def _factor_gram(self, gram: Gram, diagonal: Floats) -> bool:
         """With H_ss = L L' and W = L^-1 H_sm, the Schur complement is H_mm - W'W."""
-        matrix = self._hessian.block(self._s, self._s)
-        matrix.flat[:: len(matrix) + 1] += diagonal
+        matrix, extra = gram.block(self._s, self._s), self._extra[self._m]
+        matrix.flat[:: len(matrix) + 1] += diagonal[self._s]
         if not self._smooth.singletons:
             i, j, values = self._smooth.hessian(self._coefs[self._s])
             matrix[i, j] += self._lam * values
         if (lower := cholesky(matrix) if len(matrix) else matrix) is None:
             return False
-        self._lower = lower
-        self._coupling = _solve_lower(lower, self._hessian.block(self._m, self._s))
-        self._schur = self._hessian.block(self._m, self._m) - gram_of(self._coupling.T)
+        self._lower, self._coupling = lower, _solve_lower(lower, gram.block(self._m, self._s))
+        schur = gram.block(self._m, self._m) - gram_of(self._coupling.T)
+        schur.flat[:: len(schur) + 1] += extra
+        diagonal = np.maximum(schur.diagonal(), 0.5 * extra)
+        self._sweeper = Sweeper(schur, diagonal, self._kinked, is_gram=True)
         return True
 
-    def _factor_rows(self, diagonal: Floats) -> bool:
+    def _factor_root(self, root: Root, diagonal: Floats) -> bool:
         """With I + A_s' D^-1 A_s = L L' and W = L^-1 A_m', the Schur complement is W'W."""
-        self._roots = np.sqrt(diagonal)
-        self._rows = self._hessian.matrix[self._s] / self._roots[:, None]
-        if (lower := cholesky(gram_of(self._rows) + np.eye(self._rows.shape[1]))) is None:
+        self._inverse = self.is_stable / np.where(self.is_stable, diagonal, 1.0)
+        kernel = root.kernel(self._inverse)
+        if (lower := cholesky(kernel + np.eye(len(kernel)))) is None:
             return False
-        self._lower = lower
-        self._coupling = _solve_lower(lower, self._hessian.matrix[self._m])
-        self._schur = gram_of(self._coupling.T)
+        self._lower, self._coupling = lower, np.empty((len(self._m), len(lower)))
+        for part in slices(len(self._m), 512):  # So that W is the only large array.
+            self._coupling[part] = _solve_lower(lower, root.rows(self._m[part]))
+        squares = np.einsum("ij,ij->i", self._coupling, self._coupling)
+        self._sweeper = Sweeper(self._coupling, squares, self._kinked, l2=self._extra[self._m])
         return True
 
     def minimise(
@@ -105,27 +89,34 @@ class FactoredModel:
 
         `held` marks, for each row, the moving groups that must stay at zero.
         """
-        stable, by_rows = coefs[:, self._s], self._hessian.by_rows
-        right = correlations[:, self._s] - lambdas[:, None] * self._smooth.gradient(stable)
-        half = product(right / self._roots, self._rows) if by_rows else right
-        half = _solve_lower(self._lower, half)
-        new, left = np.empty_like(coefs), np.zeros_like(coefs)
+        root = self._hessian if isinstance(self._hessian, Root) else None
+        slopes = correlations - lambdas[:, None] * self._penalty.gradient(coefs)
+        half = root.fitted(slopes * self._inverse) if root else slopes[:, self._s]
+        half, new, left = _solve_lower(self._lower, half), coefs.copy(), np.zeros_like(coefs)
         if len(self._m):
-            old = coefs.take(self._m, axis=1)
             rest = correlations.take(self._m, axis=1) - product(half, self._coupling.T)
-            reduction = _ROUGHLY if held is None and len(coefs) > 1 else _CLOSELY
-            held = np.zeros((len(coefs), len(self.is_stable)), bool) if held is None else held
-            visits, moved, lost = ~held.take(self._moving, axis=1), old.copy(), np.zeros_like(old)
-            self._sweeper.sweep(
-                lambdas, visits, moved, rest, _SWEEPS, reduction=reduction, residuals=lost
-            )
-            new[:, self._m], left[:, self._m] = moved, rest + lost
-            half += product(moved - old if by_rows else old - moved, self._coupling)
-        change = _solve_lower(self._lower, half, transposed=True)
-        if by_rows:
-            change = (right / self._roots - product(change, self._rows.T)) / self._roots
-        new[:, self._s] = stable + change
+            residuals = self._sweep(lambdas, new, rest, held)
+            if root:  # For the moving groups' step d, they are -W d.
+                half -= residuals
+                left[:, self._m] = rest + product(residuals, self._coupling.T)
+            else:  # They are minus the Schur complement times d.
+                half -= product((new - coefs)[:, self._m], self._coupling)
+                left[:, self._m] = rest + residuals
+        step = _solve_lower(self._lower, half, transposed=True)
+        if root:
+            return new + (slopes - root.correlate(step)) * self._inverse, left
+        new[:, self._s] += step
         return new, left
+
+    def _sweep(self, lambdas: Floats, coefs: Floats, rest: Floats, held: Mask | None) -> Floats:
+        """Move the moving groups of `coefs`, and return the residuals of those sweeps."""
+        reduction = _ROUGHLY if held is None and len(coefs) > 1 else _CLOSELY
+        held = np.zeros((len(coefs), len(self.is_stable)), bool) if held is None else held
+        moved, residuals = coefs[:, self._m], np.zeros((len(coefs), self._sweeper.height))
+        state = lambdas, ~held[:, self._moving], moved, rest
+        self._sweeper.sweep(*state, _SWEEPS, reduction=reduction, residuals=residuals)
+        coefs[:, self._m] = moved
+        return residuals
 
 
 def damped_model(

@@ -31,6 +31,7 @@ FIRST, SIZE, FIRST_AXIS, END_AXIS, IS_ONE_SIDED = range(5)  # The fields of the 
 Terms = tuple[Floats, Floats, Floats]  # limits, ridge, c
 # Room for the last sweeps' states and changes, for their system, and for a trial and a group.
 Room = tuple[Floats, Floats, Floats, Floats]
+_UNMIXED = 8  # Sweeps on H itself are so cheap that mixing pays only after so many.
 
 
 @summing_step
@@ -238,6 +239,8 @@ def descend(
             short = max(short, reduction * move)
             if not move > short or sweep == most - 1:
                 break
+            if columns[3] and sweep < _UNMIXED:
+                continue
             for i in range(len(change)):
                 change[i] = (state[i] - change[i]) * scales[i]
             for i in range(len(state)):

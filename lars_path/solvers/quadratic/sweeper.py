@@ -32,7 +32,7 @@ class Sweeper:
     low_rank : ndarray, optional
         U.
     l2 : ndarray, optional
-        A ridge term on each group that does not move with lambda.
+        What H has more on its diagonal, for groups of one column.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Sweeper:
         terms = (
             limits,
             lambdas * penalty.ridge[own] + self._l2[own],
-            correlations.take(index, axis=1),
+            (correlations + penalty.spread(self._l2) * coefs).take(index, axis=1),
         )
         residuals = np.zeros((len(coefs), self.height)) if residuals is None else residuals
         states = np.concatenate([coefs.take(index, axis=1), residuals], axis=1)

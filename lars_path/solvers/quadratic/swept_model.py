@@ -70,7 +70,7 @@ class SweptModel:
         penalty, count = self._penalty, len(self._l2)
         free_step = product(correlations[:, count:], self._inverse)
         old, new = coefs[:, :count], coefs[:, :count].copy()
-        reduced = correlations[:, :count] - product(free_step, self._coupling) + self._l2 * old
+        reduced = correlations[:, :count] - product(free_step, self._coupling)
         is_near = penalty.dual_norms(reduced) >= _NEARLY_IN * np.outer(lambdas, penalty.weights)
         visits = is_near | (penalty.norms(old) > 0)
         self.sweeps += self._sweeper.sweep(

@@ -15,7 +15,7 @@ from lars_path.runtime.blas import gram_of, product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
 from lars_path.solvers.quadratic.dual_method import QUICK_NOISE, DualMethod, remnants
 from lars_path.solvers.quadratic.dual_newton import DualNewton
-from lars_path.solvers.quadratic.factored_model import Hessian
+from lars_path.solvers.quadratic.hessians import Hessian
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
 TIGHT = 1e-9  # A zero group this near its limit may be tied with a non-zero one.
@@ -39,7 +39,8 @@ def may_be_dependent(
 
     def is_dependent(marked: Mask, subgradient: Floats) -> bool:
         groups = np.flatnonzero(marked)
-        gram = gram_along(penalty, hessian, groups, directions_of(penalty, groups, subgradient))
+        directions = directions_of(penalty, groups, subgradient)
+        gram = hessian.along(penalty.subset(groups), directions, penalty.columns(groups))
         return bool(len(groups)) and cholesky(gram, pivot) is None
 
     return np.array(list(map(is_dependent, tight, subgradients, strict=True)))
@@ -50,15 +51,6 @@ def directions_of(penalty: GroupPenalty, groups: Indices, subgradient: Floats) -
     part = penalty.subset(groups)
     directions = part.directions(subgradient[penalty.columns(groups)])
     return np.where(part.spread(part.weights > 0), directions, 1.0)
-
-
-def gram_along(
-    penalty: GroupPenalty, hessian: Hessian, groups: Indices, directions: Floats
-) -> Floats:
-    """The matrix of ``u_g' H u_h``."""
-    part, index = penalty.subset(groups), penalty.columns(groups)
-    half = part.combine(directions, hessian.matrix, index)
-    return gram_of(half.T) if hessian.by_rows else part.combine(directions, half.T, index)
 
 
 def share(

@@ -1,5 +1,7 @@
 """The continuation loop on other losses: large sparse working sets, ties and criteria."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -71,6 +73,23 @@ def test_the_df_of_a_wide_ridge_is_that_of_its_principal_components(family, stor
     )
     assert wide.df == pytest.approx(narrow.df, rel=1e-7)
     assert wide.deviance == pytest.approx(narrow.deviance, rel=1e-7)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.02])
+def test_a_wide_multinomial_with_a_ridge_term_does_not_copy_x_for_each_pair_of_classes(l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 3000))
+    y = rng.gumbel(2 * X[:, :5]).argmax(axis=1)
+    options = {"family": "multinomial", "l1_ratio": l1_ratio}
+    assert lp.elastic_net(X[:, :200], y, **options).at(1.0, "lambda").df  # Loads the kernels.
+    tracemalloc.start()
+    path = lp.elastic_net(X, y, **options)
+    df = path.at(lam := path.lambdas[60], "lambda").df
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0 < df < 4 * 59
+    assert peak < 25 * X.nbytes  # One such copy.
+    assert Objective(X, y, **options).violation(path, np.array([lam])) < 1e-9
 
 
 def test_a_newton_step_that_runs_away_is_not_taken_for_a_solution():
