@@ -1,6 +1,7 @@
 """The events of curved paths, and the queries that rest on them."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,23 @@ def test_nearly_equal_groups_change_places_where_fifty_digits_say():
     _, enters, leaves, _ = hard("near_twins").events
     assert enters.lambda_ == pytest.approx(0.33136124, rel=1e-4)
     assert leaves.lambda_ == pytest.approx(0.33136008, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", [7, 12, 18, 33, 65, 101])
+def test_the_events_of_twin_groups_explain_the_models_between_them(seed):
+    rng = np.random.default_rng(seed)
+    twin, other = rng.normal(size=(30, 3)), rng.normal(size=(30, 3))
+    X = np.c_[twin, twin + 10.0 ** -rng.integers(5, 10) * rng.normal(size=(30, 3)), other]
+    y, groups = (
+        twin @ rng.normal(size=3) + 0.3 * other[:, 0] + rng.normal(size=30),
+        np.arange(9) // 3,
+    )
+    path, inside = lp.group_lasso(X, y, groups), set()
+    for event, below in pairwise(event for event in path.events if event.lambda_ > 1e-6):
+        inside = inside - set(event.left) | set(event.entered)
+        coef = path.coef(np.sqrt(event.lambda_ * below.lambda_), "lambda")
+        assert set(groups[coef != 0].astype(str)) == inside
+    assert inside
 
 
 def test_mode_df_where_a_variable_leaves_at_the_very_end():

@@ -76,7 +76,7 @@ class GroupedProblem(CurvedProblem):
 
     @abstractmethod
     def _break_ties(self, held: Held, run: Floats, solutions: Floats) -> Floats:
-        """Of the solutions that are as good as these, those of least norm."""
+        """Of the solutions that are as good as these, those of least norm. It may stop short."""
 
     @abstractmethod
     def _correlations(self, columns: Indices, coefs: Floats) -> Floats:
@@ -132,7 +132,10 @@ class GroupedProblem(CurvedProblem):
                 break
             run = run[: len(solutions)]
             proved, violators = self._prove(held, run, solutions)
-            solutions[:proved] = self._break_ties(held, run[:proved], solutions[:proved])
+            shared = self._break_ties(held, run[:proved], solutions[:proved])
+            if len(shared) < proved:
+                run, solutions, proved = run[: len(shared)], shared, len(shared)
+            solutions[:proved] = shared
             found = self._points(run, held.columns, solutions)
             points, near, run = points + found[:proved], found[proved:], run[proved:]
             if len(run):

@@ -208,7 +208,10 @@ class LeastSquaresProblem(GroupedProblem):
             has_remnant = remnants(held.penalty, solutions * held.norms, noise).any(axis=1)
             is_unclear = has_remnant | self._may_tie(held, run, solutions)
         for k in np.flatnonzero(is_unclear):
-            solutions[k] = break_ties(held, run[k], self.null.lam, solutions[k])
+            if (shared := break_ties(held, run[k], self.null.lam, solutions[k])) is None:
+                self._failed_at = 2 * run[0]
+                return solutions[:k]
+            solutions[k] = shared
         return solutions
 
     def _correlations(self, columns: Indices, coefs: Floats) -> Floats:

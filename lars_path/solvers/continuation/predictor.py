@@ -133,12 +133,18 @@ class LinearPredictor:
         elif self.n_outputs == 1:
             table = self._coupled_gram(curvature, np.sqrt(per_weight))
         else:
-            blocks: Floats = np.empty((self.n_outputs, self._width) * 2, dtype)
-            for a, b in combinations_with_replacement(range(self.n_outputs), 2):
-                gram = self._weighted_gram(np.abs(curvature.block(a, b)) * per_weight, dtype)
-                blocks[a, :, b] = blocks[b, :, a] = gram if a == b else -gram
-            table = blocks.reshape(self.n_outputs * self._width, -1)
+            return self._class_gram(curvature, per_weight, dtype)
         return table[self._places][:, self._places]
+
+    def _class_gram(self, curvature: Any, per_weight: Floats, dtype: type) -> Floats:
+        outputs, columns = self.places_in_table()
+        own = [np.flatnonzero(outputs == output) for output in range(self.n_outputs)]
+        gram: Floats = np.empty((len(outputs), len(outputs)), dtype)
+        for a, b in combinations_with_replacement(range(self.n_outputs), 2):
+            table = self._weighted_gram(np.abs(curvature.block(a, b)) * per_weight, dtype)
+            block = table[columns[own[a]]][:, columns[own[b]]] * (1 if a == b else -1)
+            gram[np.ix_(own[a], own[b])], gram[np.ix_(own[b], own[a])] = block, block.T
+        return gram
 
     def _weighted_gram(self, curvature: Floats, dtype: type) -> Floats:
         count, weighted = self.design.n_columns, self.basis * curvature

@@ -82,28 +82,26 @@ def _independent(vectors: Floats) -> bool:
     return len(vectors) <= vectors.shape[1] and cholesky(gram_of(vectors.T), 1e-8) is not None
 
 
-def break_ties(method: WorkingSet, lam: float, lambda_max: float, coefs: Floats) -> Floats:
+def break_ties(method: WorkingSet, lam: float, lambda_max: float, coefs: Floats) -> Floats | None:
     """For squared error: share out, and solve again, as a long move magnifies a direction's error.
 
-    The dual method takes over if the quick one fails, leaves a remnant of a tied group, or meets
-    groups so nearly tied that its tolerance cannot tell which of them is in.
+    The dual method takes over if the quick one fails, or leaves a remnant of a tied group. The
+    result is None if groups are so nearly tied that a quick method cannot tell which of them is in.
     """
-    data = method.data
+    data, is_quick = method.data, not isinstance(method, DualMethod)
     dual = data.response_norm / lam if lam else 0.0
     for _ in range(4):
         is_dual = isinstance(method, DualMethod)
-        found = _share_on(method, lam, coefs, 0.0 if is_dual else dual)
-        shared = coefs if found is None else found
+        if (shared := _share_on(method, lam, coefs, 0.0 if is_dual else dual)) is None:
+            return None if is_quick else coefs
         is_shared = np.abs(shared - coefs).max() <= 1e-11 * np.abs(coefs).max()
         if is_dual:
             return coefs if is_shared else shared
         noise = QUICK_NOISE * dual * lambda_max
-        is_clear = not (
-            found is None or remnants(method.penalty, coefs * method.norms, noise).any()
-        )
-        if is_shared and is_clear:
+        is_clean = not remnants(method.penalty, coefs * method.norms, noise).any()
+        if is_shared and is_clean:
             break
-        if not is_clear or (again := method.solve(lam, shared)) is None:
+        if not is_clean or (again := method.solve(lam, shared)) is None:
             method = DualMethod.on(data, method.whole, method.groups)
             again = method.solve(lam, shared)
         coefs = again

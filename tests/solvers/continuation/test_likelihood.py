@@ -88,7 +88,7 @@ def test_a_wide_multinomial_with_a_ridge_term_does_not_copy_x_for_each_pair_of_c
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0 < df < 4 * 59
-    assert peak < 25 * X.nbytes  # One such copy.
+    assert peak < 25 * X.nbytes  # What the rows of all the variables would take.
     assert Objective(X, y, **options).violation(path, np.array([lam])) < 1e-9
 
 
