@@ -120,9 +120,10 @@ def test_the_events_of_nearly_dependent_columns(name):
 
 
 def test_nearly_equal_groups_change_places_where_fifty_digits_say():
+    """Their slack moves by 1.5e-9 for a unit of log lambda, so KKT to 1e-12 gives 7e-4 of it."""
     _, enters, leaves, _ = hard("near_twins").events
-    assert enters.lambda_ == pytest.approx(0.33136124, rel=1e-4)
-    assert leaves.lambda_ == pytest.approx(0.33136008, rel=1e-4)
+    assert enters.lambda_ == pytest.approx(0.33136124, rel=7e-4)
+    assert leaves.lambda_ == pytest.approx(0.33136008, rel=7e-4)
 
 
 @pytest.mark.parametrize("seed", [7, 12, 18, 33, 65, 101])
