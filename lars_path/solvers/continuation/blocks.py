@@ -25,6 +25,7 @@ class Blocks:
         self._most, self._span = max(_BLOCK_VALUES // n_fitted, 1), _FIRST_SPAN
         self._is_rough, self._is_far = True, False
         self._sweeps = 0.0  # For each lambda, when coordinate descent was last tried.
+        self._ceiling = 0.0  # Far above the loss of any solution.
         self._history: list[Point] = []
 
     def next_run(self, start: float, lambdas: Floats) -> Floats:
@@ -85,8 +86,10 @@ class Blocks:
         turned = penalty.has_kink & (penalty.sums(known * guesses) <= 0)
         guesses = np.where(penalty.spread(turned), 0.0, guesses)
         # A line can overshoot so far that the loss overflows.
-        is_sane = loss.value(guesses[-1]) < 1e3 * (abs(loss.value(known[0])) + loss.null_size)
-        return guesses if is_sane else known.repeat(len(run), axis=0)
+        self._ceiling = self._ceiling or 1e3 * (abs(loss.value(known[0])) + loss.null_size)
+        return (
+            guesses if loss.value(guesses[-1]) < self._ceiling else known.repeat(len(run), axis=0)
+        )
 
 
 def stable_groups(penalty: GroupPenalty, coefs: Floats) -> Mask:

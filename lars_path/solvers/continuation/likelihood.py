@@ -290,12 +290,15 @@ class LikelihoodProblem(GroupedProblem):
         """The coefficients of the columns that vary, and the intercepts, for each output."""
         predictor, count = self._predictor, self._n_penalised
         shape = len(points), predictor.n_outputs
-        variables = stack(points, np.arange(len(self.norms)))
-        coefs = np.zeros((*shape, len(self._used)))
-        coefs[:, predictor.outputs, self._used.searchsorted(predictor.sources)] = variables[
-            :, :count
-        ]
-        free = variables[:, count:].reshape(*shape, len(predictor.basis)) @ self._from_basis
+        coefs, places = (
+            np.zeros((*shape, len(self._used))),
+            self._used.searchsorted(predictor.sources),
+        )
+        for table, (_, columns, values) in zip(coefs, points, strict=True):
+            own = columns[columns < count]
+            table[predictor.outputs[own], places[own]] = values[columns < count]
+        free = stack(points, np.arange(count, len(self.norms)))
+        free = free.reshape(*shape, len(predictor.basis)) @ self._from_basis
         if predictor.n_outputs > 1:
             free -= free.mean(axis=1, keepdims=True)
         coefs[:, :, self._used.searchsorted(self._free)] = free[:, :, self._intercept :]

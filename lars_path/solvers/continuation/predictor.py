@@ -7,7 +7,7 @@ unpenalised columns and the intercept, output by output. As in Z, rows carry sqr
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -138,13 +138,16 @@ class LinearPredictor:
 
     def _class_gram(self, curvature: Any, per_weight: Floats, dtype: type) -> Floats:
         outputs, columns = self.places_in_table()
-        own = [np.flatnonzero(outputs == output) for output in range(self.n_outputs)]
-        gram: Floats = np.empty((len(outputs), len(outputs)), dtype)
+        order = np.argsort(outputs, kind="stable")
+        ends = outputs[order].searchsorted(np.arange(self.n_outputs + 1))
+        own, columns = list(starmap(slice, pairwise(ends))), columns[order]
+        gram: Floats = np.empty((len(order), len(order)), dtype)
         for a, b in combinations_with_replacement(range(self.n_outputs), 2):
             table = self._weighted_gram(np.abs(curvature.block(a, b)) * per_weight, dtype)
-            block = table[columns[own[a]]][:, columns[own[b]]] * (1 if a == b else -1)
-            gram[np.ix_(own[a], own[b])], gram[np.ix_(own[b], own[a])] = block, block.T
-        return gram
+            block = table[columns[own[a]]].take(columns[own[b]], axis=1) * (1 if a == b else -1)
+            gram[own[a], own[b]], gram[own[b], own[a]] = block, block.T
+        back = np.argsort(order)
+        return gram[back].take(back, axis=1)
 
     def _weighted_gram(self, curvature: Floats, dtype: type) -> Floats:
         count, weighted = self.design.n_columns, self.basis * curvature
