@@ -23,7 +23,7 @@ from checks.curved import (
     with_intercept,
 )
 from checks.hard_designs import FAMILIES, standardise
-from checks.kkt import backward_error
+from checks.kkt import Objective, backward_error
 
 seeds = st.integers(0, 10**6)
 
@@ -285,6 +285,17 @@ def test_strongly_correlated_groups_need_no_sure_method(shape, monkeypatch):
     y, groups = X[:, :7] @ rng.normal(size=7) + rng.normal(size=len(X)), np.arange(shape[1]) // 3
     path = lp.group_lasso(X, y, groups)
     assert backward_error(X, y, path.lambdas[::9], path.coefs[::9], groups) < 1e-12
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_groups_with_more_columns_than_there_are_rows(family):
+    X, y = simulate(0, 20, 200)
+    groups = np.repeat(np.arange(8), [3, 60, 1, 45, 20, 21, 2, 48])
+    y = y if family == "gaussian" else 1.0 * (y > np.median(y))
+    path = lp.group_lasso(X, y, groups, family=family)
+    violation = Objective(X, y, family, groups=groups).violation(path, path.lambdas[::9])
+    assert violation < (1e-12 if family == "gaussian" else 1e-9)
+    assert np.count_nonzero(path.coefs[-1]) > 2 * len(X)
 
 
 @pytest.mark.parametrize("size", [1, 3])

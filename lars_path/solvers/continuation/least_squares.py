@@ -1,4 +1,4 @@
-"""Squared error under a `GroupPenalty`. The loss is its own quadratic model, so one solve does."""
+"""Squared error under a `GroupPenalty`: which method solves each run of lambdas, and its ties."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -12,9 +12,8 @@ from lars_path.solvers.quadratic.hessians import Gram, Hessian, Root
 from lars_path.solvers.quadratic.swept_model import SweptModel
 from lars_path.solvers.quadratic.working_set import WorkingSet
 
-_REDUCTION = (
-    1e-5  # Of the first move. After it, the sweeps look afresh at which groups are in play.
-)
+_REDUCTION = 1e-5  # Of the first move. Then the sweeps look afresh at which groups are in play.
+_HARMLESS = 2048  # The Gram matrix of so many columns takes little memory.
 
 
 class LocalSquares(WorkingSet, LocalLoss):
@@ -24,6 +23,7 @@ class LocalSquares(WorkingSet, LocalLoss):
 
     def _extend(self, groups: Indices) -> None:
         vars(self).pop("hessian", None)
+        vars(self).pop("_swept", None)
         self.null_size = self.data.response_norm
         self._limit = np.min(self.penalty.weights / self.penalty.norms(self.norms))
 
@@ -44,7 +44,7 @@ class LocalSquares(WorkingSet, LocalLoss):
     @property
     def factor_cost(self) -> float:
         """No Gram matrix may far outgrow the data."""
-        fits = len(self.columns) <= self.data.gram_capacity or self.penalty.ridge.all()
+        fits = len(self.columns) <= max(self.data.gram_capacity, _HARMLESS)
         return super().factor_cost if fits else np.inf
 
     def solve(self, lam: float, start: Floats) -> Floats | None:
@@ -77,10 +77,15 @@ class LocalSquares(WorkingSet, LocalLoss):
         return damped_model(self.hessian, 0.0, damping, self.penalty, lam, coefs, is_stable)
 
     def swept_model(self, lam: float, coefs: Floats) -> SweptModel:
-        """The loss itself, which has no free variables."""
-        free, coupling = np.empty((0, self.data.n_rows)), np.empty((0, len(coefs)))
+        """The loss itself, which has no free variables, and so serves every block."""
         enough = 0.2 * float(self.tolerance(np.array(lam)) + self._noise(coefs))
-        return SweptModel(self.dense, self.penalty, _REDUCTION, enough, 0 * coefs, free, coupling)
+        self._swept.enough, self._swept.sweeps = enough, 0
+        return self._swept
+
+    @cached_property
+    def _swept(self) -> SweptModel:
+        free, coupling = np.empty((0, self.data.n_rows)), np.empty((0, len(self.columns)))
+        return SweptModel(self.dense, self.penalty, _REDUCTION, 0.0, 0 * self.norms, free, coupling)
 
     def _noise(self, coefs: Floats) -> Floats:
         return 8 * EPS * (self.null_size + np.einsum("...j,j", np.abs(coefs), self.norms))

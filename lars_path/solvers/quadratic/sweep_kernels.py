@@ -26,7 +26,7 @@ Columns = tuple[Floats, NDArray[Any], Floats, bool]  # values, starts, U, whethe
 Places = NDArray[Any] | None  # Numba compiles only the branch that is needed.
 # The layout has a row for each group, and the other two arrays an entry for each of their columns.
 Groups = tuple[Indices, Floats, Floats, Floats]  # layout, curvatures, sqrt(diag(H)), all the axes
-FIRST, SIZE, FIRST_AXIS, END_AXIS, IS_ONE_SIDED = range(5)  # The fields of the layout.
+FIRST, SIZE, FIRST_AXIS, IS_ONE_SIDED = range(4)  # The fields of the layout.
 # At one lambda: each group's limit, which is infinite if it is to be passed over, and ridge term.
 Terms = tuple[Floats, Floats, Floats]  # limits, ridge, c
 # Room for the last sweeps' states and changes, for their system, and for a trial and a group.
@@ -109,15 +109,15 @@ def _minimise_group(
     curvatures: Floats, axes: Floats, b: Floats, limit: float, work: Floats
 ) -> None:
     """Turn a group's correlations, in ``work[0]``, into its minimiser."""
-    size, rank = len(b), len(axes) // len(b)
-    new, partial = work[0, :size], work[1, :rank]
-    for i in range(rank):
-        axis = axes[i * size : (i + 1) * size]
+    size = len(b)
+    new, partial = work[0, :size], work[1, :size]
+    for i in range(size):
+        axis = axes[i * size :]
         partial[i] = inner(new, axis) + curvatures[i] * inner(b, axis)
     length = _group_length(partial, curvatures, limit, np.sqrt(inner(b, b))) if limit else 1.0
     for i in range(size):
         new[i] = 0.0
-    for i in range(rank if length > 0 else 0):
+    for i in range(size if length > 0 else 0):
         subtract(new, -length * partial[i] / (length * curvatures[i] + limit), axes[i * size :])
 
 
@@ -146,7 +146,7 @@ def _sweep(
                 np.copysign(excess, partial) / (curvatures[k] + ridge[g]) if excess > 0 else 0.0
             )
         else:
-            own = axes[layout[g, FIRST_AXIS] : layout[g, END_AXIS]]
+            own = axes[layout[g, FIRST_AXIS] :]
             _minimise_group(curvatures[k:end], own, state[k:end], limits[g], work)
         for i in range(size):
             change = new[i] - state[k + i]

@@ -9,7 +9,6 @@ from lars_path.designs.sparse import compressed
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.types import Floats, Indices, Mask
 from lars_path.solvers.quadratic.sweep_kernels import (
-    END_AXIS,
     FIRST,
     FIRST_AXIS,
     IS_ONE_SIDED,
@@ -88,28 +87,21 @@ def _lay_out(
     matrix: Floats, diagonal: Floats, penalty: GroupPenalty, is_gram: bool
 ) -> tuple[Indices, Floats, Floats]:
     """Where each group is, its curvatures along its principal axes, and all those axes in a row."""
-    layout = np.zeros((len(penalty.sizes), 5), np.intp)
+    layout = np.zeros((len(penalty.sizes), 4), np.intp)
     layout[:, FIRST], layout[:, SIZE] = penalty.starts, penalty.sizes
     layout[:, IS_ONE_SIDED] = penalty.is_one_sided
     curvatures, axes = diagonal.copy(), np.empty(0)
     for size in [] if penalty.singletons else np.unique(penalty.sizes[penalty.sizes > 1]):
         members = np.flatnonzero(penalty.sizes == size)
         index = penalty.starts[members, None] + np.arange(size)
-        values, vectors = _principal_axes(matrix, index, is_gram)
+        if is_gram:
+            blocks = matrix[index[:, :, None], index[:, None, :]]
+        else:
+            blocks = (columns := matrix[index]) @ columns.mT
+        values, vectors = np.linalg.eigh(blocks)
         # They only steer the sweeps, so neither this floor nor their rounding reaches the solution.
         least = 1e-14 * diagonal[index].max(axis=1, keepdims=True)
-        curvatures[index[:, : values.shape[1]]] = np.maximum(values, least)
-        ends = len(axes) + vectors[0].size * np.arange(len(members) + 1)
-        layout[members, FIRST_AXIS], layout[members, END_AXIS] = ends[:-1], ends[1:]
+        curvatures[index] = np.maximum(values, least)
+        layout[members, FIRST_AXIS] = len(axes) + size**2 * np.arange(len(members))
         axes = np.append(axes, vectors.mT)
     return layout, curvatures, axes
-
-
-def _principal_axes(matrix: Floats, index: Indices, is_gram: bool) -> tuple[Floats, Floats]:
-    """The eigenvalues and eigenvectors of the block of H, or of A'A, for each row of `index`."""
-    if is_gram:
-        return np.linalg.eigh(matrix[index[:, :, None], index[:, None, :]])
-    if (columns := matrix[index]).shape[1] <= columns.shape[2]:
-        return np.linalg.eigh(columns @ columns.mT)
-    vectors, roots, _ = np.linalg.svd(columns, full_matrices=False)  # No more axes than rows.
-    return roots**2, vectors

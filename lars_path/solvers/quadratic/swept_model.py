@@ -4,6 +4,7 @@ The Hessian is never formed. With A = sqrt(curvature) V for columns V, which nee
 and with the free variables eliminated, it is ``A'A - U U'``, where U has a column for each of them.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,23 +43,28 @@ class SweptModel:
         self, columns: Any, penalty: GroupPenalty, reduction: float, enough: float, l2: Floats,
         free: Floats, coupling: Floats,
     ):  # fmt: skip
-        self._limits: dict[str, Any] = {"reduction": reduction, "enough": enough}
+        self._reduction, self.enough = reduction, enough
         is_dense, count = isinstance(columns, np.ndarray), len(l2) - len(free)
         values, vectors = np.linalg.eigh(product(free, free.T))
         is_curved = values > 1e-12 * values.max(initial=0.0)
         root = vectors[:, is_curved] / np.sqrt(values[is_curved])
-        self._inverse, self._coupling, self._l2 = root @ root.T, coupling[:, :count], l2[:count]
+        self._inverse, self._coupling = root @ root.T, coupling[:, :count]
+        self._penalty = part = penalty.subset(np.arange(len(penalty.sizes) - len(free)))
+        self._spans = _Spans(columns, part)
+        squares = _squares(columns) + l2[:count]
+        self.scales = np.sqrt(np.append(squares, np.square(free).sum(axis=1)))
         if is_dense:
-            low_rank = product(columns, product(free.T, root))
-            squares = np.einsum("ij,ij->i", columns, columns)
-        else:
-            low_rank = columns.T @ product(free.T, root)
-            squares = np.ravel(columns.power(2).sum(axis=0))
+            columns = np.ascontiguousarray(self._spans.narrow(columns.T).T)
+        turned = product(free.T, root)
+        low_rank, squares = (
+            product(columns, turned) if is_dense else columns.T @ turned,
+            _squares(columns),
+        )
         # A direction in which the loss is straight still needs a finite step.
         diagonal = np.maximum(squares - np.square(low_rank).sum(axis=1), 1e-10 * squares + 1e-300)
-        self._penalty = part = penalty.subset(np.arange(len(penalty.sizes) - len(free)))
-        self._sweeper = Sweeper(columns, diagonal, part, low_rank=low_rank, l2=l2[part.starts])
-        self.scales = np.sqrt(np.append(diagonal + self._l2, np.square(free).sum(axis=1)))
+        self._sweeper = Sweeper(
+            columns, diagonal, self._spans.penalty, low_rank=low_rank, l2=l2[part.starts]
+        )
         self.is_stable, self.sweeps = np.zeros(len(penalty.sizes), bool), 0
 
     def eliminate(self, is_stable: Mask) -> bool:
@@ -67,14 +73,50 @@ class SweptModel:
 
     def minimise(self, lambdas: Floats, coefs: Floats, correlations: Floats) -> tuple[Floats, None]:
         """Sweep from each row of `coefs`."""
-        penalty, count = self._penalty, len(self._l2)
-        free_step = product(correlations[:, count:], self._inverse)
-        old, new = coefs[:, :count], coefs[:, :count].copy()
+        penalty, count, spans = self._penalty, self._coupling.shape[1], self._spans
+        free_step, old = product(correlations[:, count:], self._inverse), coefs[:, :count]
         reduced = correlations[:, :count] - product(free_step, self._coupling)
         is_near = penalty.dual_norms(reduced) >= _NEARLY_IN * np.outer(lambdas, penalty.weights)
-        visits = is_near | (penalty.norms(old) > 0)
+        new = spans.narrow(old).copy()
         self.sweeps += self._sweeper.sweep(
-            lambdas, visits, new, reduced, _MOST_SWEEPS, **self._limits
-        )
+            lambdas, is_near | (penalty.norms(old) > 0), new, spans.narrow(reduced), _MOST_SWEEPS,
+            reduction=self._reduction, enough=self.enough,
+        )  # fmt: skip
+        new = spans.widen(new)
         follow = product(product(new - old, self._coupling.T), self._inverse)
         return np.hstack([new, coefs[:, count:] + free_step - follow]), None
+
+
+class _Spans:
+    """A group with more columns than A has rows stays in the rows' span, so a basis stands in."""
+
+    def __init__(self, columns: Any, penalty: GroupPenalty):
+        is_wide = penalty.sizes > (height := columns.shape[1])
+        self.penalty = narrow = replace(penalty, sizes=np.minimum(penalty.sizes, height))
+        self._as_given, self._as_narrowed = penalty.spread(~is_wide), narrow.spread(~is_wide)
+        places = ((penalty.columns(g), narrow.columns(g)) for g in np.argwhere(is_wide))
+        self._bases = [(old, new, np.linalg.qr(columns[old]).Q) for old, new in places]
+
+    def narrow(self, rows: Floats) -> Floats:
+        """From the columns to the bases, along the last axis."""
+        if not self._bases:
+            return rows
+        result = np.empty((len(rows), len(self._as_narrowed)))
+        result[:, self._as_narrowed] = rows[:, self._as_given]
+        for old, new, basis in self._bases:
+            result[:, new] = product(rows[:, old], basis)
+        return result
+
+    def widen(self, rows: Floats) -> Floats:
+        """And back."""
+        result = np.empty((len(rows), len(self._as_given)))
+        result[:, self._as_given] = rows[:, self._as_narrowed]
+        for old, new, basis in self._bases:
+            result[:, old] = product(rows[:, new], basis.T)
+        return result
+
+
+def _squares(columns: Any) -> Floats:
+    if isinstance(columns, np.ndarray):
+        return np.einsum("ij,ij->i", columns, columns)
+    return np.ravel(columns.power(2).sum(axis=0))
