@@ -15,6 +15,7 @@ from lars_path.solvers.quadratic.swept_model import SweptModel
 _FIRST_SPAN, _LONGEST_SPAN = 0.3, 3.0  # Of a block, in log lambda.
 _SWEPT_SPAN = 0.25  # Descent gains little from a long one.
 _QUICK, _SLOW = 9, 14  # Steps, from which the next block is longer or shorter.
+_UNFINISHED = 30  # What descent would have needed, over what it had done when it gave up.
 _BLOCK_VALUES = 2**22  # Of the fits, for all the lambdas of a block.
 
 
@@ -51,7 +52,7 @@ class Blocks:
             if len(solutions) or len(run) > 1:
                 return solutions
         self._is_far = False
-        return descend(loss, run[0], known[0])[None]
+        return descend(loss, run[0], known[0], self._sweeps)[None]
 
     def _solve_together(self, loss: LocalLoss, run: Floats, start: Point, known: Floats) -> Floats:
         is_retry = start.lam == run[0]
@@ -62,7 +63,8 @@ class Blocks:
         solutions, is_done, steps = correct(loss, model, run, guesses)
         count = int(np.argmin(np.append(is_done, False)))
         if is_swept := isinstance(model, SweptModel):
-            self._sweeps = max(model.sweeps / len(run), is_retry * self._sweeps)
+            sweeps = model.sweeps / len(run) * (1 if count == len(run) else _UNFINISHED)
+            self._sweeps = max(sweeps, is_retry * self._sweeps)
         if count < len(run):
             self._is_far = not count and not self._is_rough
             self._is_rough &= count > 0

@@ -20,8 +20,8 @@ from lars_path.solvers.quadratic.swept_model import SweptModel
 
 _TOLERANCE = 3e-10  # Of the largest gradient at the null model.
 _REDUCTION = 0.1  # Sweeps end at this share of their first move, since the Hessian is stale.
-# Conjugate gradients stand in for a factor beyond so many variables, if its count^3 terms would
-_FEW, _PASSES = 400, 2000  # outnumber the non-zeros so many times.
+_FEW = 400  # Up to so many sparse columns, a factor of the Hessian always serves.
+_PASSES = 2000  # Over the non-zeros, in the time that a factor takes for count^3 of its terms.
 
 
 @dataclass(frozen=True)
@@ -145,16 +145,17 @@ class LocalLikelihood(LocalLoss):
         """Sparse columns are swept one by one, and dense ones in groups, if they are not long."""
         predictor, height = self.predictor, len(self.fitting.null_eta)
         if predictor.design.is_sparse:
-            return predictor.uncentred.nnz * self.penalty.singletons
+            return predictor.uncentred.nnz if self.is_large_and_sparse else 0
         is_short = self.fitting.is_diagonal and height < 2 * self.n_penalised
         return height * self.n_penalised * (is_short and not self.penalty.singletons)
 
-    @property
+    @cached_property
     def is_large_and_sparse(self) -> bool:
         """Whether a factor of the Hessian would cost more than some hundred passes over Z."""
-        count = self.n_penalised
-        is_large = count > _FEW and self.predictor.design.is_sparse
-        return is_large and 0 < _PASSES * self.n_swept < count**3
+        count, predictor = self.n_penalised, self.predictor
+        if not (count > _FEW and predictor.design.is_sparse and self.penalty.singletons):
+            return False
+        return count**3 > _PASSES * predictor.uncentred.nnz
 
     def eta(self, coefs: Floats) -> Floats:
         """The linear predictor for each row of `coefs`."""

@@ -75,7 +75,9 @@ class LocalLoss(ABC):
     def factor_cost(self) -> float:
         """What Newton's method with a factor costs for each lambda of a block, in sweeps."""
         count = len(self.columns)
-        return 60 + count**3 / (50 * self.n_swept) if count > _FEW and self.n_swept else 0.0
+        if count <= _FEW or not self.n_swept:
+            return 0.0
+        return 60 + count**3 / (50 * (self.n_swept + 25 * count))  # A column has its overhead.
 
     def quick_model(
         self, lam: float, coefs: Floats, is_stable: Mask, sweeps: float, is_rough: bool = False
@@ -223,11 +225,11 @@ def _mix(targets: Floats, moves: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def descend(loss: LocalLoss, lam: float, coefs: Floats) -> Floats:
+def descend(loss: LocalLoss, lam: float, coefs: Floats, sweeps: float = 0.0) -> Floats:
     """Solve at one lambda from any start, by proximal Newton steps (Lee, Sun and Saunders 2014).
 
     A step in which groups pass through zero may be cut where the first does, as in an active-set
-    method, so dependent columns are exchanged one by one.
+    method, so dependent columns are exchanged one by one. Nearby, descent took so many `sweeps`.
     """
     penalty, lambdas = loss.penalty, np.array([lam])
     value, least, stalls = loss.value(coefs) + lam * float(penalty.value(coefs)), np.inf, 0
@@ -241,7 +243,9 @@ def descend(loss: LocalLoss, lam: float, coefs: Floats) -> Floats:
         if stalls > 20:
             break
         is_stable = ((penalty.norms(coefs) > 0) & ~is_short) | ~penalty.has_kink
-        model = loss.quick_model(lam, coefs, is_stable, _USUAL_SWEEPS if stalls < 8 else 1e9)
+        model = loss.quick_model(
+            lam, coefs, is_stable, max(sweeps, _USUAL_SWEEPS) if stalls < 8 else 1e9
+        )
         target = model.minimise(lambdas, coefs[None], correlations)[0][0]
         turned = reversed_groups(penalty, coefs, target) & model.is_stable
         # Terms such as y eta may cancel in the loss.
