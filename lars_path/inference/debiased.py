@@ -34,6 +34,7 @@ _BLOCK = 128  # Nodewise regressions at a time.
 _UNDERSHOOT = 0.8  # Lambda is tried at this share of its limit, so that few need a second try.
 _BIAS_SHARE = 0.5  # The largest bias factor, as a share of that of unrelated columns.
 _FEW_LEVELS = 3  # The effects of so few levels are few, whichever of them is the baseline.
+_MANY_LEVELS = 10  # Beyond so many, one unusual baseline is enough to spoil the intervals.
 _MOST_FREE = 0.75  # The share of the rows of wide data that free levels may use up.
 
 
@@ -156,13 +157,22 @@ def _prepare_as_for_ols(X: Any, y: Any, **options: Any) -> tuple[Problem, list[s
     varies = offered & (design.squared_norms > 0)
 
     def levels_beyond(count: int) -> Mask:
-        """The levels of the columns that have more than this, unless they would use up the rows."""
-        inputs = [j for j, levels in schema.categories if len(levels) > count]
-        chosen = varies & np.isin(schema.sources, inputs)
-        return chosen & (varies.sum() < n or chosen.sum() <= _MOST_FREE * n)
+        return varies & np.isin(
+            schema.sources, [j for j, own in schema.categories if len(own) > count]
+        )
 
-    is_free = levels_beyond(_FEW_LEVELS)
-    is_level = is_free | levels_beyond(0)
+    def if_rows_allow(levels: Mask) -> Mask:
+        return levels & (varies.sum() < n or levels.sum() <= _MOST_FREE * n)
+
+    if ((is_free := levels_beyond(_MANY_LEVELS)) & ~if_rows_allow(is_free)).any():
+        raise ValueError(
+            f"Columns of more than {_MANY_LEVELS} levels, such as that of "
+            f"{schema.name(int(is_free.argmax()))}, have {is_free.sum():,} levels for {n:,} rows, "
+            "which is too many to adjust for. Merge rare levels or exclude such columns. If most "
+            "levels are like their baseline, pass indicators of them as numbers."
+        )
+    is_free |= if_rows_allow(levels_beyond(_FEW_LEVELS))
+    is_level = is_free | if_rows_allow(levels_beyond(0))
     # Enough columns determine any other, so on wide data levels are tried only on each other.
     tried = np.flatnonzero(varies if varies.sum() < n else is_level)
     aliased = [j for j in triangulate(problem, tried)[1] if is_level[j]] if len(tried) else []

@@ -252,7 +252,7 @@ class CurvedRecord(Record):
     ) -> float:
         """A negligible gain in a criterion, as a share of what it charges for one parameter."""
         charges = loss(deviance, df + np.array([0.0, 1.0]))
-        return _CONVERGED * float(np.nan_to_num(charges[1] - charges[0], posinf=0.0))
+        return _CONVERGED * float(charges[1] - charges[0]) if np.isfinite(charges).all() else 0.0
 
     # Drawing
 

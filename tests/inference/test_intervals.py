@@ -335,3 +335,17 @@ def test_the_effect_of_a_level_that_has_no_row_passes_exactly_to_the_others(
     np.testing.assert_allclose(
         [moved.lower - shift, moved.upper - shift], [plain.lower, plain.upper], atol=1e-9
     )
+
+
+def test_a_column_of_many_levels_is_adjusted_for_or_refused_where_the_levels_outnumber_the_rows():
+    (X, y), rng = sample((60, 40)), np.random.default_rng(0)
+    frame = pd.DataFrame(X).add_prefix("x")
+    for k in range(15):
+        frame[f"kind{k}"] = pd.Categorical(rng.permutation(60) % 4)
+    frame["town"] = pd.Categorical(town := np.arange(60) % 12)
+    plain, moved = lp.debiased_lasso(frame, y), lp.debiased_lasso(frame, y + 3.0 * (town == 0))
+    shift = -3.0 * np.char.startswith(plain.names, "town")
+    np.testing.assert_allclose(moved.estimates - shift, plain.estimates, atol=1e-9)
+    frame["town"] = pd.Categorical(np.arange(60) % 50)
+    with pytest.raises(ValueError, match="49 levels for 60 rows"):
+        lp.debiased_lasso(frame, y)

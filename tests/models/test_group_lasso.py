@@ -298,6 +298,11 @@ def test_groups_with_more_columns_than_there_are_rows(family):
     assert np.count_nonzero(path.coefs[-1]) > 2 * len(X)
 
 
+def test_a_constant_response_has_the_null_model_as_its_best():
+    X, _ = simulate(0, 20, 4)
+    assert not lp.group_lasso(X, np.ones(20), [0, 0, 1, 1]).best("aic").coef.any()
+
+
 @pytest.mark.parametrize("size", [1, 3])
 def test_screening_finds_a_group_that_objects_only_between_the_ends_of_a_run(size):
     X, y = simulate(0, 30, 300)
