@@ -29,6 +29,7 @@ _TOLERANCE, _LOOSEST = 1e-14, 1e-10  # Errors in the gradient, as shares of its 
 _NEARLY_ZERO = 1e-20  # Lambda 0 is taken as this share of the largest, so as to be the limit.
 _FLOORS = 1e-40, 1e-12, 1e-9, 1e-6, 1e-3  # Least dampings to try, as shares of the curvature.
 _MAX_STEPS, _MAX_CORRECTIONS = 1000, 12
+_MOST_MISSES = 10  # Steps in a row that fail to minimise their model.
 
 
 class StructuredProblem(CurvedProblem):
@@ -205,7 +206,7 @@ class StructuredProblem(CurvedProblem):
     def _solve(self, point: Iterate, lam: float | None) -> Iterate:
         """The solution at `lam`, or for None the best b of the face that `point` is on."""
         slope, damping, least_error, stalls = self.loss.at(point.coef), 0.0, np.inf, 0
-        value = self.loss.value(slope)
+        value, misses = self.loss.value(slope), 0
         floors = iter(_FLOORS if self._faces.is_local else _FLOORS[1:])
         model, sizes = self._model(slope, floor := next(floors))
         for _ in range(_MAX_STEPS):
@@ -227,13 +228,17 @@ class StructuredProblem(CurvedProblem):
             # Errors that no longer fall are rounding. The larger they are, the longer we wait.
             accepted = min(_TOLERANCE * 2.0 ** min(stalls, 20), _LOOSEST) * scale
             is_stalled = stalls and error <= accepted
-            if is_stalled or np.all(errors <= _TOLERANCE * (sizes + 1e-10 * scale)):
-                if not lam or violation <= _LOOSEST * max(self.null.lam, lam):
-                    return new
+            is_settled = is_stalled or np.all(errors <= _TOLERANCE * (sizes + 1e-10 * scale))
+            is_optimal = not lam or violation <= _LOOSEST * max(self.null.lam, lam)
+            if is_settled and is_optimal:
+                return new
+            misses = 0 if is_optimal else misses + 1
+            if lam and (is_settled or misses > _MOST_MISSES):
                 # Rounding hid a row's jump, on a face that has almost no curvature.
                 if not (floor := next(floors, 0.0)):
                     raise out_of_precision(lam)
-                (model, sizes), least_error = self._model(slope, floor), np.inf
+                model, sizes = self._model(slope, floor)
+                damping, least_error, misses = 0.0, np.inf, 0
                 continue
             bend = np.sum(step * damped.times(step[None])[0])
             before, after = ((lam or 0.0) * np.abs(p.jumps).sum() for p in (point, new))

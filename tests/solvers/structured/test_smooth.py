@@ -249,3 +249,19 @@ def test_a_criterion_needs_no_end_where_positions_differ_by_rounding():
     y = np.random.default_rng(4).poisson(20 * np.exp(np.sin(2 * x)))
     near, same = (lp.trend_filter(y, 1, x=x, family="poisson").best() for x in (x, x.round(9)))
     np.testing.assert_allclose(near.fitted, same.fitted, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", [15, 23])
+def test_a_trend_of_counts_is_followed_where_half_the_points_have_no_weight(seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.random(60)) * 10
+    y = rng.poisson(np.exp(np.sin(x / 2) + 0.6))
+    weights = rng.integers(0, 4, 60) * (np.arange(60) % 4 != seed % 4)
+    path = lp.trend_filter(y, family="poisson", order=2, x=x, weights=weights)
+    lam, ours, b = float(path.lambdas[-1]), path.coefs[-1], cp.Variable(60)
+    counted, D = weights > 0, difference_matrix(x, 2)
+    loss = weights[counted] @ (cp.exp(b[counted]) - cp.multiply(y[counted], b[counted]))
+    objective = loss + lam * cp.norm1(D @ b)
+    best = cp.Problem(cp.Minimize(objective)).solve("CLARABEL")
+    b.value = ours
+    assert objective.value == pytest.approx(best, rel=1e-7)
