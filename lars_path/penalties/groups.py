@@ -93,6 +93,8 @@ class GroupPenalty:
 
     def directions(self, by_column: Floats) -> Floats:
         """Each group scaled to unit length; a zero group stays zero."""
+        if self.singletons:
+            return np.sign(by_column)
         norms = self.norms(by_column)
         return by_column / self.spread(np.where(norms > 0, norms, 1.0))
 

@@ -135,12 +135,16 @@ class EventScan:
 
     def _split_dips(self, samples: list[_Solved], high: float, low: float) -> list[_Solved]:
         """The samples from `high` to `low`, with more where a term may change and change back."""
+        new = samples
         for _ in range(_DIP_HALVINGS):
+            fresh = {sample.lam for sample in new}  # Only the gaps beside them have changed.
             gaps = [k for k, sample in enumerate(samples) if low < sample.lam <= high]
+            gaps = [k for k in gaps if any(s.lam in fresh for s in samples[max(k - 1, 0) : k + 3])]
             if not (gaps := [k for k in gaps if _may_dip(samples, k)]):
                 break
             middles = np.array([(samples[k].lam + samples[k + 1].lam) / 2 for k in gaps])
-            samples = sorted(samples + self._solve(middles), key=lambda sample: -sample.lam)
+            new = self._solve(middles)
+            samples = sorted(samples + new, key=lambda sample: -sample.lam)
         return [sample for sample in samples if low <= sample.lam <= high]
 
     def _close_gaps(self, samples: list[_Solved]) -> None:

@@ -150,7 +150,7 @@ def correct_events(
     """
     penalty, leaders, errors = loss.penalty, held.argmax(axis=1), _ErrorGauge(loss)
     scales = penalty.norms(loss.norms)[leaders]
-    tangents, slopes, steps = np.zeros_like(guesses), np.zeros(len(guesses)), np.zeros(len(guesses))
+    tangents, slopes, was_in = np.zeros_like(guesses), np.zeros(len(guesses)), held.copy()
 
     def step(rows: np.ndarray, lam: Floats, coefs: Floats, c: Floats) -> tuple[Floats, Floats]:
         new, correlations = model.minimise(lam, coefs, c, held[rows])
@@ -161,11 +161,15 @@ def correct_events(
         coefs, lam = np.ascontiguousarray(states[:, :-1]), states[:, -1]
         error, correlations, noise = errors.at(lam, coefs)
         new, slack = step(rows, lam, coefs, correlations)
-        steps[rows] += 1
-        if steps.max() <= 3:  # By then the events are in their order.
-            nudged, nudged_slack = step(rows, lam * (1 + _NUDGE), coefs, correlations)
-            tangents[rows] = (nudged - new) / (_NUDGE * lam[:, None])
-            slopes[rows] = (nudged_slack - slack) / (_NUDGE * lam)
+        # The tangent changes where a group enters or leaves, as it does until events are in order.
+        is_in = penalty.norms(new) > 0
+        if (turns := (is_in != was_in[rows]).any(axis=1)).any():
+            own, step_size = rows[turns], _NUDGE * lam[turns]
+            nudged, nudged_slack = step(
+                own, lam[turns] + step_size, coefs[turns], correlations[turns]
+            )
+            tangents[own] = (nudged - new[turns]) / step_size[:, None]
+            slopes[own], was_in[own] = (nudged_slack - slack[turns]) / step_size, is_in[turns]
         shift = np.clip(-slack / slopes[rows], -lam / 8, lam / 8)
         accepted = _EVENT_ERROR * lam + noise * scales[rows] / np.abs(slopes[rows])
         # Where the equation is flat in lambda, the group is tied with others.

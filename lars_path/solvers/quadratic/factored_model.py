@@ -91,7 +91,7 @@ class FactoredModel:
         """
         root = self._hessian if isinstance(self._hessian, Root) else None
         slopes = correlations - lambdas[:, None] * self._penalty.gradient(coefs)
-        half = root.fitted(slopes * self._inverse) if root else slopes[:, self._s]
+        half = root.fitted(slopes * self._inverse) if root else slopes.take(self._s, axis=1)
         half, new, left = _solve_lower(self._lower, half), coefs.copy(), np.zeros_like(coefs)
         if len(self._m):
             rest = correlations.take(self._m, axis=1) - product(half, self._coupling.T)
@@ -100,12 +100,14 @@ class FactoredModel:
                 half -= residuals
                 left[:, self._m] = rest + product(residuals, self._coupling.T)
             else:  # They are minus the Schur complement times d.
-                half -= product((new - coefs)[:, self._m], self._coupling)
+                half -= product(
+                    new.take(self._m, axis=1) - coefs.take(self._m, axis=1), self._coupling
+                )
                 left[:, self._m] = rest + residuals
         step = _solve_lower(self._lower, half, transposed=True)
         if root:
             return new + (slopes - root.correlate(step)) * self._inverse, left
-        new[:, self._s] += step
+        new[:, self._s] = coefs.take(self._s, axis=1) + step
         return new, left
 
     def _sweep(self, lambdas: Floats, coefs: Floats, rest: Floats, held: Mask | None) -> Floats:
