@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from lars_path.designs.base import Design
 from lars_path.inputs.arrays import slices
 from lars_path.paths.record import Estimates, Record
 from lars_path.problems.prepare import prepare_again
 from lars_path.problems.records import Problem, Setup
-from lars_path.runtime.types import Floats
+from lars_path.runtime.types import EPS, Floats
 from lars_path.solvers.continuation.local_likelihood import Fitting
 
 # Given some listed points, their coefficients and minus the loss's gradient, all on every column:
@@ -82,13 +83,17 @@ def _largest_gradient(record: Record, problem: Problem, is_real: bool) -> float:
     """The largest correlation at the null model or, where nothing enters, the most it could be."""
     design, loss, _ = problem
     if record.family.is_gaussian:
-        most = np.sqrt(design.squared_norms.max() * loss.total_squares)
-        return float(is_real * np.abs(loss.correlations).max() or most)
+        return _real_or_most(is_real * loss.correlations, design, np.sqrt(loss.total_squares))
     fitting = Fitting(loss, design.root_weights)
     start = loss.start() * problem.setup.spec.intercept
-    residuals = fitting.residuals(start.repeat(design.n_rows)[None]).reshape(len(start), -1)
-    most = np.sqrt(design.squared_norms.max()) * np.linalg.norm(residuals)
-    return float(is_real * np.abs(design.correlate(residuals)).max() or most)
+    eta = start.repeat(design.n_rows)
+    correlations = design.correlate(fitting.residuals(eta[None]).reshape(len(start), -1))
+    return _real_or_most(is_real * correlations, design, fitting.size_of_terms(eta))
+
+
+def _real_or_most(correlations: Floats, design: Design, size: float) -> float:
+    largest, most = np.abs(correlations).max(), np.sqrt(design.squared_norms.max()) * size
+    return float(largest if largest > 16 * EPS * most else most)
 
 
 def restate(record: Record, standardised: Floats, problem: Problem) -> tuple[Floats, float]:

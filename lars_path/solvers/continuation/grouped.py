@@ -189,10 +189,13 @@ class GroupedProblem(CurvedProblem):
         rows = zip(lambdas.tolist(), kept, coefs, strict=True)
         return [Point(lam, columns[keep], row[keep]) for lam, keep, row in rows]
 
-    def _largest_lambda(self, correlations: Floats) -> float:
-        """The lambda at which the first group enters, given the null model's correlations."""
+    def _largest_lambda(self, correlations: Floats, size: float) -> float:
+        """The lambda at which the first group enters, given the null model's correlations.
+
+        They have the rounding error of a product with a vector of this `size`.
+        """
         penalty, dual_norms = self.penalty, self.penalty.dual_norms(correlations)
-        is_real = dual_norms > 16 * EPS * self.residual_norm * penalty.norms(self.norms)
+        is_real = dual_norms > 16 * EPS * size * penalty.norms(self.norms)
         return float(np.max(dual_norms * penalty.per_weight, where=is_real, initial=0.0))
 
     # Events

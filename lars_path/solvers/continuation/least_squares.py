@@ -100,7 +100,8 @@ class LeastSquaresProblem(GroupedProblem):
             norms = data.norms[columns]
             values = DualNewton(data.columns(columns), norms, data.y, part).solve(0, 0 * norms)[0]
             correlations = data.correlations(columns, values[None])[0]
-        return Point(self._largest_lambda(correlations), columns[values != 0], values[values != 0])
+        top = self._largest_lambda(correlations, self.residual_norm)
+        return Point(top, columns[values != 0], values[values != 0])
 
     def expect(self, lowest: float) -> None:
         """Note how far down the next solutions go."""

@@ -103,14 +103,15 @@ class LikelihoodProblem(GroupedProblem):
         correlations = self._predictor.correlate(residuals)[0]
         self.residual_norm = float(np.linalg.norm(residuals))
         self.curvature = float(fitting.curvature(eta[0]).mean()) or 1.0
-        top = 0.0 if fitting.likelihood.is_degenerate else self._largest_lambda(correlations)
+        size = fitting.size_of_terms(eta[0])
+        top = 0.0 if fitting.likelihood.is_degenerate else self._largest_lambda(correlations, size)
         gradient = float(np.max(np.abs(correlations) / self.norms, initial=0.0))
         if top:  # Violations are judged against it, whatever a column's norm.
             gradient = min(gradient, top * self.unit / self.norms[: self._n_penalised].max())
         elif penalty.ridge.any() and not (
             penalty.weights.any() or fitting.likelihood.is_degenerate
         ):
-            top = np.inf if gradient > 16 * EPS * self.residual_norm else 0.0
+            top = np.inf if gradient > 16 * EPS * size else 0.0
         scales = self.residual_norm, gradient, (top if top < np.inf else self.parity) or 1.0
         self._fitting = Fitting(fitting.likelihood, fitting.roots, eta[0], *scales)
         self.null = self._points(np.zeros(1), columns, coefs[None])[0]._replace(lam=top)

@@ -9,6 +9,7 @@ import numpy as np
 from lars_path.designs.sparse import rescaled
 from lars_path.linalg.factors import eigen
 from lars_path.losses.likelihood import Likelihood
+from lars_path.losses.reading import is_built_in
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.blas import product
 from lars_path.runtime.types import EPS, Floats, Indices, Mask
@@ -59,6 +60,15 @@ class Fitting:
         """The diagonal of the Hessian in the fit, or a bound of it."""
         diagonal = self.likelihood.hessian(eta).diagonal
         return diagonal if self._scales is None else diagonal * self._scales**2
+
+    def size_of_terms(self, eta: Floats) -> float:
+        """The norm of what cancels in the residuals, which at a perfect fit are only its rounding.
+
+        Eta is a logarithm in our own losses, so that 1 is a size of it. A user's may have any unit.
+        """
+        changes = self.curvature(eta) * (np.abs(eta) + is_built_in(self.likelihood.loss))
+        size = np.linalg.norm(changes.reshape(-1, len(self.roots)) * self.roots)
+        return float(size + np.linalg.norm(self.residuals(eta[None])))
 
     def hessian(self, eta: Floats) -> Any:
         """The Hessian in the fit, as a function that multiplies each row of an array by it."""

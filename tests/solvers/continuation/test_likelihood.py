@@ -92,6 +92,33 @@ def test_a_wide_multinomial_with_a_ridge_term_does_not_copy_x_for_each_pair_of_c
     assert Objective(X, y, **options).violation(path, np.array([lam])) < 1e-9
 
 
+def test_nothing_enters_where_the_null_model_leaves_only_rounding():
+    X, y = [[0, 0], [-1, 0], [0, -1]], [3, 1, 3]
+    path = lp.lasso(X, y, family="poisson", penalty_factor=[0, 1])
+    assert path.lambdas.tolist() == [0]
+    assert_allclose(path.coefs, [[np.log(3), 0]], rtol=1e-12, atol=0)
+    assert path.check(X, y) < 1e-12
+    X, y = np.eye(5)[:, :1], np.ones((5, 2))
+    assert lp.ridge(X, y, family="cox", weights=np.full(5, 0.7)).check(X, y) < 1e-12
+
+
+def test_a_users_loss_may_have_a_tiny_unit():
+    class Squares(lp.Loss):
+        def value(self, y, eta):
+            return (y - eta) ** 2 / 2
+
+        def gradient(self, y, eta):
+            return eta - y
+
+        def hessian(self, y, eta):
+            return np.ones_like(eta)
+
+    X = np.random.default_rng(0).normal(size=(20, 4))
+    y = 1e-17 * (X[:, 0] + X[:, 1] ** 2)
+    path, exact = (lp.lasso(X, y, family=f, intercept=False) for f in (Squares(), "gaussian"))
+    assert_allclose(path.coef(0.5), exact.coef(0.5), rtol=1e-6, atol=0)
+
+
 def test_a_newton_step_that_runs_away_is_not_taken_for_a_solution():
     X = np.array([[3, 3, 2, 1, 1, -3], [-2, 2, -2, 2, 0, -2], [2, -2, -3, -2, -3, 3],
                   [3, -1, 0, 2, 1, 3], [-1, 0, -1, 1, -2, -1],
