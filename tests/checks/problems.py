@@ -186,3 +186,16 @@ def simulated(family, penalty="lasso", n=60, p=6, seed=0, correlation=0.5):
         "groups": {"groups": np.arange(p) // 2},
     }.get(penalty, {})
     return Case(family, penalty, X * rng.uniform(0.5, 3, p) + 1, y.astype(float), options)
+
+
+class Squares(lp.Loss):
+    """Squared error as a user would write it."""
+
+    def value(self, y, eta):
+        return (y - eta) ** 2 / 2
+
+    def gradient(self, y, eta):
+        return eta - y
+
+    def hessian(self, y, eta):
+        return np.ones_like(eta)

@@ -13,7 +13,7 @@ import lars_path as lp
 
 from checks.curved import assert_events_explain, assert_same_events
 from checks.kkt import Objective
-from checks.problems import FAMILIES, simulated
+from checks.problems import FAMILIES, Squares, simulated
 
 _LINES = (Path(__file__).parents[1] / "checks/event_failures.jsonl").read_text().splitlines()
 HARD = {case["name"]: case for case in map(json.loads, _LINES)}
@@ -80,17 +80,6 @@ def test_each_event_is_exact_and_none_is_missed(family, penalty):
 
 def test_a_brief_stay_between_two_grid_points_is_found():
     """The homotopy knows every knot of the lasso, which is also a user's loss."""
-
-    class Squares(lp.Loss):
-        def value(self, y, eta):
-            return (y - eta) ** 2 / 2
-
-        def gradient(self, y, eta):
-            return eta - y
-
-        def hessian(self, y, eta):
-            return np.ones_like(eta)
-
     brief = 0
     for seed in 8, 10, 11:
         case = simulated("gaussian", "lasso", n=30, p=24, seed=seed, correlation=2.0)

@@ -13,6 +13,7 @@ from lars_path.solvers.continuation import local_likelihood, newton
 from lars_path.solvers.quadratic.swept_model import SweptModel
 
 from checks.kkt import Objective
+from checks.problems import Squares
 
 
 def words(family, n=150, p=500):
@@ -103,16 +104,6 @@ def test_nothing_enters_where_the_null_model_leaves_only_rounding():
 
 
 def test_a_users_loss_may_have_a_tiny_unit():
-    class Squares(lp.Loss):
-        def value(self, y, eta):
-            return (y - eta) ** 2 / 2
-
-        def gradient(self, y, eta):
-            return eta - y
-
-        def hessian(self, y, eta):
-            return np.ones_like(eta)
-
     X = np.random.default_rng(0).normal(size=(20, 4))
     y = 1e-17 * (X[:, 0] + X[:, 1] ** 2)
     path, exact = (lp.lasso(X, y, family=f, intercept=False) for f in (Squares(), "gaussian"))
