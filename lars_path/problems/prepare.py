@@ -87,8 +87,7 @@ def standardise(
     design = kind(matrix, rows.root_weights, scaling, progress)
     if not is_gaussian:
         # The weights of binomial proportions are numbers of trials, and so count observations.
-        has_trials = spec.family.name == "binomial" and (y.y % 1).any()
-        n = rows.total_weight if has_trials else setup.n
+        n = rows.total_weight if y.weights_are_trials else setup.n
         return Problem(design, y, setup._replace(total_squares=np.nan, n=n))
     if X.moments:
         products = X.moments().cross_products(X.schema)

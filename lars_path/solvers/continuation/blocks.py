@@ -8,7 +8,7 @@ import numpy as np
 
 from lars_path.penalties.groups import GroupPenalty
 from lars_path.runtime.types import Floats, Mask
-from lars_path.solvers.continuation.newton import LocalLoss, correct, descend
+from lars_path.solvers.continuation.newton import LocalLoss, correct, descend, reversed_groups
 from lars_path.solvers.continuation.problem import Point, stack
 from lars_path.solvers.quadratic.swept_model import SweptModel
 
@@ -85,7 +85,7 @@ class Blocks:
         earlier = min(history[:-1], key=lambda point: abs(np.log(point.lam / wanted)))
         shares = np.log(start.lam / run) / np.log(earlier.lam / start.lam)
         guesses = known + shares.clip(max=8)[:, None] * (known - stack([earlier], loss.columns))
-        turned = penalty.has_kink & (penalty.sums(known * guesses) <= 0)
+        turned = reversed_groups(penalty, known, guesses)
         guesses = np.where(penalty.spread(turned), 0.0, guesses)
         # A line can overshoot so far that the loss overflows.
         self._ceiling = self._ceiling or 1e3 * (abs(loss.value(known[0])) + loss.null_size)

@@ -39,11 +39,9 @@ class FactoredModel:
 
     def eliminate(self, is_stable: Mask) -> bool:
         """Factor the stable groups, unless rounding has left their matrix indefinite."""
-        penalty = self._penalty
+        penalty, hessian = self._penalty, self._hessian
         diagonal = self._extra + self._lam * penalty.spread(penalty.ridge)
-        if isinstance(
-            hessian := self._hessian, Root
-        ):  # Woodbury's identity divides by the diagonal.
+        if isinstance(hessian, Root):  # Woodbury's identity divides by the diagonal.
             is_stable = is_stable & (diagonal > 1e-9 * self.scales**2)
         self.is_stable = is_stable
         stable, self._moving = np.flatnonzero(is_stable), np.flatnonzero(~is_stable)

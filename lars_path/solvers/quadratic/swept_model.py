@@ -51,15 +51,13 @@ class SweptModel:
         self._inverse, self._coupling = root @ root.T, coupling[:, :count]
         self._penalty = part = penalty.subset(np.arange(len(penalty.sizes) - len(free)))
         self._spans = _Spans(columns, part)
-        squares = _squares(columns) + l2[:count]
-        self.scales = np.sqrt(np.append(squares, np.square(free).sum(axis=1)))
-        if is_dense:
+        squares = _squares(columns)
+        self.scales = np.sqrt(np.append(squares + l2[:count], np.square(free).sum(axis=1)))
+        if self._spans.bases:
             columns = np.ascontiguousarray(self._spans.narrow(columns.T).T)
+            squares = _squares(columns)
         turned = product(free.T, root)
-        low_rank, squares = (
-            product(columns, turned) if is_dense else columns.T @ turned,
-            _squares(columns),
-        )
+        low_rank = product(columns, turned) if is_dense else columns.T @ turned
         # A direction in which the loss is straight still needs a finite step.
         diagonal = np.maximum(squares - np.square(low_rank).sum(axis=1), 1e-10 * squares + 1e-300)
         self._sweeper = Sweeper(
@@ -95,23 +93,25 @@ class _Spans:
         self.penalty = narrow = replace(penalty, sizes=np.minimum(penalty.sizes, height))
         self._as_given, self._as_narrowed = penalty.spread(~is_wide), narrow.spread(~is_wide)
         places = ((penalty.columns(g), narrow.columns(g)) for g in np.argwhere(is_wide))
-        self._bases = [(old, new, np.linalg.qr(columns[old]).Q) for old, new in places]
+        self.bases = [(old, new, np.linalg.qr(columns[old]).Q) for old, new in places]
 
     def narrow(self, rows: Floats) -> Floats:
         """From the columns to the bases, along the last axis."""
-        if not self._bases:
+        if not self.bases:
             return rows
         result = np.empty((len(rows), len(self._as_narrowed)))
         result[:, self._as_narrowed] = rows[:, self._as_given]
-        for old, new, basis in self._bases:
+        for old, new, basis in self.bases:
             result[:, new] = product(rows[:, old], basis)
         return result
 
     def widen(self, rows: Floats) -> Floats:
         """And back."""
+        if not self.bases:
+            return rows
         result = np.empty((len(rows), len(self._as_given)))
         result[:, self._as_given] = rows[:, self._as_narrowed]
-        for old, new, basis in self._bases:
+        for old, new, basis in self.bases:
             result[:, old] = product(rows[:, new], basis.T)
         return result
 
